@@ -1,0 +1,1 @@
+"""AMD's GPU profiling stack as async Python on a simulated GPU clock."""

@@ -1,0 +1,1 @@
+"""GPUPerfAPI: contexts, sessions, passes, samples and results."""

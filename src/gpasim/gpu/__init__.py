@@ -1,0 +1,1 @@
+"""The device: clocks, work and its cost, command lists, queues and fences."""

@@ -1,0 +1,1 @@
+"""Simulated time, scheduling, seeded choices and hang reports. Knows nothing of GPUs."""

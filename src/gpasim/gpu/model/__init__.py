@@ -1,0 +1,1 @@
+"""What work costs on a card, and which hardware events it raises. All of it is modelled."""

@@ -1,0 +1,183 @@
+"""How long work takes on a card, and how much of the card it uses meanwhile."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar
+
+import attrs
+
+from gpasim.counters.cards import Card
+from gpasim.errors import InputError
+from gpasim.gpu.clocks import ClockMode, Clocks, clocks_for
+from gpasim.gpu.model.layout import demand_of, is_open, lay_out
+from gpasim.gpu.model.machine import Machine
+from gpasim.gpu.model.pipeline import Demand, Pipeline
+from gpasim.gpu.work import MAX_DURATION, Work
+
+_T = TypeVar("_T")
+
+_REMEMBERED = 4096  # entries in each of a model's caches
+_REFERENCE_CYCLES = 1e7  # open work behaves alike at any duration, so it is paced once, at this
+
+_remember_cost = object.__setattr__  # work is frozen, and its memo is no part of its value
+
+
+class WaveGroup(NamedTuple):
+    """The waves that one piece of work launches in one hardware stage."""
+
+    stage: str
+    """"ls", "hs", "es", "gs", "vs", "ps" or "cs"."""
+    waves: int
+    instructions: int
+    """Instructions that each wave runs; at least one."""
+
+
+class _Pace(NamedTuple):
+    """What all work of one description shares, whatever its name and exact duration."""
+
+    demand: Demand
+    ns: int
+    shader_load: int
+    memory_load: int
+    open: bool
+
+
+class Cost:
+    """What one piece of work costs on one card.
+
+    `ns` is how long it takes alone at profiling clocks. `shader_load` and `memory_load` are the
+    shares of the whole card that it uses while it runs, from 0 to 1000.
+    """
+
+    __slots__ = ("_demand", "memory_load", "model", "ns", "shader_load", "work")
+
+    def __init__(
+        self,
+        model: CostModel,
+        work: Work,
+        ns: int,
+        shader_load: int,
+        memory_load: int,
+        demand: Demand,
+    ) -> None:
+        self.model = model
+        self.work = work
+        self.ns = ns
+        self.shader_load = shader_load
+        self.memory_load = memory_load
+        self._demand = demand
+
+    def ns_at(self, clocks: Clocks) -> int:
+        """Return how long the work takes alone at these clocks."""
+        base = self.model.clocks
+        if clocks is base:
+            return self.ns
+        slowed = self._demand.cycles(
+            base.engine_hz / clocks.engine_hz, base.memory_hz / clocks.memory_hz
+        )
+        return round(self.ns * (slowed / self._demand.cycles()))
+
+    @property
+    def cycles(self) -> float:
+        """Engine cycles that the work takes alone at profiling clocks."""
+        return self.ns * self.model.machine.engine_hz / 1e9
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """The work laid out on the card. It is worked out on each use."""
+        cycles = None if self.work.duration is None else self.cycles
+        return lay_out(self.model.machine, self.work, cycles)
+
+    @property
+    def waves(self) -> tuple[WaveGroup, ...]:
+        """The waves that the work launches, in pipeline order."""
+        return self.model.shared(self, _wave_groups)
+
+    def __repr__(self) -> str:
+        return f"<Cost of {self.work!r}: {self.ns} ns>"
+
+
+class CostModel:
+    """Costs work for one card. Get it from `cost_model`, so that its caches are shared."""
+
+    def __init__(self, card: Card) -> None:
+        self.card = card
+        self.machine = Machine.of(card)
+        self.clocks = clocks_for(card, ClockMode.PROFILING)
+        self._paces: dict[Hashable, _Pace] = {}
+        self._shared: dict[Hashable, Any] = {}
+
+    def cost(self, work: Work) -> Cost:
+        """Return the cost of `work`. Asking again about the same object is nearly free."""
+        cost: Cost | None = getattr(work, "_cost", None)
+        if cost is not None and cost.model is self:
+            return cost
+        duration = work.duration
+        key = (_describer(type(work))(work), duration is None)
+        demand, ns, shader, memory, is_open = self._paces.get(key) or self._pace(key, work)
+        if duration is not None:
+            natural, ns = ns, round(duration * 1e9)
+            if not is_open:
+                # The same work in more time leaves more of the card to others.
+                shader = min(round(shader * natural / (ns or 1)), 1000)
+                memory = min(round(memory * natural / (ns or 1)), 1000)
+        cost = Cost(self, work, ns, shader, memory, demand)
+        _remember_cost(work, "_cost", cost)
+        return cost
+
+    def shared(self, cost: Cost, compute: Callable[[Cost], _T]) -> _T:
+        """Return `compute(cost)`, worked out once for work that differs only in name or pins."""
+        work = cost.work
+        key = (compute, _describer(type(work))(work), work.duration)
+        found: _T | None = self._shared.get(key)
+        return _keep(self._shared, key, compute(cost)) if found is None else found
+
+    def _pace(self, key: Hashable, work: Work) -> _Pace:
+        machine = self.machine
+        inferred = work.duration is not None and is_open(work)
+        pipeline = lay_out(machine, work, _REFERENCE_CYCLES if inferred else None)
+        demand = demand_of(machine, pipeline)
+        cycles = demand.cycles()
+        seconds = cycles / machine.engine_hz
+        if work.duration is None and seconds > MAX_DURATION:
+            raise InputError(
+                f"{work!r} would take {seconds:.3g} s on {self.card.name}, and the limit is "
+                f"{MAX_DURATION:,.0f} s. Make it smaller."
+            )
+        span = max(_REFERENCE_CYCLES, demand.engine, demand.memory) if inferred else cycles
+        shader_load = round(1000 * pipeline.shader_cycles / span)
+        memory_load = round(1000 * demand.memory / span)
+        pace = _Pace(demand, round(seconds * 1e9), shader_load, memory_load, inferred)
+        return _keep(self._paces, key, pace)
+
+
+@functools.lru_cache(maxsize=32)
+def cost_model(card: Card) -> CostModel:
+    """Return the cost model of a card."""
+    return CostModel(card)
+
+
+@functools.cache
+def _describer(kind: type) -> Callable[[Work], Hashable]:
+    """Return a function from work to what the model reads of it, apart from its duration."""
+    common = attrs.fields_dict(Work)
+    return operator.attrgetter(
+        "__class__", *(n for n in attrs.fields_dict(kind) if n not in common)
+    )
+
+
+def _keep(cache: dict[Hashable, Any], key: Hashable, value: _T) -> _T:
+    if len(cache) >= _REMEMBERED:
+        cache.clear()
+    cache[key] = value
+    return value
+
+
+def _wave_groups(cost: Cost) -> tuple[WaveGroup, ...]:
+    return tuple(
+        WaveGroup(stage.name, stage.waves, max(round(stage.instructions), 1))
+        for stage in cost.pipeline.stages
+    )

@@ -1,0 +1,268 @@
+"""The clock and the hot loop: run what is ready, then jump to the next timer."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from collections.abc import Callable
+from contextvars import Context, copy_context
+from heapq import heapify, heappop, heappush
+from operator import attrgetter
+from typing import Any, Final
+
+from gpasim.errors import InputError
+from gpasim.kernel.choices import Choices, Strategy
+from gpasim.kernel.handles import Callback, Timer
+from gpasim.kernel.limits import Limits
+from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks, to_ticks
+
+_NEVER: Final = 1 << 200
+_AUDIT_EVERY: Final = 1024
+_actor_of = attrgetter("actor")
+
+
+class Stuck(Exception):
+    """The scheduler cannot or may not go on. The loop turns this into a `Hang`."""
+
+    def __init__(self, headline: str, limit: str | None = None) -> None:
+        self.headline = headline
+        self.limit = limit
+
+
+class Scheduler(asyncio.AbstractEventLoop):
+    """The part of an event loop that keeps time and runs callbacks.
+
+    Callbacks from `call_soon` run in the order of the calls, whatever the seed. Time passes only
+    when none is left.
+    """
+
+    def __init__(self, strategy: Strategy | None, limits: Limits) -> None:
+        self.ticks = 0
+        self.limits = limits
+        self.choices = None if strategy is None else Choices(strategy, lambda: self.ticks)
+        self.steps = 0
+        """How often the clock has moved."""
+        self.progress: Callable[[], int] = int
+        """Gives a number that changes whenever the simulation gets somewhere."""
+        self.lateness: Callable[[str], int] | None = None
+        """Gives the ticks by which a fault makes a wake-up of the named host task late."""
+        self._perturbed = strategy is not None
+        self._ready: list[Callback | Timer] = []
+        # Timers with one deadline share a bucket, so the heap compares only integers.
+        self._buckets: dict[int, list[Timer]] = {}
+        self._keys: list[int] = []
+        self._key = 0
+        self._last_key = _NEVER if limits.time is None else 2 * to_ticks(limits.time, "time") + 1
+        self._cancelled = self._crowding = 0
+        self._least_time = 0.0
+        self._stopping = False
+        self._closed = False
+        self._own_context = Context()
+        self._restart_limits()
+
+    def time(self) -> float:
+        seconds = self.ticks / TICKS_PER_SECOND
+        return seconds if seconds > self._least_time else self._least_time
+
+    def call_soon(  # type: ignore[override]
+        self, callback: Callable[..., object], *args: Any, context: Context | None = None
+    ) -> asyncio.Handle:
+        if self._closed:
+            raise RuntimeError("Event loop is closed")
+        handle: Callback = Callback()
+        handle.callback = callback
+        handle.args = args
+        handle.context = copy_context() if context is None else context
+        self._ready.append(handle)
+        return handle
+
+    def call_later(  # type: ignore[override]
+        self,
+        delay: float,
+        callback: Callable[..., object],
+        *args: Any,
+        context: Context | None = None,
+    ) -> asyncio.TimerHandle:
+        timer: Timer = Timer()
+        timer.callback = callback
+        timer.args = args
+        timer.context = copy_context() if context is None else context
+        timer.scheduler = self
+        if not 0 < delay < 1e40 or self._closed:
+            return self._set_unusual(timer, delay)
+        # Any wait at all takes a tick, or a loop that sleeps "the rest" would never get there.
+        key = (self.ticks + (round(delay * 1e9) or 1)) * 2
+        if self._perturbed:
+            timer.actor = self.actor()
+            if self.lateness is not None:
+                key += 2 * self.lateness(timer.actor)
+        timer.key = key
+        if key in self._buckets:
+            self._buckets[key].append(timer)
+        else:
+            self._buckets[key] = [timer]
+            heappush(self._keys, key)
+        return timer
+
+    def call_at(  # type: ignore[override]
+        self,
+        when: float,
+        callback: Callable[..., object],
+        *args: Any,
+        context: Context | None = None,
+    ) -> asyncio.TimerHandle:
+        delay = when - self.ticks / TICKS_PER_SECOND
+        if delay < 0.5e-9:
+            delay = 0
+        return self.call_later(delay, self._arrive, when, callback, args, context=context)
+
+    def _arrive(self, when: float, callback: Callable[..., object], args: tuple[Any, ...]) -> None:
+        # The nearest tick can lie just before `when`. Code that checks the time and sets its
+        # timer again would then spin, so time() is made to read `when` at the least.
+        self._least_time = max(self._least_time, when)
+        callback(*args)
+
+    def _set_unusual(self, timer: Timer, delay: float) -> Timer:
+        if self._closed:
+            raise RuntimeError("Event loop is closed")
+        if math.isnan(delay):
+            raise InputError("A delay or deadline is NaN. Give a number of seconds.")
+        if delay > 0:
+            timer.key = _NEVER
+        else:
+            # As on a real loop, a timer that is already due goes after what is ready.
+            timer.key = 2 * self.ticks
+            self.call_soon(lambda: self._ready.append(timer))
+        return timer
+
+    def call_at_tick(
+        self, ticks: int, callback: Callable[[], object], actor: str, *, last: bool = False
+    ) -> Timer:
+        """Set a timer that no fault makes late.
+
+        With `last`, it runs only when all else at that instant has run. That is how a result
+        that arrives exactly at its deadline is in time.
+        """
+        timer: Timer = Timer()
+        timer.callback = callback
+        timer.args = ()
+        timer.context = self._own_context
+        timer.scheduler = self
+        timer.actor = actor
+        timer.key = key = 2 * ticks + last
+        if key in self._buckets:
+            self._buckets[key].append(timer)
+        else:
+            self._buckets[key] = [timer]
+            heappush(self._keys, key)
+        return timer
+
+    def set_lateness(self, lateness: Callable[[str], int]) -> None:
+        """Make host wake-ups late by `lateness`, on top of any lateness that is set already."""
+        before = self.lateness
+        self.lateness = lateness if before is None else lambda who: before(who) + lateness(who)
+        self._perturbed = True
+
+    def actor(self) -> str:
+        """Return the name of the task that is running."""
+        task = asyncio.current_task(self)
+        return "a callback" if task is None else task.get_name()
+
+    def _count_cancelled(self) -> None:
+        self._cancelled += 1
+        if self._cancelled > 256 and self._cancelled > len(self._keys) // 2 + self._crowding:
+            live = {key: timers for key, old in self._buckets.items() if (timers := _live(old))}
+            self._buckets.clear()
+            self._buckets.update(live)
+            self._keys[:] = live
+            heapify(self._keys)
+            self._cancelled = 0
+            # Timers that share buckets cost time to sweep too, so they put the next sweep off.
+            self._crowding = sum(map(len, live.values())) - len(live)
+
+    def _run(self) -> None:
+        """Run until `stop` is called, or raise `Stuck`."""
+        keys, buckets = self._keys, self._buckets
+        spins_left = most_spins = self.limits.spins
+        batch: list[Any]
+        while True:
+            batch = self._ready
+            if batch:
+                spins_left -= 1
+                if spins_left < 0:
+                    turns = f"{most_spins:,} turns of the loop let no simulated time pass"
+                    raise Stuck(turns, "spins")
+                self._ready = []
+            elif self._stopping:
+                return
+            elif not keys:
+                raise Stuck("nothing can ever run again")
+            else:
+                key = keys[0]
+                batch = buckets[key]
+                if batch[0].callback is None or len(batch) > 1:
+                    batch = _live(batch)
+                if not batch:
+                    del buckets[heappop(keys)]
+                    continue
+                self.steps += 1
+                if self.steps > self._next_audit or key > self._last_key:
+                    self._audit(key)
+                del buckets[heappop(keys)]
+                self._key = key
+                self.ticks = key >> 1
+                if self._perturbed and len(batch) > 1 and self.choices is not None:
+                    batch = self.choices.ordered("timer order", batch, _actor_of)
+                spins_left = most_spins
+            handles = iter(batch)
+            for handle in handles:
+                if handle.callback is not None:
+                    try:
+                        handle.context.run(handle.callback, *handle.args)
+                    except (KeyboardInterrupt, SystemExit):
+                        self._ready[:0] = handles
+                        raise
+                    except BaseException as error:
+                        self._callback_failed(handle, error)
+            if self._stopping:
+                return
+
+    def _callback_failed(self, handle: Callback | Timer, error: BaseException) -> None:
+        raise NotImplementedError
+
+    def _lift_time_limit(self) -> None:
+        self._last_key = _NEVER
+
+    def _restart_limits(self) -> None:
+        self._first_step = self._idle_since = self.steps
+        self._last_progress = self.progress()
+        self._schedule_audit()
+
+    def _schedule_audit(self) -> None:
+        self._next_audit = min(
+            self.steps + min(_AUDIT_EVERY, self.limits.polls // 8),
+            self._idle_since + self.limits.polls,
+            self._first_step + self.limits.steps,
+        )
+
+    def _audit(self, key: int) -> None:
+        limits = self.limits
+        if key > self._last_key:
+            limit = format_ticks(self._last_key >> 1)
+            raise Stuck(f"the run would go on past {limit} of simulated time", "time")
+        if self.steps - self._first_step > limits.steps:
+            raise Stuck(f"the clock moved {limits.steps:,} times and the run goes on", "steps")
+        if (progress := self.progress()) != self._last_progress:
+            self._last_progress = progress
+            self._idle_since = self.steps
+        elif self.steps - self._idle_since > limits.polls:
+            raise Stuck(
+                f"tasks woke {limits.polls:,} times while nothing changed on a GPU, "
+                "so one seems to poll for ever",
+                "polls",
+            )
+        self._schedule_audit()
+
+
+def _live(bucket: list[Timer]) -> list[Timer]:
+    return [timer for timer in bucket if timer.callback is not None]

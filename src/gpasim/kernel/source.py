@@ -1,0 +1,89 @@
+"""Finds the user's own lines among the frames of gpasim, asyncio and anyio."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import linecache
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType, TracebackType
+from typing import Any, NamedTuple
+
+import anyio
+
+_LIBRARIES = (
+    f"{Path(__file__).parents[1]}{os.sep}",
+    f"{Path(asyncio.__file__).parent}{os.sep}",
+    f"{Path(anyio.__file__).parent}{os.sep}",
+    contextlib.__file__,
+)
+
+
+class Site(NamedTuple):
+    """A line of the user's program."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        path = Path(self.file)
+        with contextlib.suppress(ValueError, OSError):
+            path = path.relative_to(Path.cwd())
+        return f"{path}:{self.line}"
+
+    @property
+    def code(self) -> str:
+        """The text of the line, or "" if the file cannot be read."""
+        return linecache.getline(self.file, self.line).strip()
+
+
+def is_users(frame: FrameType) -> bool:
+    """Tell whether `frame` runs the user's code rather than a library's."""
+    return not frame.f_code.co_filename.startswith(_LIBRARIES)
+
+
+def site_of(frame: FrameType) -> Site:
+    """Return the line at which `frame` stands."""
+    return Site(frame.f_code.co_filename, frame.f_lineno)
+
+
+def _caller_frame() -> FrameType:
+    frame = sys._getframe(2)
+    while frame.f_code.co_filename.startswith(_LIBRARIES) and frame.f_back is not None:
+        frame = frame.f_back
+    return frame
+
+
+def caller_site() -> Site:
+    """Return the innermost line of the user's code that led to this call."""
+    frame = _caller_frame()
+    return Site(frame.f_code.co_filename, frame.f_lineno)
+
+
+def caller_traceback() -> TracebackType:
+    """Return a traceback that points at `caller_site`, for an error that is raised later."""
+    frame = _caller_frame()
+    return TracebackType(None, frame, frame.f_lasti, frame.f_lineno)
+
+
+def await_chain(task: asyncio.Task[Any]) -> Iterator[tuple[object, FrameType]]:
+    """Yield each coroutine in which `task` is suspended, with its frame, outermost first."""
+    link: object = task.get_coro()
+    while link is not None:
+        frame = getattr(link, "cr_frame", None) or getattr(link, "gi_frame", None)
+        if frame is None:
+            return
+        yield link, frame
+        link = getattr(link, "cr_await", None) or getattr(link, "gi_yieldfrom", None)
+
+
+def traceback_of(task: asyncio.Task[Any]) -> TracebackType | None:
+    """Return a traceback through the user's lines at which `task` is suspended."""
+    traceback = None
+    for _, frame in reversed(list(await_chain(task))):
+        if is_users(frame):
+            traceback = TracebackType(traceback, frame, frame.f_lasti, frame.f_lineno)
+    return traceback

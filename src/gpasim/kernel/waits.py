@@ -1,0 +1,150 @@
+"""Works out what a suspended task is waiting for, from its frames.
+
+Nothing is recorded while a run goes well. All of this happens only when a report is needed.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import types
+from collections.abc import Callable, Generator, Sequence
+from types import FrameType, MethodType
+from typing import Any, NamedTuple, TypeAlias
+
+import anyio
+
+from gpasim.kernel.source import Site, await_chain, is_users, site_of
+
+
+class Blocker:
+    """Something other than a host task that can be waited for, and can itself be waiting."""
+
+    __slots__ = ()
+
+    def _waiting_for(self) -> Reason | None:
+        """Say what holds this up, or None if nothing does."""
+        return None
+
+
+Node: TypeAlias = "asyncio.Task[Any] | Blocker"
+
+
+class Reason(NamedTuple):
+    """What something waits for."""
+
+    text: str
+    """Completes a sentence that starts with the waiter's name, as in "waits for fence 'x'"."""
+    blockers: Sequence[Node] = ()
+    site: Site | None = None
+
+
+@types.coroutine
+def park(future: asyncio.Future[None], why: Callable[[], Reason]) -> Generator[Any, None, None]:
+    """Wait for `future`. If the wait shows in a report, `why` explains it."""
+    yield from future
+
+
+def title(node: Node) -> str:
+    """Return how reports name `node`."""
+    return f"task {node.get_name()!r}" if isinstance(node, asyncio.Task) else str(node)
+
+
+def explain(task: asyncio.Task[Any], tasks: Sequence[asyncio.Task[Any]]) -> Reason:
+    """Say what `task` waits for. `tasks` are all that are alive, oldest first."""
+    frames = [frame for _, frame in await_chain(task)]
+    site = next((site_of(frame) for frame in reversed(frames) if is_users(frame)), None)
+    awaited = getattr(task, "_fut_waiter", None)
+    if awaited is None or awaited.done():
+        return Reason("is ready to run", site=site)
+    for frame in reversed(frames):
+        if is_users(frame):
+            break
+        if reason := _library_wait(frame, task, tasks):
+            return reason._replace(site=site)
+    if isinstance(awaited, asyncio.Task):
+        return _on_tasks("", [awaited], tasks)._replace(site=site)
+    if children := getattr(awaited, "_children", None):
+        return _on_tasks("in gather ", children, tasks)._replace(site=site)
+    return Reason("waits for a future that nothing has set", site=site)
+
+
+_PLAIN_WAITS = {
+    "Event.wait": "waits for an event that nothing has set",
+    "Condition.wait": "waits on a condition that nothing has notified",
+    "Barrier._wait": "waits at a barrier that too few tasks have reached",
+    "Queue.get": "waits for an item from an empty queue",
+    "Queue.put": "waits for room in a full queue",
+    "Queue.join": "waits for a queue's items to be marked done",
+    "MemoryObjectReceiveStream.receive": "waits for an item from an empty stream",
+    "MemoryObjectSendStream.send": "waits for room in a full stream",
+    "CapacityLimiter.acquire_on_behalf_of": "waits for a token of a capacity limiter",
+}
+
+
+def _library_wait(
+    frame: FrameType, task: asyncio.Task[Any], tasks: Sequence[asyncio.Task[Any]]
+) -> Reason | None:
+    function, local = frame.f_code.co_qualname, frame.f_locals
+    if frame.f_code is park.__code__:
+        reason: Reason = local["why"]()
+        return reason
+    if function == "sleep":
+        endless = local.get("delay") == float("inf")
+        return Reason("sleeps for ever" if endless else "sleeps")
+    if function in ("Lock.acquire", "Semaphore.acquire"):
+        return _on_lock(local["self"], task, tasks)
+    if function in ("TaskGroup.__aexit__", "TaskGroup._aexit"):
+        return _on_tasks("at the end of a task group ", local["self"]._tasks, tasks)
+    if function == "_wait":
+        return _on_tasks("", local["fs"], tasks)
+    if function == "wait_for" and isinstance(local.get("fut"), asyncio.Task):
+        return _on_tasks("", [local["fut"]], tasks)
+    if function == "Event.wait":
+        # anyio builds its streams and conditions on events; the outer wait says more.
+        outer = [f.f_code.co_qualname for _, f in await_chain(task) if not is_users(f)]
+        function = next(name for name in outer if name in _PLAIN_WAITS)
+    return Reason(_PLAIN_WAITS[function]) if function in _PLAIN_WAITS else None
+
+
+def _on_tasks(where: str, awaited: Any, tasks: Sequence[asyncio.Task[Any]]) -> Reason:
+    members = set(awaited)
+    alive = [task for task in tasks if task in members]
+    return Reason(f"waits {where}for {listing([title(t) for t in alive]) or 'a future'}", alive)
+
+
+def _on_lock(lock: object, task: asyncio.Task[Any], tasks: Sequence[asyncio.Task[Any]]) -> Reason:
+    kind = "semaphore" if "Semaphore" in type(lock).__name__ else "lock"
+    if isinstance(lock, anyio.Lock):
+        holders = [other for other in tasks if other is getattr(lock, "_owner_task", None)]
+    else:
+        holders = [other for other in tasks if _holds(other, lock)]
+    if not holders:
+        return Reason(f"waits for a {kind} that was acquired and not released")
+    names = listing(["it itself" if other is task else title(other) for other in holders])
+    return Reason(f"waits for a {kind} held by {names}", holders)
+
+
+def _holds(task: asyncio.Task[Any], lock: object) -> bool:
+    """Tell whether `task` is inside `async with lock`.
+
+    asyncio's locks do not know their owner. But a coroutine keeps the `__aexit__` of each block
+    that it is in, or is entering, on its stack, where the garbage collector can see it.
+    """
+    blocks = 0
+    for coroutine, frame in await_chain(task):
+        if frame.f_code.co_name == "__aenter__" and frame.f_locals.get("self") is lock:
+            blocks -= 1
+        elif is_users(frame):
+            blocks += sum(
+                isinstance(held, MethodType) and held.__self__ is lock
+                for held in gc.get_referents(coroutine)
+            )
+    return blocks > 0
+
+
+def listing(names: Sequence[str], most: int = 4) -> str:
+    """Return "a, b and c", cut short after `most` names."""
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -110,7 +110,8 @@ def find_card(
     cards of one generation share a name, the first listed is meant.
 
     The device id alone decides whether hardware is known, so a revision that is not listed gets
-    the name and figures of the device's first card. Unsupported cards are found like any other.
+    the name and figures of the device's first named card, as does leaving the revision out.
+    Unsupported cards are found like any other.
     """
     if name is None:
         if device_id is None:
@@ -139,10 +140,10 @@ def _by_id(device_id: int, revision_id: int | None) -> Card:
         raise UnknownDeviceError(
             f"No AMD card has device id 0x{device_id:04X}. `gpasim cards` lists the known ones."
         )
-    if revision_id is None:
-        return cards[0]
-    listed = [card for card in cards if card.revision_id == revision_id]
-    return listed[0] if listed else attrs.evolve(cards[0], revision_id=revision_id)
+    if listed := [card for card in cards if card.revision_id == revision_id]:
+        return listed[0]
+    typical = next(filter(_has_product_name, cards), cards[0])
+    return typical if revision_id is None else attrs.evolve(typical, revision_id=revision_id)
 
 
 @functools.lru_cache(maxsize=256)
@@ -152,6 +153,8 @@ def _by_name(name: str) -> Card:
     if ids := re.fullmatch(r"(?:0x)?([0-9a-f]{4}):(?:0x)?([0-9a-f]{2})", name.strip().lower()):
         return _by_id(int(ids[1], 16), int(ids[2], 16))
     key = _key(name)
+    if not key:
+        raise InputError(f'{name!r} names no card. Give the model, as in "RX 6800 XT".')
     by_key = _cards_by_key()
     # "RX" comes first among the product lines: "5700 XT" means the consumer card, not the Pro.
     matches = (
@@ -183,7 +186,7 @@ def _only(name: str, matches: Sequence[Card]) -> Card:
 def _suggestion(key: str) -> str:
     import difflib
 
-    names = {k: cards[0].name for k, cards in _cards_by_key().items() if key and k}
+    names = {k: cards[0].name for k, cards in _cards_by_key().items()}
     # Keys are compared, since the words that all names share would make every name look near.
     near = [k for k in names if key in k] or difflib.get_close_matches(key[:100], names)
     if near:

@@ -4,23 +4,31 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import attrs
 
+from gpasim.counters.blocks import Event
 from gpasim.counters.cards import Card
 from gpasim.errors import InputError
 from gpasim.gpu.clocks import ClockMode, Clocks, clocks_for
+from gpasim.gpu.model.activity import Activity
+from gpasim.gpu.model.drawing import add_drawing
 from gpasim.gpu.model.layout import demand_of, is_open, lay_out
 from gpasim.gpu.model.machine import Machine
+from gpasim.gpu.model.memory import add_memory
+from gpasim.gpu.model.pins import pins_on
 from gpasim.gpu.model.pipeline import Demand, Pipeline
+from gpasim.gpu.model.shading import add_shading
 from gpasim.gpu.work import MAX_DURATION, Work
 
 _T = TypeVar("_T")
 
 _REMEMBERED = 4096  # entries in each of a model's caches
 _REFERENCE_CYCLES = 1e7  # open work behaves alike at any duration, so it is paced once, at this
+
+_NO_PINS: Mapping[Event, int] = {}
 
 _remember_cost = object.__setattr__  # work is frozen, and its memo is no part of its value
 
@@ -52,7 +60,16 @@ class Cost:
     shares of the whole card that it uses while it runs, from 0 to 1000.
     """
 
-    __slots__ = ("_demand", "memory_load", "model", "ns", "shader_load", "work")
+    __slots__ = (
+        "_activity",
+        "_demand",
+        "memory_load",
+        "model",
+        "ns",
+        "pins",
+        "shader_load",
+        "work",
+    )
 
     def __init__(
         self,
@@ -68,7 +85,9 @@ class Cost:
         self.ns = ns
         self.shader_load = shader_load
         self.memory_load = memory_load
+        self.pins = pins_on(model.card, work.events) if work.events else _NO_PINS
         self._demand = demand
+        self._activity: Activity | None = None
 
     def ns_at(self, clocks: Clocks) -> int:
         """Return how long the work takes alone at these clocks."""
@@ -96,6 +115,13 @@ class Cost:
         """The waves that the work launches, in pipeline order."""
         return self.model.shared(self, _wave_groups)
 
+    @property
+    def activity(self) -> Activity:
+        """What the work does on the device, from which its events are counted."""
+        if self._activity is None:
+            self._activity = self.model.shared(self, _activity)
+        return self._activity
+
     def __repr__(self) -> str:
         return f"<Cost of {self.work!r}: {self.ns} ns>"
 
@@ -116,7 +142,7 @@ class CostModel:
         if cost is not None and cost.model is self:
             return cost
         duration = work.duration
-        key = (_describer(type(work))(work), duration is None)
+        key = (_DESCRIBE[type(work)](work), duration is None)
         demand, ns, shader, memory, is_open = self._paces.get(key) or self._pace(key, work)
         if duration is not None:
             natural, ns = ns, round(duration * 1e9)
@@ -131,7 +157,7 @@ class CostModel:
     def shared(self, cost: Cost, compute: Callable[[Cost], _T]) -> _T:
         """Return `compute(cost)`, worked out once for work that differs only in name or pins."""
         work = cost.work
-        key = (compute, _describer(type(work))(work), work.duration)
+        key = (compute, _DESCRIBE[type(work)](work), work.duration)
         found: _T | None = self._shared.get(key)
         return _keep(self._shared, key, compute(cost)) if found is None else found
 
@@ -160,13 +186,16 @@ def cost_model(card: Card) -> CostModel:
     return CostModel(card)
 
 
-@functools.cache
-def _describer(kind: type) -> Callable[[Work], Hashable]:
-    """Return a function from work to what the model reads of it, apart from its duration."""
-    common = attrs.fields_dict(Work)
-    return operator.attrgetter(
-        "__class__", *(n for n in attrs.fields_dict(kind) if n not in common)
-    )
+class _Describers(dict[type[Work], Callable[[Work], Hashable]]):
+    """For each kind, a function from work to what the model reads of it, less its duration."""
+
+    def __missing__(self, kind: type[Work]) -> Callable[[Work], Hashable]:
+        own = [name for name in attrs.fields_dict(kind) if name not in attrs.fields_dict(Work)]
+        describe = self[kind] = operator.attrgetter("__class__", *own)
+        return describe
+
+
+_DESCRIBE = _Describers()
 
 
 def _keep(cache: dict[Hashable, Any], key: Hashable, value: _T) -> _T:
@@ -181,3 +210,12 @@ def _wave_groups(cost: Cost) -> tuple[WaveGroup, ...]:
         WaveGroup(stage.name, stage.waves, max(round(stage.instructions), 1))
         for stage in cost.pipeline.stages
     )
+
+
+def _activity(cost: Cost) -> Activity:
+    machine, pipeline, activity = cost.model.machine, cost.pipeline, Activity(cost.cycles)
+    add_shading(activity, machine, pipeline)
+    add_memory(activity, machine, pipeline)
+    if pipeline.geometry and pipeline.raster:
+        add_drawing(activity, machine, pipeline.geometry, pipeline.raster, pipeline.stages)
+    return activity

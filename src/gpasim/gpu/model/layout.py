@@ -172,8 +172,12 @@ def _draw(
 
 def _lay_out_copy(machine: Machine, work: Copy, cycles: float | None) -> Pipeline:
     def pipeline(size: int) -> Pipeline:
-        over_bus = 0 if work.direction == "local" else size
-        return Pipeline(overhead=_COPY_OVERHEAD, copied=size, over_bus=over_bus)
+        return Pipeline(
+            overhead=_COPY_OVERHEAD,
+            copied=size,
+            uploaded=size if work.direction == "upload" else 0,
+            downloaded=size if work.direction == "download" else 0,
+        )
 
     if cycles is None:
         return pipeline(work.bytes or 0)

@@ -73,6 +73,10 @@ class Machine:
     bus_rate: float
     primitive_rate: float
     pixel_rate: float
+    valu_unit: int
+    """The cycles in one count of vector ALU time: a 16-lane SIMD counts four at a time."""
+    allocators: dict[str, int] = attrs.field(eq=False)
+    """For each resource that waves wait for, how many units report the wait."""
 
     @classmethod
     def of(cls, card: Card) -> Machine:
@@ -89,6 +93,12 @@ class Machine:
             bus_rate=design.bus * 1e9 / engine_hz,
             primitive_rate=pipes / card.clocks_per_primitive,
             pixel_rate=design.pixels_per_array * card.shader_arrays,
+            valu_unit=4 if design.simd_lanes == 16 else 1,
+            allocators={
+                "scratch": 1,
+                **dict.fromkeys(("slots", "vgprs"), card.simds),
+                **dict.fromkeys(("lds", "barriers", "groups"), card.compute_units),
+            },
         )
 
     def wave_size(self, wanted: int | None) -> int:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from gpasim.errors import InputError
+from gpasim.counters.cards import Card
+from gpasim.counters.catalogue import Event, counters_for
+from gpasim.errors import InputError, did_you_mean
 from gpasim.gpu.model.fields import refuse, whole
 
 _KEY = re.compile(r"(\w{1,40}):([0-9]{1,9}):([0-9]{1,9})", re.ASCII)
@@ -51,3 +53,26 @@ class Pins(Mapping[str, int]):
 
     def __repr__(self) -> str:
         return repr(self._counts)
+
+
+def pins_on(card: Card, pins: Mapping[str, int]) -> dict[Event, int]:
+    """Return the pins by event. Refuse one that could never be read back on this card."""
+    if not card.supported:
+        return {}
+    catalogue = counters_for(card)
+    found = {}
+    for key, count in pins.items():
+        name, instance, event_id = key.split(":")
+        event = Event(name, int(instance), int(event_id))
+        block = catalogue.blocks.get(name)
+        if block is None:
+            problem = f"has no block {name}.{did_you_mean(name, catalogue.blocks)}"
+        elif event.id >= block.event_ids:
+            problem = f"numbers the events of {name} from 0 to {block.event_ids - 1}."
+        elif count and event.instance >= catalogue.instances(name):
+            problem = f"has instances 0 to {catalogue.instances(name) - 1} of {name}."
+        else:
+            found[event] = count
+            continue
+        raise InputError(f"events pins {key!r}, but {card.name} {problem}")
+    return found

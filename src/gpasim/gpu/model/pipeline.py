@@ -41,8 +41,14 @@ class Pipeline:
     geometry: Geometry | None = None
     raster: Raster | None = None
     copied: int = 0
-    over_bus: int = 0
-    """The copied bytes that cross PCIe on one side instead of touching video memory."""
+    uploaded: int = 0
+    downloaded: int = 0
+    """The copied bytes that are read, or written, over PCIe instead of in video memory."""
+
+    @property
+    def over_bus(self) -> int:
+        """Bytes that cross PCIe."""
+        return self.uploaded + self.downloaded
 
     @property
     def shader_cycles(self) -> float:

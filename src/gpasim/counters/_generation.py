@@ -29,6 +29,7 @@ class Generation:
     name: str
     time_unit: str
     timing_events_share_a_pass: bool
+    keeps_order_of_equals: bool
     not_in_vulkan: list[str]
     listed: list[Listed]
     blocks: dict[str, Block] = attrs.Factory(dict)
@@ -65,6 +66,7 @@ def _load(name: str, chip: str) -> Generation:
         name=name,
         time_unit=settings["time_unit"],
         timing_events_share_a_pass=settings["timing_events_share_a_pass"] == "yes",
+        keeps_order_of_equals=settings.get("keeps_order_of_equals") == "yes",
         not_in_vulkan=settings.get("not_in_vulkan", "").split(),
         listed=[
             Listed(word.lstrip("+-"), group, discrete=word[0] != "+", streaming=word[0] != "-")

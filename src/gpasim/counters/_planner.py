@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from gpasim.counters._order import largest_first
 from gpasim.counters._packing import Limits, Load
 from gpasim.counters.blocks import EventSpan
 from gpasim.counters.counter import Counter
@@ -14,8 +15,9 @@ from gpasim.errors import GpaError, Status
 class Planner:
     """Plans for one catalogue, and remembers how each derived counter splits."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, *, stable_sort: bool) -> None:
         self._limits = limits
+        self._stable_sort = stable_sort
         self._chunks: dict[tuple[EventSpan, ...], list[Load]] = {}
 
     def chunks(self, counter: Counter) -> list[Load]:
@@ -44,7 +46,8 @@ class Planner:
     def plan(self, counters: Sequence[Counter]) -> Plan:
         """Return the plan for distinct counters, given in the order of enabling."""
         derived = [(c, chunk) for c in counters if not c.is_hardware for chunk in self.chunks(c)]
-        derived.sort(key=lambda pair: -pair[1].size)
+        order = largest_first([chunk.size for _, chunk in derived], stable=self._stable_sort)
+        derived = [derived[i] for i in order]
         cap = self._limits.cap
         if cap is not None and derived:
             cap = max(cap, derived[0][1].size)
@@ -97,11 +100,13 @@ class _Packer:
 
     def _first_fit(self, counter: Counter, chunk: Load, cap: int | None) -> int:
         refusals = []
-        too_many = f"a pass is filled to {cap} events at most"
+        too_many = f"it would go over the cap of {cap} events"
         for index, load in enumerate(self.loads):
             # Events that the pass has already count twice here, as they do in the real library.
             fits = cap is None or load.size + chunk.size <= cap
-            outcome = load.joined(chunk.spans) if fits else too_many
+            # Timestamps are kept out by more than the cap, and the report should say so.
+            mixed = (load.timing_kind is None) != (chunk.timing_kind is None)
+            outcome = load.joined(chunk.spans) if fits or mixed else too_many
             if isinstance(outcome, Load):
                 self.loads[index] = outcome
                 return index

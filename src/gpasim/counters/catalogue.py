@@ -69,7 +69,7 @@ class Catalogue(Sequence[Counter]):
         self._generation = generation_of(card)
         blocks = self._generation.blocks
         self._has_streaming_slots = any(block.streaming_slots for block in blocks.values())
-        self._planner = Planner(self._limits())
+        self._planner = Planner(self._limits(), stable_sort=self._generation.keeps_order_of_equals)
         self._derived = self._list_derived() if derived else ()
         self._by_name = {counter.name.casefold(): counter for counter in self._derived}
         self._hardware = HardwareCounters(card, len(self._derived)) if hardware else None
@@ -257,4 +257,6 @@ class Catalogue(Sequence[Counter]):
 def _keys(names: Iterable[str | int | Counter]) -> tuple[str | int, ...]:
     if isinstance(names, str):  # one name, not its letters
         return (names,)
+    if not isinstance(names, Iterable):
+        raise InputError(f'Give a list of counters, such as ["GPUTime"], not {names!r}.')
     return tuple([name.name if isinstance(name, Counter) else name for name in names])

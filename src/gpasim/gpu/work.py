@@ -13,7 +13,17 @@ from typing import Any, ClassVar, Literal
 
 import attrs
 
-from gpasim.gpu.model.fields import checked, choice, count, extent, flag, number, optional, share
+from gpasim.gpu.model.fields import (
+    checked,
+    choice,
+    count,
+    extent,
+    flag,
+    number,
+    optional,
+    share,
+    sparse,
+)
 from gpasim.gpu.model.pins import Pins
 
 MAX_DURATION = 1e7
@@ -98,18 +108,16 @@ class Shader:
     __repr__ = _brief_repr
 
 
-class _Costed:
-    # The cost model remembers its last answer here. The slot is no attrs field, which keeps it
-    # out of comparisons, hashes, copies and pickles.
-    __slots__ = ("_cost",)
-
-
-@attrs.frozen(kw_only=True, repr=False, weakref_slot=False)
-class Work(_Costed):
+@sparse
+@attrs.frozen(kw_only=True, repr=False, slots=False, getstate_setstate=True)
+class Work:
     """What every kind of work has. Make a Draw, Dispatch, Copy or Barrier."""
 
     queues: ClassVar[tuple[str, ...]] = ("graphics", "compute", "copy")
     """The kinds of queue that can run this work."""
+
+    _cost: ClassVar[Any] = None
+    """The cost model's last answer. It is no field, so equality, copies and pickles ignore it."""
 
     name: str | None = optional(str, "a string")
     """What timelines and reports call it."""
@@ -128,7 +136,8 @@ class Work(_Costed):
     __repr__ = _brief_repr
 
 
-@attrs.frozen(kw_only=True, repr=False, weakref_slot=False)
+@sparse
+@attrs.frozen(kw_only=True, repr=False, slots=False, getstate_setstate=True)
 class Dispatch(Work):
     """A compute dispatch. It launches groups x ceil(group_size / wave size) waves."""
 
@@ -144,7 +153,8 @@ class Dispatch(Work):
     """What each thread does. None: a typical shader, long enough to fill the duration."""
 
 
-@attrs.frozen(kw_only=True, repr=False, weakref_slot=False)
+@sparse
+@attrs.frozen(kw_only=True, repr=False, slots=False, getstate_setstate=True)
 class Draw(Work):
     """A draw of triangles."""
 
@@ -186,7 +196,8 @@ class Draw(Work):
     """What each pixel does. None: a typical shader."""
 
 
-@attrs.frozen(repr=False, weakref_slot=False)
+@sparse
+@attrs.frozen(repr=False, slots=False, getstate_setstate=True)
 class Copy(Work):
     """A copy of bytes within video memory or over PCIe."""
 
@@ -196,6 +207,7 @@ class Copy(Work):
     """Within video memory, from the host, or to the host."""
 
 
-@attrs.frozen(kw_only=True, repr=False, weakref_slot=False)
+@sparse
+@attrs.frozen(kw_only=True, repr=False, slots=False, getstate_setstate=True)
 class Barrier(Work):
     """A wait for the pipeline to drain. The GPU is busy, but runs no shader."""

@@ -14,7 +14,10 @@ _SHARED = 0.96
 
 
 class Ceiling(NamedTuple):
-    """A quantity is at most `units` times the quantity `time`, for each of the `waves` if given."""
+    """A quantity is at most `units` times the quantity `time`, for each of the `waves` if given.
+
+    A level of waves in flight is no time, and is at most `units`.
+    """
 
     units: float = 1.0
     time: str = "busy_time"
@@ -29,14 +32,15 @@ WHILE_BUSY = Ceiling()
 
 @functools.lru_cache(maxsize=64)
 def ceilings_of(machine: Machine, series: bool) -> dict[str, Ceiling]:
-    """Return the ceilings of the quantities that are times summed over several units."""
+    """Return the ceilings of the levels, and of the times that are summed over several units."""
     card = machine.card
     valu = Ceiling(_SHARED * card.simds / machine.valu_unit, pool="all.valu_cycles")
     salu = Ceiling(_SHARED * card.compute_units, pool="all.salu_cycles")
     # Streaming counters divide LDS waits by the waves in flight; the others, by those launched.
     in_flight = series and machine.design.simd_lanes == 32
     waves = ("level",) if in_flight else ("waves_32", "waves_64")
-    ceilings = {}
+    slots = Ceiling(card.simds * card.waves_per_simd)
+    ceilings = {f"{stage}.level": slots for stage in (*STAGES, "all")}
     for stage in STAGES:
         ceilings[f"{stage}.valu_cycles"] = ceilings[f"{stage}.valu_lane_cycles"] = valu
         ceilings[f"{stage}.salu_cycles"] = salu

@@ -15,7 +15,7 @@ from gpasim.errors import InputError
 from gpasim.gpu.clocks import ClockMode, Clocks, clocks_for
 from gpasim.gpu.model.activity import Activity
 from gpasim.gpu.model.drawing import add_drawing
-from gpasim.gpu.model.layout import demand_of, is_open, lay_out
+from gpasim.gpu.model.layout import demand_of, is_open, lay_out, product
 from gpasim.gpu.model.machine import Machine
 from gpasim.gpu.model.memory import add_memory
 from gpasim.gpu.model.pins import pins_on
@@ -28,6 +28,7 @@ _T = TypeVar("_T")
 _REMEMBERED = 4096  # entries in each of a model's caches
 _REFERENCE_CYCLES = 1e7  # open work behaves alike at any duration, so it is paced once, at this
 
+_SIZES = ("groups", "vertices", "primitives", "pixels")
 _NO_PINS: Mapping[Event, int] = {}
 
 _remember_cost = object.__setattr__  # work is frozen, and its memo is no part of its value
@@ -138,15 +139,15 @@ class CostModel:
 
     def cost(self, work: Work) -> Cost:
         """Return the cost of `work`. Asking again about the same object is nearly free."""
-        cost: Cost | None = getattr(work, "_cost", None)
+        cost: Cost | None = work._cost
         if cost is not None and cost.model is self:
             return cost
         duration = work.duration
         key = (_DESCRIBE[type(work)](work), duration is None)
-        demand, ns, shader, memory, is_open = self._paces.get(key) or self._pace(key, work)
+        demand, ns, shader, memory, fills = self._paces.get(key) or self._pace(key, work)
         if duration is not None:
             natural, ns = ns, round(duration * 1e9)
-            if not is_open:
+            if not fills:
                 # The same work in more time leaves more of the card to others.
                 shader = min(round(shader * natural / (ns or 1)), 1000)
                 memory = min(round(memory * natural / (ns or 1)), 1000)
@@ -162,8 +163,20 @@ class CostModel:
         return _keep(self._shared, key, compute(cost)) if found is None else found
 
     def _pace(self, key: Hashable, work: Work) -> _Pace:
+        if work.duration is None or not is_open(work):
+            return _keep(self._paces, key, self._measure(work, inferred=False))
+        # Open work fills its duration whatever its size, so similar sizes can share one pace.
+        sizes: dict[str, Any] = {
+            name: _rough(size) for name in _SIZES if (size := getattr(work, name, None))
+        }
+        similar = attrs.evolve(work, events=None, **sizes)
+        similar_key = (_DESCRIBE[type(work)](similar), False)
+        pace = self._paces.get(similar_key) or self._measure(similar, inferred=True)
+        _keep(self._paces, similar_key, pace)
+        return _keep(self._paces, key, pace)
+
+    def _measure(self, work: Work, inferred: bool) -> _Pace:
         machine = self.machine
-        inferred = work.duration is not None and is_open(work)
         pipeline = lay_out(machine, work, _REFERENCE_CYCLES if inferred else None)
         demand = demand_of(machine, pipeline)
         cycles = demand.cycles()
@@ -176,8 +189,7 @@ class CostModel:
         span = max(_REFERENCE_CYCLES, demand.engine, demand.memory) if inferred else cycles
         shader_load = round(1000 * pipeline.shader_cycles / span)
         memory_load = round(1000 * demand.memory / span)
-        pace = _Pace(demand, round(seconds * 1e9), shader_load, memory_load, inferred)
-        return _keep(self._paces, key, pace)
+        return _Pace(demand, round(seconds * 1e9), shader_load, memory_load, inferred)
 
 
 @functools.lru_cache(maxsize=32)
@@ -196,6 +208,13 @@ class _Describers(dict[type[Work], Callable[[Work], Hashable]]):
 
 
 _DESCRIBE = _Describers()
+
+
+def _rough(size: int | tuple[int, ...]) -> int:
+    """Return a size rounded down to its three highest bits."""
+    whole = product(size)
+    dropped = max(whole.bit_length() - 3, 0)
+    return whole >> dropped << dropped
 
 
 def _keep(cache: dict[Hashable, Any], key: Hashable, value: _T) -> _T:

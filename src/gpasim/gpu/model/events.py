@@ -46,7 +46,6 @@ class _Counter:
         self._series = series
         self._wires = wire(card, events)
         self._ceilings = ceilings_of(cost_model(card).machine, series)
-        self._max_waves = card.simds * card.waves_per_simd
 
     def count(self, exposure: Exposure) -> NDArray[np.float64]:
         if len(exposure.cycles) == 1 and len(exposure.costs) <= _FEW_ENTRIES:
@@ -55,27 +54,35 @@ class _Counter:
 
     def _count_one(self, exposure: Exposure) -> NDArray[np.float64]:
         activities = [cost.activity for cost in exposure.costs]
-        tally = OneWindow(self._ceilings, self._max_waves, exposure, activities)
+        tally = OneWindow(self._ceilings, exposure, activities)
         counts = [0] * self._size
         for times, totals, places, rows, leads in self._wires:
-            time, total = _sum(tally, times), _sum(tally, totals)
-            for row, lead in zip(rows, leads, strict=False):
-                counts[row] = time + (total + lead) // places
+            time = _sum(tally, times)
+            for row in rows:
+                counts[row] = time
+            for quantity, weight in totals:
+                if total := weight * tally[quantity]:
+                    for row, lead in zip(rows, leads, strict=False):
+                        counts[row] += (total + lead) // places
         return np.array(counts, np.float64).reshape(self._size, 1)
 
     def _count_many(self, exposure: Exposure) -> NDArray[np.float64]:
         costs, which = _distinct(exposure)
         activities = [cost.activity for cost in costs]
-        tally = Windows(self._ceilings, self._max_waves, exposure, activities, which, self._series)
+        tally = Windows(self._ceilings, exposure, activities, which, self._series)
         counts = np.zeros((self._size, len(exposure.cycles)))
         for times, totals, places, rows, leads in self._wires:
-            dealt: Any = 0
-            if totals:
-                total = _sum(tally, totals)
-                # A series deals on from where the last interval stopped, so no instance gains.
-                total = np.cumsum(total) if self._series else total
-                dealt = np.floor((total + np.array(leads)[:, np.newaxis]) / places)
-                dealt = np.diff(dealt, prepend=0.0) if self._series else dealt
+            lead = np.array(leads, np.float64)[:, np.newaxis]
+            dealt = np.zeros((len(rows), len(exposure.cycles)))
+            for quantity, weight in totals:
+                total = weight * tally[quantity]
+                if total.any():
+                    # A series deals on from where the last interval stopped.
+                    share = (np.cumsum(total) if self._series else total) + lead
+                    share /= places
+                    dealt += np.floor(share, out=share)
+            if self._series:
+                dealt[:, 1:] = np.diff(dealt)
             counts[rows] = dealt + _sum(tally, times) if times else dealt
         return counts
 

@@ -2,17 +2,52 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import numbers
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import attrs
 
-from gpasim.errors import InputError
+from gpasim.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
     Field = attrs.Attribute[Any]
+
+
+_Class = TypeVar("_Class", bound=type)
+
+
+def sparse(kind: _Class) -> _Class:
+    """Make a frozen attrs class of checked fields store only those that are given.
+
+    The defaults become class attributes. Scenarios make work by the million and give few of its
+    fields, so this makes it several times cheaper to build, and no larger than with slots.
+    """
+    fields: dict[str, Any] = attrs.fields_dict(kind)
+    checks = {name: (field.converter.converter, field) for name, field in fields.items()}
+    set_every_field = vars(kind)["__init__"]
+    store = object.__setattr__
+
+    @functools.wraps(set_every_field)
+    def set_given_fields(self: object, /, *positional: object, **given: object) -> None:
+        if positional:
+            set_every_field(self, *positional, **given)
+            return
+        for name, value in given.items():
+            if name not in checks:
+                raise TypeError(
+                    f"{kind.__name__} has no field {name!r}.{did_you_mean(name, checks)}"
+                )
+            check, field = checks[name]
+            store(self, name, check(value, field))
+
+    for name, field in fields.items():
+        setattr(kind, name, field.default)
+        set_every_field.__annotations__[name] = field.type  # for help(), which else shows Any
+    kind.__init__ = set_given_fields  # type: ignore[misc]
+    return kind
 
 
 def checked(default: object, check: Callable[[Any, Field], object], kw_only: bool = True) -> Any:

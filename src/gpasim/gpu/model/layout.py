@@ -68,12 +68,13 @@ def _repeat_to_fill(machine: Machine, pipeline: Pipeline, cycles: float) -> floa
     return _FILL * cycles / once if once else 1.0
 
 
-def _product(extent: int | tuple[int, ...]) -> int:
+def product(extent: int | tuple[int, ...]) -> int:
+    """Return the size of an extent, which is a count or (x, y, z)."""
     return extent if isinstance(extent, int) else math.prod(extent)
 
 
 def _lay_out_dispatch(machine: Machine, work: Dispatch, cycles: float | None) -> Pipeline:
-    group_size = _product(work.group_size)
+    group_size = product(work.group_size)
     wave_size = machine.wave_size(work.wave_size)
 
     def pipeline(groups: int, repeat: float = 1.0) -> Pipeline:
@@ -91,7 +92,7 @@ def _lay_out_dispatch(machine: Machine, work: Dispatch, cycles: float | None) ->
         )
         return Pipeline(overhead=_DISPATCH_OVERHEAD, stages=(stage,))
 
-    groups = 1 if work.groups is None else _product(work.groups)
+    groups = 1 if work.groups is None else product(work.groups)
     if cycles is None:
         return pipeline(groups)
     if work.groups is None:

@@ -36,21 +36,20 @@ class Tally(dict[str, Any], abc.ABC):
     window, where numpy's overhead would be most of the cost, and on arrays for many.
     """
 
-    def __init__(self, ceilings: dict[str, Ceiling], max_waves: int, cycles: Any, busy: Any):
+    def __init__(self, ceilings: dict[str, Ceiling], cycles: Any, busy: Any) -> None:
         self._ceilings = ceilings
-        self._max_waves = max_waves
         self["cycle_time"] = cycles = self.whole(cycles)
         self["busy_time"] = self._least(self.whole(busy), cycles)
 
     def __missing__(self, name: str) -> Any:
         total = self._total(name)
         ceiling = WHILE_BUSY if name.endswith("_time") else self._ceilings.get(name)
-        if name.endswith(".level"):
+        if ceiling is None:
+            value = self.whole(total)
+        elif name.endswith(".level"):
             # A level is a reading and not a sum: the average of the waves in flight while busy.
             average = total / (self["busy_time"] + _TINY)
-            value = self._least(-self._floor(_TINY - average), self._max_waves)
-        elif ceiling is None:
-            value = self.whole(total)
+            value = self._least(-self._floor(_TINY - average), ceiling.units)
         else:
             most = ceiling.units * self[ceiling.time]
             if ceiling.waves:
@@ -70,7 +69,7 @@ class Tally(dict[str, Any], abc.ABC):
 
     @abc.abstractmethod
     def _total(self, name: str) -> Any:
-        """Return a quantity before rounding and ceilings. It is never negative."""
+        """Return a quantity before rounding and ceilings. No entry takes away from it."""
 
     @abc.abstractmethod
     def _least(self, first: Any, second: Any) -> Any: ...
@@ -85,13 +84,12 @@ class OneWindow(Tally):
     def __init__(
         self,
         ceilings: dict[str, Ceiling],
-        max_waves: int,
         exposure: Exposure,
         activities: Sequence[Activity],
     ) -> None:
         fractions, cycles = map(float, exposure.fraction), map(float, exposure.work_cycles)
         self._entries = list(zip(activities, fractions, cycles, strict=True))
-        super().__init__(ceilings, max_waves, exposure.cycles[0], exposure.busy_cycles[0])
+        super().__init__(ceilings, exposure.cycles[0], exposure.busy_cycles[0])
 
     def whole(self, value: float) -> int:
         below = math.floor(value)
@@ -100,8 +98,10 @@ class OneWindow(Tally):
     def _total(self, name: str) -> float:
         total = 0.0
         for activity, fraction, cycles in self._entries:
-            total += activity.amounts.get(name, 0) * fraction + activity.rates.get(name, 0) * cycles
-        return total if total > 0 else 0.0
+            part = activity.amounts.get(name, 0) * fraction + activity.rates.get(name, 0) * cycles
+            if part > 0:
+                total += part
+        return total
 
     def _least(self, first: float, second: float) -> float:
         return first if first < second else second
@@ -116,7 +116,6 @@ class Windows(Tally):
     def __init__(
         self,
         ceilings: dict[str, Ceiling],
-        max_waves: int,
         exposure: Exposure,
         activities: Sequence[Activity],
         which: NDArray[np.intp],
@@ -131,7 +130,7 @@ class Windows(Tally):
         self._fraction = np.asarray(exposure.fraction, dtype=np.float64)
         self._work_cycles = np.asarray(exposure.work_cycles, dtype=np.float64)
         cycles = np.asarray(exposure.cycles, dtype=np.float64)
-        super().__init__(ceilings, max_waves, cycles, np.asarray(exposure.busy_cycles, np.float64))
+        super().__init__(ceilings, cycles, np.asarray(exposure.busy_cycles, np.float64))
 
     def whole(self, value: NDArray[np.float64]) -> NDArray[np.float64]:
         return rounded(value, self._series)
@@ -140,7 +139,7 @@ class Windows(Tally):
         amounts = np.array([activity.amounts.get(name, 0) for activity in self._activities], float)
         rates = np.array([activity.rates.get(name, 0) for activity in self._activities], float)
         entries = amounts[self._which] * self._fraction + rates[self._which] * self._work_cycles
-        return np.maximum(np.bincount(self._window, entries, self._windows), 0.0)
+        return np.bincount(self._window, np.maximum(entries, 0.0), self._windows).astype(np.float64)
 
     def _least(self, first: Any, second: Any) -> Any:
         return np.minimum(first, second)

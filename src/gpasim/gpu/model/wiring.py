@@ -19,7 +19,8 @@ class Wire(NamedTuple):
     times: tuple[Term, ...]
     """Quantities that every instance reads in full."""
     totals: tuple[Term, ...]
-    """Quantities that are dealt out like cards, one unit to each place in turn."""
+    """Quantities that are dealt out like cards, one unit to each place in turn. Each is dealt on
+    its own, so that events which add up in total also do so on every instance."""
     places: int
     """The card's instances of the block, times the pipes in each."""
     rows: list[int]

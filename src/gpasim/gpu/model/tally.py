@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -122,7 +123,8 @@ class Windows(Tally):
         series: bool,
     ) -> None:
         """`activities` are the distinct ones, and `which` indexes them for each entry."""
-        self._activities = activities
+        self._amounts = [activity.amounts for activity in activities]
+        self._rates = [activity.rates for activity in activities]
         self._which = which
         self._series = series
         self._windows = len(exposure.cycles)
@@ -136,10 +138,14 @@ class Windows(Tally):
         return rounded(value, self._series)
 
     def _total(self, name: str) -> NDArray[np.float64]:
-        amounts = np.array([activity.amounts.get(name, 0) for activity in self._activities], float)
-        rates = np.array([activity.rates.get(name, 0) for activity in self._activities], float)
-        entries = amounts[self._which] * self._fraction + rates[self._which] * self._work_cycles
+        entries = self._of_entries(self._amounts, name) * self._fraction
+        if name.endswith("_time") or name in self._ceilings:  # a plain count has no rate
+            entries += self._of_entries(self._rates, name) * self._work_cycles
         return np.bincount(self._window, np.maximum(entries, 0.0), self._windows).astype(np.float64)
+
+    def _of_entries(self, tables: list[dict[str, float]], name: str) -> NDArray[np.float64]:
+        values = map(dict.get, tables, itertools.repeat(name), itertools.repeat(0.0))
+        return np.fromiter(values, np.float64, len(tables))[self._which]
 
     def _least(self, first: Any, second: Any) -> Any:
         return np.minimum(first, second)

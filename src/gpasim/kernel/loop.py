@@ -26,7 +26,7 @@ from gpasim.kernel.waits import Blocker
 T = TypeVar("T")
 
 
-class SimLoop(Scheduler, Sealed):
+class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
     """An event loop on which time jumps to the next timer whenever nothing is ready.
 
     With no `seed`, timers with one deadline run in the order in which they were set. A seed
@@ -212,16 +212,26 @@ class SimLoop(Scheduler, Sealed):
         self.tasks.add_host(task)
         return task
 
-    def start_device_task(self, coro: Coroutine[Any, Any, None], name: str) -> asyncio.Task[None]:
-        """Start a task that belongs to the simulation: an error in it ends the run at once."""
+    def start_device_task(
+        self,
+        coro: Coroutine[Any, Any, None],
+        name: str,
+        on_cancel: Callable[[asyncio.Task[None]], None],
+    ) -> asyncio.Task[None]:
+        """Start a task that belongs to the simulation: an error in it ends the run at once.
+
+        A task that is cancelled before its first step runs no `finally`, hence `on_cancel`.
+        """
         task = asyncio.Task(coro, loop=self, name=name, context=self._own_context.copy())
-        self.tasks.device[task] = None
-        task.add_done_callback(self._device_task_done)
+        self.tasks.device[task] = on_cancel
+        task.add_done_callback(self._device_task_done, context=self._own_context)
         return task
 
     def _device_task_done(self, task: asyncio.Task[None]) -> None:
-        del self.tasks.device[task]
-        if not task.cancelled() and isinstance(error := task.exception(), Exception):
+        on_cancel = self.tasks.device.pop(task)
+        if task.cancelled():
+            on_cancel(task)
+        elif isinstance(error := task.exception(), Exception):
             self.fail(error)
 
     def set_task_factory(self, factory: Any) -> None:

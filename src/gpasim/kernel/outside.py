@@ -6,9 +6,14 @@ import asyncio
 import functools
 import threading
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from gpasim.errors import UsageError
+
+if TYPE_CHECKING:  # a type checker cannot see the methods that are set below, so lend it some
+    _Loop = asyncio.BaseEventLoop
+else:
+    _Loop = asyncio.AbstractEventLoop
 
 _REFUSED = {
     "A real socket": (
@@ -39,7 +44,7 @@ def _refusal(thing: str, method: str) -> Callable[..., NoReturn]:
     return refuse
 
 
-class Sealed(asyncio.AbstractEventLoop):
+class Sealed(_Loop):
     """The input and output methods of a loop that has no outside."""
 
     def run_in_executor(  # type: ignore[override]

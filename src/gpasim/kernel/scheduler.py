@@ -7,18 +7,16 @@ import math
 from collections.abc import Callable
 from contextvars import Context, copy_context
 from heapq import heapify, heappop, heappush
-from operator import attrgetter
 from typing import Any, Final
 
 from gpasim.errors import InputError
-from gpasim.kernel.choices import Choices, Strategy
+from gpasim.kernel.choices import Choices, Strategy, Uniform
 from gpasim.kernel.handles import Callback, Timer
 from gpasim.kernel.limits import Limits
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks, to_ticks
 
 _NEVER: Final = 1 << 200
 _AUDIT_EVERY: Final = 1024
-_actor_of = attrgetter("actor")
 
 
 class Stuck(Exception):
@@ -157,6 +155,13 @@ class Scheduler(asyncio.AbstractEventLoop):
             heappush(self._keys, key)
         return timer
 
+    def choices_for_faults(self) -> Choices:
+        """Return the run's choices. A plain run gets some now, which decide only about faults."""
+        if self.choices is None:
+            self.choices = Choices(Uniform(0, faults_only=True), lambda: self.ticks)
+            self._perturbed = True
+        return self.choices
+
     def set_lateness(self, lateness: Callable[[str], int]) -> None:
         """Make host wake-ups late by `lateness`, on top of any lateness that is set already."""
         before = self.lateness
@@ -262,6 +267,10 @@ class Scheduler(asyncio.AbstractEventLoop):
                 "polls",
             )
         self._schedule_audit()
+
+
+def _actor_of(timer: Timer) -> str:
+    return getattr(timer, "actor", "a timer")
 
 
 def _live(bucket: list[Timer]) -> list[Timer]:

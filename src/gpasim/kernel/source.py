@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import linecache
 import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import FrameType, TracebackType
+from types import AsyncGeneratorType, CoroutineType, FrameType, GeneratorType, TracebackType
 from typing import Any, NamedTuple
 
 import anyio
@@ -20,6 +21,11 @@ _LIBRARIES = (
     f"{Path(anyio.__file__).parent}{os.sep}",
     contextlib.__file__,
 )
+_LINKS: dict[type, tuple[str, str]] = {
+    CoroutineType: ("cr_frame", "cr_await"),
+    GeneratorType: ("gi_frame", "gi_yieldfrom"),
+    AsyncGeneratorType: ("ag_frame", "ag_await"),
+}
 
 
 class Site(NamedTuple):
@@ -73,11 +79,14 @@ def await_chain(task: asyncio.Task[Any]) -> Iterator[tuple[object, FrameType]]:
     """Yield each coroutine in which `task` is suspended, with its frame, outermost first."""
     link: object = task.get_coro()
     while link is not None:
-        frame = getattr(link, "cr_frame", None) or getattr(link, "gi_frame", None)
-        if frame is None:
-            return
-        yield link, frame
-        link = getattr(link, "cr_await", None) or getattr(link, "gi_yieldfrom", None)
+        names = _LINKS.get(type(link))
+        if names is not None:
+            if (frame := getattr(link, names[0])) is None:
+                return
+            yield link, frame
+            link = getattr(link, names[1])
+        else:  # the wrappers made by __await__ and __anext__ show what they wrap only this way
+            link = next((part for part in gc.get_referents(link) if type(part) in _LINKS), None)
 
 
 def traceback_of(task: asyncio.Task[Any]) -> TracebackType | None:

@@ -16,7 +16,8 @@ class Tasks:
 
     def __init__(self, clock: Callable[[], int]) -> None:
         self.host: dict[Task, None] = {}
-        self.device: dict[Task, None] = {}
+        self.device: dict[Task, Callable[[Task], None]] = {}
+        """The simulation's own tasks, each with what to do if it is cancelled."""
         self.observer: Callable[[Task], None] | None = None
         """Is called with each host task when it is made, and again when it is done."""
         self._clock = clock

@@ -7,10 +7,9 @@ from __future__ import annotations
 
 import asyncio
 import gc
-import types
-from collections.abc import Callable, Generator, Sequence
-from types import FrameType, MethodType
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Sequence
+from types import CodeType, FrameType, MethodType
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import anyio
 
@@ -39,10 +38,14 @@ class Reason(NamedTuple):
     site: Site | None = None
 
 
-@types.coroutine
-def park(future: asyncio.Future[None], why: Callable[[], Reason]) -> Generator[Any, None, None]:
-    """Wait for `future`. If the wait shows in a report, `why` explains it."""
-    yield from future
+_F = TypeVar("_F", bound=Callable[..., Any])
+_SELF_EXPLAINING: list[CodeType] = []
+
+
+def explains_itself(wait: _F) -> _F:
+    """Mark a wait whose argument `why`, when called, gives the `Reason` to show in reports."""
+    _SELF_EXPLAINING.append(wait.__code__)
+    return wait
 
 
 def title(node: Node) -> str:
@@ -86,7 +89,7 @@ def _library_wait(
     frame: FrameType, task: asyncio.Task[Any], tasks: Sequence[asyncio.Task[Any]]
 ) -> Reason | None:
     function, local = frame.f_code.co_qualname, frame.f_locals
-    if frame.f_code is park.__code__:
+    if frame.f_code in _SELF_EXPLAINING:
         reason: Reason = local["why"]()
         return reason
     if function == "sleep":
@@ -148,3 +151,8 @@ def listing(names: Sequence[str], most: int = 4) -> str:
     if len(names) > most:
         return f"{', '.join(names[:most])} and {len(names) - most:,} more"
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 sample" or "2 samples"."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

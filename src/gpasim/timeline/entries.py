@@ -1,0 +1,134 @@
+"""The things that a timeline is made of."""
+
+from __future__ import annotations
+
+import enum
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import attrs
+
+from gpasim.kernel.source import Site
+from gpasim.kernel.units import format_seconds
+
+
+class State(enum.Enum):
+    """The base of the state enums. A state prints as its bare name."""
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}.{self.name}"
+
+    # Members are singletons, and Enum's own hash is a call into Python.
+    __hash__ = object.__hash__
+
+
+S = TypeVar("S", bound=enum.Enum)
+
+
+class TaskState(State):
+    """Where a host task is in its life."""
+
+    RUNNING = enum.auto()
+    DONE = enum.auto()
+    CANCELLED = enum.auto()
+    FAILED = enum.auto()
+
+
+@attrs.frozen
+class Transition(Generic[S]):
+    """Something entered `state` at `time` seconds."""
+
+    time: float
+    state: S
+
+    def __str__(self) -> str:
+        return f"{self.state} at {format_seconds(self.time)}"
+
+
+class Subject:
+    """What entries are about. It outlives the object that it names, and holds none of its data."""
+
+    __slots__ = ("detail", "kind", "name", "parent")
+
+    def __init__(self, kind: str, name: str, parent: Subject | None = None) -> None:
+        self.kind = kind
+        """Such as "task", "queue", "submission", "list", "session", "pass" or "sample"."""
+        self.name = name
+        self.parent = parent
+        """What it belongs to: a queue's GPU, a submission's queue, a sample's pass."""
+        self.detail: Journey | None = None
+
+    def __str__(self) -> str:
+        if self.kind in ("pass", "sample"):  # their numbers mean nothing on their own
+            return f"{self.kind} {self.name} of {self.parent}"
+        return f"{self.kind} {self.name!r}"
+
+    __repr__ = __str__
+
+
+class Stretch(NamedTuple):
+    """One run of a command list, kept small enough to hold on to for the whole run."""
+
+    commands: Subject
+    labels: Sequence[str]
+    offsets: Sequence[int]
+    """When each command starts, and the last one ends, in ticks, if the list runs alone."""
+    knots: list[int]
+    """Time and offset in turn, at the start, at each change of pace, and at the end."""
+
+    def commands_run(self) -> Iterator[tuple[str, int, int]]:
+        """Yield the label, start and end, in ticks, of each command that ran."""
+        times, places = self.knots[::2], self.knots[1::2]
+
+        def time_at(place: int, index: int) -> int:
+            if index <= 0 or index >= len(places):
+                return times[0 if index <= 0 else -1]
+            done, whole = place - places[index - 1], places[index] - places[index - 1]
+            return times[index - 1] + (times[index] - times[index - 1]) * done // whole
+
+        for label, start, end in zip(self.labels, self.offsets, self.offsets[1:], strict=False):
+            inside = start < places[-1] and end > places[0]
+            if inside or places[0] <= start == end <= places[-1]:
+                ended = time_at(end, bisect_left(places, end))
+                yield label, min(time_at(start, bisect_right(places, start)), ended), ended
+
+
+class Journey(NamedTuple):
+    """Where a submission came from, what it depended on, and what it ran."""
+
+    origin: Subject | None
+    """The host task that submitted it."""
+    waits: tuple[Subject, ...]
+    signals: tuple[Subject, ...]
+    stretches: list[Stretch]
+
+
+@attrs.frozen
+class Mark:
+    """Something that happened at one instant and is not a change of state."""
+
+    category: str
+    """One of "call", "driver", "fault", "hazard", "timeout", "note" or "result"."""
+    text: str
+    site: Site | None = None
+    data: object = attrs.field(default=None, eq=False, repr=False)
+    """For a result, the result itself."""
+
+    def __str__(self) -> str:
+        return f"{self.category}: {self.text}"
+
+
+@attrs.frozen
+class Entry:
+    """One line of a timeline: at `time` seconds, `subject` entered a state or got a mark."""
+
+    time: float
+    subject: Subject
+    what: enum.Enum | Mark
+
+    def __str__(self) -> str:
+        return f"{format_seconds(self.time):>14}  {self.subject}  {self.what}"

@@ -1,0 +1,241 @@
+"""Shares the card among the lists that run at once.
+
+All running lists are slowed by one factor, so they share one *virtual* clock, which ticks as the
+real one does for a list that is alone. A list's place in its work is the virtual time since it
+started. The engine therefore needs one timer, for the nearest place that anything waits for.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Final
+
+from gpasim.gpu.clocks import Clocks
+from gpasim.gpu.probe import Interval, Piece, Probe
+from gpasim.gpu.program import Program
+from gpasim.kernel.handles import Timer
+from gpasim.kernel.loop import SimLoop
+from gpasim.timeline.entries import Stretch, Subject
+from gpasim.timeline.stateful import resolve
+
+if TYPE_CHECKING:
+    from gpasim.gpu.submission import Submission
+
+_FULL: Final = 1000  # loads and the slowdown are in thousandths
+_INTERFERENCE: Final = 30  # what each further list costs the others in caches and arbitration
+
+
+class Execution:
+    """One run of one list."""
+
+    __slots__ = (
+        "knots",
+        "notes",
+        "offsets",
+        "origin",
+        "program",
+        "seen",
+        "seen_commands",
+        "stop",
+        "subject",
+        "submission",
+        "target",
+        "waker",
+    )
+
+    submission: Submission
+    subject: Subject
+    program: Program
+    offsets: Sequence[int]
+    """The program's offsets at the present clocks."""
+    origin: int
+    """The virtual time of offset 0."""
+    stop: int
+    """The number of commands that it may run before its queue must act."""
+    target: int
+    """The virtual time at which it gets to `stop`."""
+    waker: asyncio.Future[None] | None
+    seen: int
+    """The offset up to which probes have been told."""
+    seen_commands: int
+    knots: list[int]
+    notes: dict[object, Any]
+    """Where one marker leaves something for a later one of the same run."""
+
+
+class Engine:
+    """Moves the running lists forward, and tells the open probes what ran."""
+
+    def __init__(self, loop: SimLoop, name: str, profiling: Clocks) -> None:
+        self.running: list[Execution] = []
+        self.clocks = self._profiling = profiling
+        self.hung = False
+        self._loop = loop
+        self._name = name
+        self._shader_load = self._memory_load = 0
+        self._slowdown = _FULL
+        self._epoch = self._virtual_epoch = 0
+        self._timer: Timer | None = None
+        self._probes: list[Probe] = []
+        self._seen = 0
+
+    def _virtual(self) -> int:
+        if self.hung:
+            return self._virtual_epoch
+        return self._virtual_epoch + (self._loop.ticks - self._epoch) * _FULL // self._slowdown
+
+    def start(self, submission: Submission, subject: Subject, program: Program) -> Execution:
+        """Start a list. It moves only as far as `run_to` lets it."""
+        if self._probes:
+            self._tell_probes()
+        run = Execution()
+        run.submission = submission
+        run.subject = subject
+        run.program = program
+        run.origin = run.target = self._virtual()
+        run.stop = run.seen = run.seen_commands = 0
+        run.waker = None
+        run.notes = {}
+        run.offsets = self._offsets(program)
+        self._begin_stretch(run, 0)
+        self.running.append(run)
+        self._shader_load += program.shader_load
+        self._memory_load += program.memory_load
+        return run
+
+    def run_to(self, run: Execution, commands: int) -> asyncio.Future[None] | None:
+        """Let `run` go on until so many commands are done. None: it is there already."""
+        here = run.target
+        run.stop = commands
+        run.target = run.origin + run.offsets[commands]
+        if run.target == here and not self.hung:
+            return None
+        run.waker = asyncio.Future(loop=self._loop)
+        self.settle()
+        return run.waker
+
+    def finish(self, run: Execution) -> None:
+        """Take a list off the card. Follow with `settle`, unless another list starts at once."""
+        if self._probes:
+            self._tell_probes()
+        run.knots += (self._loop.ticks, self._virtual() - run.origin)
+        self.running.remove(run)
+        self._shader_load -= run.program.shader_load
+        self._memory_load -= run.program.memory_load
+
+    def settle(self) -> None:
+        """Work out the pace of the lists that run now, and set the timer for the nearest stop."""
+        running = self.running
+        slowdown = _FULL
+        if len(running) > 1:
+            load = max(_FULL, self._shader_load, self._memory_load)
+            slowdown = min(load + _INTERFERENCE * (len(running) - 1), _FULL * len(running))
+        if slowdown != self._slowdown:
+            self._new_epoch()
+            self._slowdown = slowdown
+        target = None
+        for run in running:
+            if run.waker is not None and (target is None or run.target < target):
+                target = run.target
+        timer = self._timer
+        if target is None or self.hung:
+            if timer is not None:
+                timer.cancel()
+                self._timer = None
+            return
+        due = self._epoch - (self._virtual_epoch - target) * slowdown // _FULL  # rounds up
+        if timer is None or timer.key != 2 * due:
+            if timer is not None:
+                timer.cancel()
+            due = max(due, self._loop.ticks)
+            self._timer = self._loop.call_at_tick(due, self._arrive, self._name)
+
+    def _new_epoch(self) -> None:
+        self._virtual_epoch = virtual = self._virtual()
+        self._epoch = now = self._loop.ticks
+        for run in self.running:
+            if run.knots[-2] != now:
+                run.knots += (now, virtual - run.origin)
+
+    def _arrive(self) -> None:
+        self._timer = None
+        virtual = self._virtual()
+        due = [run for run in self.running if run.target <= virtual and run.waker is not None]
+        if len(due) > 1 and self._loop.choices is not None:
+            due = self._loop.choices.ordered("completion order", due, _queue_name)
+        for run in due:
+            waker, run.waker = run.waker, None
+            if waker is not None:
+                resolve(waker)
+
+    def _offsets(self, program: Program) -> Sequence[int]:
+        return (
+            program.offsets if self.clocks is self._profiling else program.offsets_at(self.clocks)
+        )
+
+    def _begin_stretch(self, run: Execution, place: int) -> None:
+        run.knots = [self._loop.ticks, place]
+        stretch = Stretch(run.subject, run.program.labels, run.offsets, run.knots)
+        run.submission._stretches.append(stretch)
+
+    def set_clocks(self, clocks: Clocks) -> None:
+        """Change the clocks. Running commands keep the share that they have done."""
+        if clocks == self.clocks:
+            return
+        self._tell_probes()
+        self._new_epoch()
+        self.clocks = self._profiling if clocks == self._profiling else clocks
+        for run in self.running:
+            old, new, index = run.offsets, self._offsets(run.program), run.seen_commands
+            place = new[index]
+            if index < run.stop:
+                done, whole = run.seen - old[index], old[index + 1] - old[index]
+                place += (new[index + 1] - place) * done // whole
+            run.offsets, run.seen = new, place
+            run.origin = self._virtual_epoch - place
+            run.target = run.origin + new[run.stop]
+            self._begin_stretch(run, place)
+        self.settle()
+
+    def hang(self) -> None:
+        """Stop all progress for good."""
+        self._tell_probes()
+        self._new_epoch()
+        self.hung = True
+        self.settle()
+
+    def open_probe(self) -> Probe:
+        """Start to watch the whole card."""
+        self._tell_probes()
+        probe = Probe()
+        self._probes.append(probe)
+        return probe
+
+    def close_probe(self, probe: Probe) -> None:
+        """Stop watching. Closing a probe twice does nothing."""
+        if probe in self._probes:
+            self._tell_probes()
+            self._probes.remove(probe)
+
+    def _tell_probes(self) -> None:
+        virtual, now = self._virtual(), self._loop.ticks
+        pieces = []
+        for run in self.running:
+            offsets, place = run.offsets, virtual - run.origin
+            done = min(bisect_right(offsets, place) - 1, run.stop)
+            under_way = place > max(offsets[done], run.seen)
+            if commands := range(run.seen_commands, done + under_way):
+                costs = run.program.costs
+                pieces.append(Piece(run.submission, costs, offsets, commands, run.seen, place))
+            run.seen, run.seen_commands = place, done
+        if pieces or now > self._seen:
+            interval = Interval(self._seen, now, self.clocks.engine_hz, tuple(pieces))
+            for probe in self._probes:
+                probe.intervals.append(interval)
+        self._seen = now
+
+
+def _queue_name(run: Execution) -> str:
+    return run.submission.queue.name

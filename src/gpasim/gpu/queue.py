@@ -1,0 +1,201 @@
+"""Queues: each a task that runs its submissions in order."""
+
+from __future__ import annotations
+
+import asyncio
+import enum
+from collections import deque
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from gpasim.errors import InputError, UsageError
+from gpasim.gpu.commands import CommandList, CommandListState
+from gpasim.gpu.fence import Fence, FenceValue
+from gpasim.gpu.submission import Submission, SubmissionState
+from gpasim.kernel.waits import Reason
+from gpasim.timeline.entries import State, Subject
+from gpasim.timeline.stateful import Job, resolve
+
+if TYPE_CHECKING:
+    from gpasim.gpu.device import Gpu
+
+QueueKind: TypeAlias = Literal["graphics", "compute", "copy"]
+Signal: TypeAlias = Fence | FenceValue
+Wait: TypeAlias = Fence | FenceValue | Submission
+
+
+class QueueState(State):
+    """What a queue is doing."""
+
+    IDLE = enum.auto()
+    WAITING = enum.auto()
+    """It has work, which has not got through the driver or is held by a fence."""
+    RUNNING = enum.auto()
+    STALLED = enum.auto()
+    """A fault holds it."""
+
+
+_IDLE, _WAITING, _RUNNING, _STALLED = QueueState
+_PENDING = CommandListState.PENDING
+
+
+class Queue(Job[QueueState]):
+    """Runs submissions one after another. Awaiting it waits until it is idle.
+
+    While it has work it is an asyncio task, named as in "queue graphics". An idle queue has none,
+    so there is nothing to shut down.
+    """
+
+    __slots__ = ("_gpu", "_kind", "_pending", "_stalled_until", "_task")
+
+    _BUSY = (_RUNNING,)
+    _RESTING = (_WAITING, _STALLED)
+    _DONE = (_IDLE,)
+
+    def __init__(self, gpu: Gpu, kind: QueueKind, name: str) -> None:
+        self._gpu = gpu
+        self._kind = kind
+        self._pending: deque[Submission] = deque()
+        self._task: asyncio.Task[None] | None = None
+        self._stalled_until = 0
+        super().__init__(gpu._timeline, Subject("queue", name, gpu._subject), _IDLE)
+
+    @property
+    def gpu(self) -> Gpu:
+        """The GPU that it belongs to."""
+        return self._gpu
+
+    @property
+    def kind(self) -> QueueKind:
+        """One of "graphics", "compute" and "copy"."""
+        return self._kind
+
+    def submit(
+        self,
+        *lists: CommandList,
+        wait: Wait | Iterable[Wait] = (),
+        signal: Signal | Iterable[Signal] = (),
+        name: str | None = None,
+    ) -> Submission:
+        """Run `lists` after all that was submitted before, and after everything in `wait`.
+
+        Returns at once. The fences in `signal` are signalled when the last list has run. If this
+        raises, nothing was submitted.
+        """
+        gpu, loop = self._gpu, self._timeline._loop
+        gpu._check_usable(self)
+        for commands in lists:
+            gpu._check_owns(commands, CommandList, "submit() takes command lists")
+            commands._check_submittable(self._kind)
+        if len(lists) > 1 and len(set(lists)) < len(lists):
+            raise UsageError("A list is in this submission twice. Submit it again once it has run.")
+        waits = () if wait == () else self._waits(wait)
+        signals = () if signal == () else self._signals(signal)
+        if name is None and lists:
+            name = lists[0]._subject.name + (f" +{len(lists) - 1}" if len(lists) > 1 else "")
+        else:
+            name = self._timeline._name("submission", name)
+        for commands in lists:
+            commands._close()
+        latency = gpu._latency
+        if loop.choices is not None and gpu._latency_spread:
+            latency += loop.choices.delay("submit latency", self.name, gpu._latency_spread)
+        submission = Submission(self, name, lists, waits, signals, latency)
+        self._pending.append(submission)
+        for commands in lists:
+            commands._submission = submission
+            commands._fits = self._kind
+            commands._enter(_PENDING)
+        if self._task is None:
+            self._task = loop.start_device_task(self._serve(), f"queue {self.name}", self._abort)
+            self._enter(_WAITING)
+        return submission
+
+    def _waits(self, given: Wait | Iterable[Wait]) -> tuple[FenceValue | Submission, ...]:
+        waits: list[FenceValue | Submission] = []
+        for item in given if isinstance(given, Iterable) else (given,):
+            if isinstance(item, Submission):
+                self._gpu._check_owns(item.queue, Queue, "")
+                waits.append(item)
+            else:
+                waits.append(self._fence_value(item, "wait= takes fences and submissions"))
+        return tuple(waits)
+
+    def _signals(self, given: Signal | Iterable[Signal]) -> tuple[FenceValue, ...]:
+        items = given if isinstance(given, Iterable) else (given,)
+        return tuple(self._fence_value(item, "signal= takes fences") for item in items)
+
+    def _fence_value(self, item: object, rule: str) -> FenceValue:
+        value = item.at(1) if isinstance(item, Fence) else item
+        if not isinstance(value, FenceValue):
+            raise InputError(f"{rule}, not {item!r}.")
+        self._gpu._check_owns(value.fence, Fence, rule)
+        return value
+
+    async def _serve(self) -> None:
+        pending, gpu, loop = self._pending, self._gpu, self._timeline._loop
+        while pending:
+            submission = pending[0]
+            if submission._waits or submission._not_before > loop.ticks or gpu._mishaps.active:
+                gpu._engine.settle()
+                if not await self._admit(submission):
+                    pending.popleft()._abort()
+                    continue
+            if self._state is not _RUNNING:
+                self._enter(_RUNNING)
+            await submission._run()
+            pending.popleft()
+        gpu._engine.settle()
+        self._task = None
+        self._enter(_IDLE)
+
+    async def _admit(self, submission: Submission) -> bool:
+        """Wait until `submission` may start. False: something that it waits for was aborted."""
+        await self._sleep_until(submission._not_before, _WAITING)
+        for wait in submission._waits:
+            if not wait._is_met():
+                self._be(_WAITING)
+                if submission._state is not SubmissionState.WAITING:
+                    submission._enter(SubmissionState.WAITING)
+                await wait._wait(None, is_host=False)
+                if isinstance(wait, Submission) and not wait._is_met():
+                    return False
+        for hook in self._gpu._mishaps.before_submission:
+            hook(submission)
+        while self._stalled_until > self._timeline._loop.ticks:
+            await self._sleep_until(self._stalled_until, _STALLED)
+        return True
+
+    async def _sleep_until(self, ticks: int, state: QueueState) -> None:
+        loop = self._timeline._loop
+        if ticks > loop.ticks:
+            self._be(state)
+            alarm = loop.create_future()
+            timer = loop.call_at_tick(ticks, lambda: resolve(alarm), self.name)
+            try:
+                await alarm
+            finally:
+                timer.cancel()
+
+    def _be(self, state: QueueState) -> None:
+        if self._state is not state:
+            self._enter(state)
+
+    def _abort(self, task: asyncio.Task[None]) -> None:
+        """Drop all work, because `task` was cancelled or is about to be."""
+        if task is self._task:
+            self._task = None
+            task.cancel()
+            while self._pending:
+                self._pending.popleft()._abort()
+            self._gpu._engine.settle()
+            self._enter(_IDLE)
+
+    def _failure(self) -> Exception | None:
+        return self._gpu._loss(self)
+
+    def _waiting_for(self) -> Reason | None:
+        if not self._pending:
+            return None
+        more = f", with {len(self._pending) - 1:,} more behind it" * (len(self._pending) > 1)
+        return Reason(f"is {self._state} at {self._pending[0]}{more}", [self._pending[0]])

@@ -1,0 +1,166 @@
+"""One call of `Queue.submit`, as a task on the GPU."""
+
+from __future__ import annotations
+
+import enum
+from typing import TYPE_CHECKING
+
+from gpasim.gpu.commands import CommandList, CommandListState
+from gpasim.gpu.fence import FenceValue
+from gpasim.kernel.source import caller_site
+from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
+from gpasim.kernel.waits import Reason, listing
+from gpasim.timeline.entries import Journey, State, Stretch, Subject
+from gpasim.timeline.hazards import Step
+from gpasim.timeline.stateful import Job
+
+if TYPE_CHECKING:
+    from gpasim.gpu.queue import Queue
+
+
+class SubmissionState(State):
+    """How far a submission has got."""
+
+    QUEUED = enum.auto()
+    WAITING = enum.auto()
+    """First in its queue, and held by something in its `wait`."""
+    RUNNING = enum.auto()
+    COMPLETE = enum.auto()
+    ABORTED = enum.auto()
+    """The device was lost, or the run ended, first."""
+
+
+_QUEUED, _WAITING, _RUNNING, _COMPLETE, _ABORTED = SubmissionState
+_LIST_RUNNING, _LIST_COMPLETE = CommandListState.RUNNING, CommandListState.COMPLETE
+
+
+class Submission(Job[SubmissionState]):
+    """Lists on their way through a queue. Awaiting it waits until they have all run."""
+
+    __slots__ = (
+        "_lists",
+        "_not_before",
+        "_queue",
+        "_signals",
+        "_site",
+        "_stretches",
+        "_submitted",
+        "_waits",
+    )
+
+    _BUSY = (_RUNNING,)
+    _DONE = (_COMPLETE,)
+    _FRESH = _QUEUED
+    _FINAL = (_COMPLETE, _ABORTED)
+
+    def __init__(
+        self,
+        queue: Queue,
+        name: str,
+        lists: tuple[CommandList, ...],
+        waits: tuple[FenceValue | Submission, ...],
+        signals: tuple[FenceValue, ...],
+        latency: int,
+    ) -> None:
+        timeline = queue._timeline
+        self._queue = queue
+        self._lists = lists
+        self._waits = waits
+        self._signals = signals
+        self._site = caller_site()
+        self._submitted = timeline._loop.ticks
+        self._not_before = self._submitted + latency
+        self._stretches: list[Stretch] = []
+        subject = Subject("submission", name, queue._subject)
+        subject.detail = Journey(
+            timeline._host(),
+            tuple([wait._subject for wait in waits]) if waits else (),
+            tuple([signal._subject for signal in signals]) if signals else (),
+            self._stretches,
+        )
+        super().__init__(timeline, subject, _QUEUED)
+
+    @property
+    def queue(self) -> Queue:
+        """The queue that it was submitted to."""
+        return self._queue
+
+    async def _run(self) -> None:
+        """Run the lists, as part of the queue's task."""
+        gpu = self._queue._gpu
+        engine = gpu._engine
+        self._enter(_RUNNING)
+        for commands in self._lists:
+            program = commands._close()
+            if gpu._clock._drifting:
+                gpu._clock._drift()
+            run = engine.start(self, commands._subject, program)
+            commands._enter(_LIST_RUNNING)
+            for index, marker in program.markers:
+                if (arrival := engine.run_to(run, index)) is not None:
+                    await arrival
+                marker(run)
+            if (arrival := engine.run_to(run, len(program.costs))) is not None:
+                await arrival
+            engine.finish(run)
+            commands._submission = None
+            commands._enter(_LIST_COMPLETE)
+        self._lists = self._waits = ()  # or each frame would keep all earlier ones alive
+        self._enter(_COMPLETE)
+        for signal in self._signals:
+            signal._signal()
+
+    def _abort(self) -> None:
+        engine = self._queue._gpu._engine
+        for run in [run for run in engine.running if run.submission is self]:
+            engine.finish(run)
+        for commands in self._lists:
+            if commands._submission is self:
+                commands._submission = None
+                commands._abort()
+        self._enter(_ABORTED)
+
+    def _is_met(self) -> bool:
+        return self._state is _COMPLETE
+
+    async def _wait(self, timeout: float | None, *, is_host: bool) -> None:
+        await self._until(self._is_over, self._why_unfinished, timeout, is_host=is_host)
+
+    def _failure(self) -> Exception | None:
+        return self._queue._gpu._abort_error(self) if self._state is _ABORTED else None
+
+    def _step(self, what: str) -> Step:
+        """Return the call of `submit` as a step of a hazard."""
+        origin = self._subject.detail and self._subject.detail.origin
+        self._timeline._refresh_names()
+        task = origin.name if origin else "a callback"
+        return Step(what, self._submitted / TICKS_PER_SECOND, task, self._site)
+
+    def _waiting_for(self) -> Reason | None:
+        if self._state in self._FINAL:
+            return None
+        return self._obstacle()._replace(site=self._site)
+
+    def _obstacle(self) -> Reason:
+        queue = self._queue
+        if queue._pending[0] is not self:
+            return Reason(f"is behind {queue._pending[0]} on {queue}", [queue._pending[0]])
+        if self._state is _WAITING:
+            for wait in self._waits:
+                if not wait._is_met():
+                    return wait._why_unfinished()
+        engine = queue._gpu._engine
+        if engine.hung:
+            return Reason(f"is on {queue}, and the GPU has hung")
+        if queue._stalled_until > self._timeline._loop.ticks:
+            return Reason(f"is on {queue}, stalled until {format_ticks(queue._stalled_until)}")
+        for run in engine.running:
+            if run.submission is self:
+                done, whole = engine._virtual() - run.origin, run.offsets[-1]
+                others = [str(r.submission.queue) for r in engine.running if r is not run]
+                return Reason(
+                    f"is still running on {queue}: {run.subject} has done {format_ticks(done)} "
+                    f"of its {format_ticks(whole)} of work"
+                    + (f", slowed by {listing(others)}" if others else "")
+                )
+        return Reason(f"is on its way to {queue}")

@@ -1,0 +1,146 @@
+"""Results: plain values that outlive their session."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpasim._output import csv_text, write_atomically
+from gpasim.counters.counter import Counter
+from gpasim.errors import GpaError, Status, did_you_mean
+
+
+class NotInResults(GpaError, KeyError):
+    """The results have no such counter or sample."""
+
+    __str__ = GpaError.__str__  # KeyError would put the message in quotes
+
+
+class Columns:
+    """The counters of a set of results, in the order of enabling."""
+
+    def __init__(self, counters: Sequence[Counter]) -> None:
+        self.names = tuple(counter.name for counter in counters)
+        self.units = tuple(counter.unit for counter in counters)
+        self.whole = tuple(counter.is_hardware for counter in counters)
+        self._index = {name.casefold(): index for index, name in enumerate(self.names)}
+        for index, counter in enumerate(counters):
+            if counter.is_hardware:
+                self._index[str(counter.event).casefold()] = index
+
+    def index(self, name: object) -> int:
+        """Return the position of a counter, whose name may be in any case."""
+        index = self._index.get(name.casefold()) if isinstance(name, str) else None
+        if index is None:
+            hint = did_you_mean(str(name), self.names) or " Enable it before the session begins."
+            raise NotInResults(Status.NOT_ENABLED, f"The results have no counter {name!r}.{hint}")
+        return index
+
+
+class SampleResult(Mapping[str, float]):
+    """One sample's value for each counter, in the order of enabling. Names ignore case."""
+
+    __slots__ = ("_columns", "_values")
+
+    def __init__(self, columns: Columns, values: NDArray[np.float64]) -> None:
+        self._columns = columns
+        self._values = values
+
+    def __getitem__(self, name: str) -> float:
+        index = self._columns.index(name)
+        value = float(self._values[index])
+        return int(value) if self._columns.whole[index] else value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns.names)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def to_numpy(self) -> NDArray[np.float64]:
+        """Return the values as a new array."""
+        return self._values.copy()
+
+    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return a row of names and a row of values, and write them to `path` if given."""
+        return _saved(csv_text([self.keys(), self.values()]), path)
+
+
+class Results(Mapping[int, SampleResult]):
+    """Each sample's result, by sample id, in the order of recording.
+
+    `results["GPUTime"]` is short for `results.total["GPUTime"]`.
+    """
+
+    def __init__(
+        self,
+        columns: Columns,
+        ids: Sequence[int],
+        values: NDArray[np.float64],
+        total: NDArray[np.float64],
+    ) -> None:
+        self._columns = columns
+        self._rows = {sample_id: row for row, sample_id in enumerate(ids)}
+        self._values = values
+        self._total = total
+
+    @property
+    def counters(self) -> tuple[str, ...]:
+        """The counters' names, in the order of enabling."""
+        return self._columns.names
+
+    @property
+    def units(self) -> Mapping[str, str]:
+        """Each counter's unit, such as "nanoseconds" or "percentage"."""
+        return dict(zip(self._columns.names, self._columns.units, strict=True))
+
+    @property
+    def total(self) -> SampleResult:
+        """Each counter over all samples together, from their summed events: a rate stays a rate."""
+        return SampleResult(self._columns, self._total)
+
+    @overload
+    def __getitem__(self, key: int) -> SampleResult: ...
+    @overload
+    def __getitem__(self, key: str) -> float: ...
+    def __getitem__(self, key: int | str) -> Any:
+        if isinstance(key, str):
+            return self.total[key]
+        if key not in self._rows:
+            ids = ", ".join(map(str, list(self._rows)[:8])) + (", ..." if len(self) > 8 else "")
+            problem = f"The results have no sample {key!r}. They have: {ids or 'none'}."
+            raise NotInResults(Status.SAMPLE_NOT_FOUND, problem)
+        return SampleResult(self._columns, self._values[self._rows[key]])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        if self._values.size > 60:
+            return f"<Results of {len(self):,} samples and {len(self.counters):,} counters>"
+        return f"Results({dict(self)!r})"
+
+    def to_numpy(self) -> NDArray[np.float64]:
+        """Return a new array with a row for each sample and a column for each counter."""
+        return self._values.copy()
+
+    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return a header and a row for each sample, and write them to `path` if given."""
+        rows = ([sample_id, *result.values()] for sample_id, result in self.items())
+        return _saved(csv_text([["sample", *self.counters], *rows]), path)
+
+
+def _saved(text: str, path: str | os.PathLike[str] | None) -> str:
+    if path is not None:
+        write_atomically(path, text)
+    return text

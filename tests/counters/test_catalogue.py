@@ -1,8 +1,7 @@
 import pickle
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from gpasim.counters import Event, all_cards, counters_for
 from gpasim.counters.cards import GENERATIONS

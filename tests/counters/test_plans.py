@@ -1,8 +1,7 @@
 import collections
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from gpasim.counters import counters_for
 from gpasim.counters._order import largest_first

@@ -1,0 +1,77 @@
+"""`profile`: a whole session in one call."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Sequence
+
+import anyio
+
+from gpasim.errors import InputError
+from gpasim.gpa.context import Context, open_context
+from gpasim.gpa.drivers import Devices
+from gpasim.gpa.results import Results
+from gpasim.gpa.session import Session
+from gpasim.gpu.commands import flattened
+from gpasim.gpu.device import Gpu
+from gpasim.gpu.queue import Queue
+from gpasim.gpu.work import Work
+
+
+class _Turn:
+    """Lets calls of `profile` on one GPU go one at a time, so none counts another's work."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        self.lock = anyio.Lock(fast_acquire=True)
+
+
+async def profile(
+    gpu: Gpu | Context,
+    work: Work | Iterable[Work],
+    counters: str | Iterable[str],
+    *,
+    api: str | None = None,
+    queue: Queue | None = None,
+    timeout: float | None = None,
+) -> Results:
+    """Run `work` once for each pass that `counters` need, with a sample around each piece.
+
+    The samples have the ids 0, 1, 2 and so on, so `results[0]["GPUTime"]` is the time of the first
+    piece, and `results["GPUTime"]` that of all. It uses a context that is open on the GPU, or
+    opens one for the call. `timeout` bounds the wait for the GPU.
+    """
+    context = gpu if isinstance(gpu, Context) else None
+    gpu = gpu.gpu if isinstance(gpu, Context) else gpu
+    if not isinstance(gpu, Gpu):
+        raise InputError(f'profile takes a Gpu, such as Gpu("RX 6800 XT"), not {gpu!r}.')
+    pieces = flattened([work])
+    if not isinstance(counters, Iterable):
+        raise InputError(f'counters is a list of names, such as ["GPUTime"], not {counters!r}.')
+    names = [counters] if isinstance(counters, str) else list(counters)
+    queue = gpu.graphics if queue is None else queue
+    gpu._check_owns(queue, Queue, "queue= takes one of the GPU's queues")
+    async with gpu._part(_Turn).lock:
+        with contextlib.ExitStack() as stack:
+            if context is None:
+                usable = (c for c in gpu._part(Devices).contexts if api in (None, c.api))
+                context = next(usable, None) or stack.enter_context(open_context(gpu, api))
+            session = context.create_session()
+            try:
+                session.enable(*dict.fromkeys(context.counters[name].name for name in names))
+                _record(session, queue, pieces)
+                return await session.wait_results(timeout=timeout)
+            finally:
+                if not session.deleted:
+                    session.delete()
+
+
+def _record(session: Session, queue: Queue, pieces: Sequence[Work]) -> None:
+    with session.running():
+        for index in range(session.pass_count):
+            commands = queue.gpu.command_list(name=f"{session.name} pass {index}")
+            with session.record(index, commands) as recorder:
+                for sample_id, piece in enumerate(pieces):
+                    recorder.begin_sample(sample_id)
+                    commands.add(piece)
+                    recorder.end_sample()
+            queue.submit(commands)

@@ -1,0 +1,1 @@
+"""Runs one scenario: sets the simulation up, ends it, and says how it went."""

@@ -2,6 +2,8 @@
 
 The names here, with those of `gpasim.faults`, `gpasim.opencl` and `gpasim.gpa.flat`, are the
 public interface. Each is imported on first use, because pytest loads this package in every run.
+
+PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations

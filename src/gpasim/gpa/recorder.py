@@ -205,7 +205,7 @@ class Recorder(Stateful[RecorderState]):
         self._open = None
         self._closed = True
         for part in (*self._parts.values(), *self._copies):
-            part.abandon()
+            part.abandon(self._abort_error)
         if not self._finished:
             self._pass._aborted = self
             self._pass._wake()

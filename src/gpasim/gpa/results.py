@@ -119,6 +119,9 @@ class Results(Mapping[int, SampleResult]):
             raise NotInResults(Status.SAMPLE_NOT_FOUND, problem)
         return SampleResult(self._columns, self._values[self._rows[key]])
 
+    def __contains__(self, key: object) -> bool:
+        return key in self._rows
+
     def __iter__(self) -> Iterator[int]:
         return iter(self._rows)
 

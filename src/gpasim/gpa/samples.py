@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpasim.gpu.commands import CommandList
@@ -29,9 +30,11 @@ class SampleState(State):
     PAUSED = enum.auto()
     """One part has run, and the sample goes on in a list that has not."""
     COMPLETE = enum.auto()
+    ABORTED = enum.auto()
+    """Its list was reset, or the device was lost or the run ended, before it had run."""
 
 
-_RECORDING, _RECORDED, _RUNNING, _PAUSED, _COMPLETE = SampleState
+_RECORDING, _RECORDED, _RUNNING, _PAUSED, _COMPLETE, _ABORTED = SampleState
 
 
 class Reading(NamedTuple):
@@ -45,7 +48,7 @@ class Reading(NamedTuple):
 class Sample(Job[SampleState]):
     """One sample id in one pass. Awaiting it waits until all its parts have run."""
 
-    __slots__ = ("_continued", "_ended", "_id", "_parts", "_pass", "_secondary")
+    __slots__ = ("_abort_error", "_continued", "_ended", "_id", "_parts", "_pass", "_secondary")
 
     _BUSY = (_RUNNING,)
     _RESTING = (_PAUSED,)
@@ -59,6 +62,7 @@ class Sample(Job[SampleState]):
         self._parts: list[Part] = []
         # The library judges a sample by its first part alone, so these two are about that part.
         self._ended = self._continued = False
+        self._abort_error: Callable[[], Exception] | None = None
         subject = Subject("sample", str(sample_id), one_pass._subject)
         super().__init__(one_pass._timeline, subject, _RECORDING)
 
@@ -73,16 +77,24 @@ class Sample(Job[SampleState]):
     def _part_ran(self) -> None:
         parts = self._parts
         whole = parts[-1].ended and all(part.reading is not None for part in parts)
-        self._enter(_COMPLETE if whole else _PAUSED)
+        if self._abort_error is None or whole:
+            self._abort_error = None
+            self._enter(_COMPLETE if whole else _PAUSED)
+        else:
+            self._enter(_ABORTED)
 
     def _failure(self) -> Exception | None:
         if self._state is _COMPLETE:
             return None
-        errors = (part.commands._failure() for part in self._parts if part.reading is None)
-        return self._pass._dead_end() or next(filter(None, errors), None)
+        if self._abort_error is not None:
+            return self._abort_error()
+        one_pass = self._pass
+        if one_pass._discarded:
+            return one_pass._dead_end()
+        return one_pass._session.context.gpu._loss(self)
 
     def _waiting_for(self) -> Reason | None:
-        if self._state is _COMPLETE:
+        if self._state in (_COMPLETE, _ABORTED):
             return None
         for part in self._parts:
             if part.reading is None:
@@ -144,12 +156,15 @@ class Part:
         self.costs, self.first, self.last = source.costs, source.first, source.last
         self.commands._add_marker(self._copy)
 
-    def abandon(self) -> None:
+    def abandon(self, error: Callable[[], Exception]) -> None:
         """Stop measuring, because the list will not get to the end of the part."""
         if self.probe is not None:
             self.commands._gpu._engine.close_probe(self.probe)
             self.probe = None
-        self.sample._wake()
+        sample = self.sample
+        if sample._state is not _ABORTED and (self.reading is None or sample._state is _RUNNING):
+            sample._abort_error = error
+            sample._enter(_ABORTED)
 
     def _begin(self, run: Execution) -> None:
         sample = self.sample

@@ -24,7 +24,15 @@ class DeviceClock(Stateful[ClockMode]):
     they rest at the profiling clocks, so that plain queue scenarios keep round numbers.
     """
 
-    __slots__ = ("_drifting", "_gpu", "_lists", "_unpinned_by", "_unpinned_until", "_users")
+    __slots__ = (
+        "_changes",
+        "_drifting",
+        "_gpu",
+        "_lists",
+        "_unpinned_by",
+        "_unpinned_until",
+        "_users",
+    )
 
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
@@ -32,6 +40,7 @@ class DeviceClock(Stateful[ClockMode]):
         self._drifting = False
         self._unpinned_by: Step | None = None
         self._unpinned_until = 0
+        self._changes: list[tuple[int, ClockMode, Step]] = []
         super().__init__(gpu._timeline, Subject("clock", gpu.name, gpu._subject), ClockMode.NONE)
 
     @property
@@ -44,12 +53,16 @@ class DeviceClock(Stateful[ClockMode]):
         """The memory clock now."""
         return self._gpu._engine.clocks.memory_hz
 
+    def _dead_end(self) -> Exception | None:
+        return self._gpu._loss(self)
+
     def _set(self, mode: ClockMode, by: Step) -> None:
         if mode is not self._state:
             if mode is ClockMode.NONE:
                 self._unpinned_by = by
             elif self._state is ClockMode.NONE:
                 self._unpinned_until = self._timeline._loop.ticks
+            self._changes.append((self._timeline._loop.ticks, mode, by))
             self._apply(mode)
             self._enter(mode)
 

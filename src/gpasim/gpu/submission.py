@@ -72,12 +72,14 @@ class Submission(Job[SubmissionState]):
         self._not_before = self._submitted + latency
         self._stretches: list[Stretch] = []
         subject = Subject("submission", name, queue._subject)
-        subject.detail = Journey(
-            timeline._host(),
-            tuple([wait._subject for wait in waits]) if waits else (),
-            tuple([signal._subject for signal in signals]) if signals else (),
-            self._stretches,
-        )
+        subject.detail = Journey(timeline._host(), (), (), self._stretches)
+        if waits or signals:
+            subject.detail = subject.detail._replace(
+                waits=tuple(wait._subject for wait in waits),
+                signals=tuple(signal._subject for signal in signals),
+                wait_values=tuple(w.value if isinstance(w, FenceValue) else 0 for w in waits),
+                signal_values=tuple(signal.value for signal in signals),
+            )
         super().__init__(timeline, subject, _QUEUED)
 
     @property

@@ -70,5 +70,7 @@ class Timer(asyncio.TimerHandle):
     def when(self) -> float:
         return (self.key >> 1) / TICKS_PER_SECOND
 
+    _when = property(when)  # what TimerHandle orders by
+
     def __repr__(self) -> str:
         return f"<Timer when={self.when()} {self.callback!r}>"

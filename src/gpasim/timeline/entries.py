@@ -105,6 +105,9 @@ class Journey(NamedTuple):
     waits: tuple[Subject, ...]
     signals: tuple[Subject, ...]
     stretches: list[Stretch]
+    wait_values: tuple[int, ...] = ()
+    """For each of `waits`, the fence's value, or 0 for a submission."""
+    signal_values: tuple[int, ...] = ()
 
 
 @attrs.frozen

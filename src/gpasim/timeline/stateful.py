@@ -117,8 +117,8 @@ class Stateful(Blocker, Generic[S]):
     def _why_not(self, goal: str) -> Reason:
         return Reason(f"waits for {self} {goal}; it is {self._state}", [self])
 
-    @types.coroutine
     @explains_itself
+    @types.coroutine
     def _until(
         self,
         ready: Callable[[], bool],

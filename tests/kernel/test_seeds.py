@@ -1,0 +1,57 @@
+import asyncio
+import itertools
+
+import pytest
+
+import gpasim
+from gpasim import InputError
+
+
+def tied_timers(count):
+    async def scenario():
+        order = []
+
+        async def sleeper(number):
+            await asyncio.sleep(1)
+            order.append(number)
+
+        await asyncio.gather(*map(sleeper, range(count)))
+        return tuple(order)
+
+    return scenario
+
+
+def test_without_a_seed_ties_go_first_in_first_out():
+    assert gpasim.run(tied_timers(40)).value == tuple(range(40))
+
+
+def test_seeds_reach_every_order_of_a_tie():
+    orders = {gpasim.run(tied_timers(3), seed=seed).value for seed in range(60)}
+    assert orders == set(itertools.permutations(range(3)))
+
+
+def test_a_seed_repeats_and_loses_no_timer_in_a_crowd():
+    first, again, other = (gpasim.run(tied_timers(100), seed=seed) for seed in (5, 5, -5))
+    assert (first.value, first.digest) == (again.value, again.digest)
+    assert first.value != other.value
+    assert first.digest != other.digest
+    assert sorted(first.value) == list(range(100))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_seed_changes_no_order_that_asyncio_promises(seed):
+    async def scenario():
+        loop, order = asyncio.get_running_loop(), []
+        for number in range(5):
+            loop.call_later(5 - number, order.append, 10 - number)
+            loop.call_soon(order.append, number)
+        await asyncio.sleep(6)
+        return order
+
+    assert gpasim.run(scenario, seed=seed).value == [0, 1, 2, 3, 4, 6, 7, 8, 9, 10]
+
+
+@pytest.mark.parametrize("seed", ["7", 1.5, True])
+def test_a_seed_must_be_a_whole_number(seed):
+    with pytest.raises(InputError, match="seed"):
+        gpasim.run(tied_timers(1), seed=seed)

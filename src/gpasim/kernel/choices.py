@@ -30,6 +30,8 @@ class Choice(NamedTuple):
     options: int
     picked: int
     ticks: int
+    delay: int = 0
+    """The ticks that an amount came to."""
 
 
 class Strategy(Protocol):
@@ -45,13 +47,17 @@ class Strategy(Protocol):
         """Tell whether a fault strikes now; `chance` is how often it should."""
 
 
+def _source(seed: int) -> Callable[[], float]:
+    # Random(-n) is Random(n), so fold the sign in. Only random() is handed out, because it alone
+    # is promised to give the same numbers in every Python.
+    return random.Random(2 * abs(seed) + (seed < 0)).random
+
+
 class Uniform:
     """Takes every option equally often. With `faults_only`, all else stays plain."""
 
     def __init__(self, seed: int, *, faults_only: bool = False) -> None:
-        # Random(-n) is Random(n), so fold the sign in. Only random() is used below, because it
-        # alone is promised to give the same numbers in every Python.
-        self._random = random.Random(2 * abs(seed) + (seed < 0)).random
+        self._random = _source(seed)
         self._faults_only = faults_only
 
     def first(self, kind: str, actors: tuple[str, ...]) -> int:
@@ -64,6 +70,98 @@ class Uniform:
 
     def strikes(self, kind: str, actor: str, chance: float) -> bool:
         return self._random() < chance
+
+
+class Biased:
+    """Decides with a bias that lasts for the whole run, and that the seed picks.
+
+    `horizon` is about how many decisions the run takes. Any run could also come from `Uniform`,
+    only far more rarely. The biases:
+
+    - *Priorities*, as in PCT. Each actor has a rank, the higher one wins every tie, and each is
+      delayed by the same amount every time. At up to three change points the actor whose turn
+      it is goes from fast to slow or back.
+    - *Extremes.* Each delay is nothing or the most, which also keeps ties alive.
+    - *Sparse.* Only a few decisions depart from the plain schedule.
+
+    On top of each, a *swarm* turns some kinds of decision off, and faults up or down, so that a
+    frequent fault cannot hide what a rare one does.
+    """
+
+    def __init__(self, seed: int, horizon: int) -> None:
+        self._random = draw = _source(seed)
+        self._horizon = horizon = max(horizon, 2)
+        style = draw()
+        self._ranked = style < 0.5
+        self._extreme = 0.5 <= style < 0.7
+        self._density = min(0.5, (1 + 3 * draw()) / horizon) if style >= 0.85 else 1.0
+        changes = int(4 * draw()) if self._ranked else 0
+        self._changes = {1 + int(horizon * draw()) for _ in range(changes)}
+        self._ranks: dict[str, float] = {}
+        self._weights: dict[str, float] = {}
+        self._taken = 0
+
+    def first(self, kind: str, actors: tuple[str, ...]) -> int:
+        if self._plain(kind):
+            return 0
+        if not self._ranked:
+            return int(self._random() * len(actors))
+        ranks = [self._rank(actor) for actor in actors]
+        best = ranks.index(max(ranks))
+        if self._taken in self._changes:
+            self._ranks[actors[best]] = ranks[best] = -self._taken
+            best = ranks.index(max(ranks))
+        return best
+
+    def level(self, kind: str, actor: str) -> int:
+        if self._plain(kind):
+            return 0
+        if self._ranked:
+            if self._taken in self._changes:
+                self._ranks[actor] = -self._taken if self._rank(actor) > 0.5 else 1 + self._taken
+            # The top 40% of ranks are never delayed, and the bottom 35% always by the most.
+            return max(0, min(LEVELS - 1, int((0.6 - self._rank(actor)) * 4 * LEVELS)))
+        if self._extreme:
+            return (LEVELS - 1) * (self._random() < 0.5)
+        if self._density < 1 and self._random() < 0.5:
+            return LEVELS - 1
+        return int(self._random() * LEVELS)
+
+    def strikes(self, kind: str, actor: str, chance: float) -> bool:
+        self._step()
+        weight = self._weight(kind)
+        if weight < 0.35:
+            return False
+        if weight < 0.5:
+            chance = min(chance, 1 / self._horizon)
+        elif weight > 0.8:
+            chance = max(chance, min(0.5, 5 * chance))
+        return self._random() < chance
+
+    def _plain(self, kind: str) -> bool:
+        self._step()
+        if self._weight(kind) < 0.2:
+            return True
+        return self._density < 1 and self._random() >= self._density
+
+    def _step(self) -> None:
+        self._taken += 1
+        if self._taken == 200 + 10 * self._horizon:
+            # No real machine is unfair for ever, and a correct retry loop relies on that.
+            self._ranked = self._extreme = False
+            self._density = 1.0
+            self._weights.clear()
+
+    def _rank(self, actor: str) -> float:
+        if actor not in self._ranks:
+            self._ranks[actor] = self._random()
+        return self._ranks[actor]
+
+    def _weight(self, kind: str) -> float:
+        if kind not in self._weights:
+            fair = self._taken >= 200 + 10 * self._horizon
+            self._weights[kind] = 0.6 if fair else self._random()
+        return self._weights[kind]
 
 
 class Choices:
@@ -99,11 +197,14 @@ class Choices:
     def delay(self, kind: str, actor: str, longest: int) -> int:
         """Return a delay for `actor`, from 0 to `longest` ticks."""
         picked = self._strategy.level(kind, actor)
-        self.log.append(Choice(kind, (actor,), LEVELS, picked, self._clock()))
-        return longest * picked // (LEVELS - 1)
+        delay = longest * picked // (LEVELS - 1)
+        self.log.append(Choice(kind, (actor,), LEVELS, picked, self._clock(), delay))
+        return delay
 
     def strikes(self, kind: str, actor: str, chance: float) -> bool:
         """Tell whether a fault strikes `actor` at this opportunity."""
+        if not 0 < chance < 1:  # nothing is left open, so no search may decide otherwise
+            return chance >= 1
         struck = self._strategy.strikes(kind, actor, chance)
         self.log.append(Choice(kind, (actor,), 2, int(struck), self._clock()))
         return struck

@@ -13,6 +13,7 @@ from gpasim.faults import Fault
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
 from gpasim.kernel.loop import SimLoop
 from gpasim.runner.outcome import Run
+from gpasim.runner.replay import ReplayMismatch
 from gpasim.runner.simulation import Simulation
 
 T = TypeVar("T")
@@ -27,6 +28,7 @@ def run(
     scenario: Scenario[T],
     *,
     seed: int | None = None,
+    replay: str | None = None,
     faults: Fault | Iterable[Fault] = (),
     allow_hazards: Iterable[str] | bool = (),
     limits: Limits = DEFAULT_LIMITS,
@@ -39,10 +41,18 @@ def run(
     that are left when the scenario returns are cancelled. A failure raises the scenario's own
     exception, `Hang` or `HazardError`; with `check=False` it is in `Run.error` instead. `keep`
     bounds the timeline to about that many of the latest entries.
+
+    `replay` repeats the run that gave the string, with its faults, allowed hazards and limits.
+    If the scenario no longer takes that course, the run fails with `ReplayMismatch`.
     """
     __tracebackhide__ = True
     simulation = Simulation(
-        seed=seed, faults=faults, allow_hazards=allow_hazards, limits=limits, keep=keep
+        seed=seed,
+        replay=replay,
+        faults=faults,
+        allow_hazards=allow_hazards,
+        limits=limits,
+        keep=keep,
     )
     outcome = attempt(scenario, simulation)
     if check and outcome.error is not None:
@@ -67,7 +77,7 @@ def attempt(scenario: Scenario[T], simulation: Simulation) -> Run[T]:
         ticks = loop.ticks
         late_error = simulation.end()
     error = simulation.verdict(late_error if error is None else error)
-    if error is not None:
+    if error is not None and not isinstance(error, ReplayMismatch):
         error.add_note(simulation.how_to_replay(ticks))
     return simulation.outcome(name, value if error is None else None, error, ticks)  # type: ignore[arg-type]
 

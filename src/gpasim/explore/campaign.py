@@ -1,0 +1,129 @@
+"""What every search has, wherever its runs are made: its terms, its clock and its tally."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, Final, TypeAlias
+
+import attrs
+
+from gpasim.errors import InputError
+from gpasim.explore.causes import NotDeterministic, WorkerDied
+from gpasim.explore.findings import INTERRUPT, LOST_RUNS, TIME_LIMIT, Failure, StressReport
+from gpasim.explore.tally import Example, Tally
+from gpasim.explore.trials import Execute, Terms
+from gpasim.kernel.loop import checked_seed
+from gpasim.runner.replay import Setup
+
+Progress: TypeAlias = Callable[[int, int], object]
+
+_MOST_LOST: Final = 20  # each run that is stuck or kills its worker takes long
+_MOST_SHRUNK: Final = 20
+_SHRINK_SECONDS: Final = 60.0
+_GRACE_SECONDS: Final = 2.0
+
+
+class Campaign:
+    """One search from start to report."""
+
+    def __init__(
+        self,
+        execute: Execute,
+        setup: Setup,
+        *,
+        runs: int,
+        seed: int,
+        time_limit: float | None,
+        stuck_after: float | None,
+        progress: Progress | None,
+    ) -> None:
+        if progress is not None and not callable(progress):
+            raise InputError(f"progress must be a function of (done, failed), not {progress!r}.")
+        self.execute = execute
+        self.runs = checked_count(runs, "runs")
+        self.tally = Tally()
+        self.stopped: str | None = None
+        self.deadline = time.monotonic() + (_seconds(time_limit, "time_limit") or math.inf)
+        self._terms = Terms(setup, checked_seed(seed), _seconds(stuck_after, "stuck_after"))
+        self._progress = progress
+
+    @property
+    def terms(self) -> Terms:
+        """The terms, with what the runs so far have taught."""
+        tally = self.tally
+        return attrs.evolve(self._terms, horizon=tally.horizon, stuck_in=frozenset(tally.stuck_in))
+
+    def goes_on(self) -> bool:
+        """Tell whether to start another run, and if not, note why. The first is always made."""
+        if self.stopped is None and self.tally.runs:
+            if self.tally.lost >= _MOST_LOST:
+                self.stopped = LOST_RUNS
+            elif time.monotonic() >= self.deadline:
+                self.stopped = TIME_LIMIT
+        return self.stopped is None
+
+    def tell_progress(self) -> None:
+        if self._progress is not None:
+            self._progress(self.tally.runs, self.tally.failed)
+
+    def to_shrink(self) -> Iterator[tuple[Example, float]]:
+        """Yield each example that is worth shrinking, with the seconds that it may take."""
+        examples = [
+            example
+            for example in self._examples()
+            if not isinstance(example.error, WorkerDied | NotDeterministic) and example.rank[0]
+        ][:_MOST_SHRUNK]
+        left = 0.0 if self.stopped == INTERRUPT else self.deadline - time.monotonic()
+        for example in examples:
+            yield example, min(_SHRINK_SECONDS, max(left, _GRACE_SECONDS) / len(examples))
+
+    def report(self) -> StressReport:
+        tally = self.tally
+        failures = [
+            Failure(
+                cause=example.cause,
+                error=example.error,
+                count=max(tally.counts[example.cause], 1),
+                replay=example.replay,
+                departures=example.rank[0],
+                story=example.story,
+                execute=self.execute,
+            )
+            for example in self._examples()
+        ]
+        return StressReport(
+            name=tally.name,
+            seed=self._terms.seed,
+            runs=tally.runs,
+            failed=tally.failed,
+            failures=tuple(failures),
+            distinct=len(tally.coverage.schedules),
+            orders=len(tally.coverage.orders),
+            transitions=tally.coverage.changes(),
+            stopped=self.stopped,
+        )
+
+    def _examples(self) -> list[Example]:
+        def order(example: Example) -> tuple[object, ...]:
+            doubt = isinstance(example.error, NotDeterministic | WorkerDied)
+            return doubt, example.rank, example.cause
+
+        return sorted(self.tally.examples.values(), key=order)
+
+
+def checked_count(value: Any, what: str) -> int:
+    """Return `value` as an int from 1 up, or say why `what` cannot have it."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
+        raise InputError(f"{what} must be a whole number from 1 up, not {value!r}.")
+    return int(value)
+
+
+def _seconds(value: object, what: str) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not float(value) > 0:
+        raise InputError(f"{what} must be real seconds above 0, or None, not {value!r}.")
+    return None if math.isinf(value) else float(value)

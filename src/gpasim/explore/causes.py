@@ -1,0 +1,101 @@
+"""Tells which failures are the same bug: by what was raised where, never by times or numbers."""
+
+from __future__ import annotations
+
+import re
+import sysconfig
+import traceback
+from collections.abc import Iterable
+from pathlib import PurePath
+from types import FrameType
+from typing import Final
+
+from gpasim.errors import GpaError, GpasimError
+from gpasim.kernel.hang import Hang
+from gpasim.kernel.source import Site, is_users
+from gpasim.timeline.hazards import HazardError
+
+INSTALLED: Final = tuple(
+    {sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")}
+)
+"""The folders of code that the user did not write."""
+
+
+class RunStuck(GpasimError):
+    """A run stayed in plain Python, on the wall clock, and never came back to the event loop."""
+
+    def __init__(self, message: str, function: str) -> None:
+        super().__init__(message)
+        self.function = function
+
+
+class WorkerDied(GpasimError):
+    """The process that ran a schedule ended, or was killed, before it could answer."""
+
+
+class NotDeterministic(GpasimError):
+    """Two runs of one schedule differed, so the scenario depends on something outside it."""
+
+
+def cause_of(error: BaseException) -> str:
+    """Return a short text that is equal for two errors if they have one cause."""
+    error = first_leaf(error)
+    name = type(error).__name__
+    if isinstance(error, WorkerDied | NotDeterministic):
+        return name
+    if isinstance(error, RunStuck):
+        return f"{name} in {error.function}"
+    if isinstance(error, HazardError):
+        hazard = error.hazards[0]
+        return f"hazard {hazard.name}{_at(step.site for step in hazard.steps)}"
+    if isinstance(error, Hang):
+        if error.limit:  # where the tasks stand when a limit is passed is chance
+            return f"{name} past Limits.{error.limit}"
+        culprits = [waiter for waiter in error.waiters if waiter.name in error.cycle]
+        culprits = culprits or [w for w in error.waiters if w.name.startswith("task")]
+        return name + _at(waiter.site for waiter in culprits)
+    if isinstance(error, GpaError):
+        name += f" {error.status.name}"
+    if own := users_lines(traceback.walk_tb(error.__traceback__)):
+        return name + _at([Site(own[-1][0].f_code.co_filename, own[-1][1])])
+    skeleton = re.sub(r"'[^']*'|0x\w+|\d[\d.,]*( [num]?s\b)?", "_", headline(error))
+    return f"{name} ({skeleton[:200]})"
+
+
+def users_lines(lines: Iterable[tuple[FrameType, int]]) -> list[tuple[FrameType, int]]:
+    """Return those of `lines` that the user wrote, or failing that, those of other packages."""
+    outside = [
+        (frame, line)
+        for frame, line in lines
+        if is_users(frame) and "__tracebackhide__" not in frame.f_code.co_varnames
+    ]
+    own = [item for item in outside if not item[0].f_code.co_filename.startswith(INSTALLED)]
+    return own or outside
+
+
+def first_leaf(error: BaseException) -> BaseException:
+    """Return the first error inside a group. Those after it are mostly its effects."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def message_of(error: BaseException) -> str:
+    """Return the type and message of `error`, or of the first error in it."""
+    error = first_leaf(error)
+    try:
+        text = str(error)
+    except Exception:
+        text = "<its __str__ failed>"
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def headline(error: BaseException) -> str:
+    """Return the first line of `message_of`."""
+    return message_of(error).partition("\n")[0]
+
+
+def _at(sites: Iterable[Site | None]) -> str:
+    # Folders are left out, because they differ between the machines of a cluster.
+    places = sorted({(PurePath(site.file).name, site.line) for site in sites if site})
+    return " at " + ", ".join(f"{file}:{line}" for file, line in places) if places else ""

@@ -1,0 +1,67 @@
+"""Notices that two runs of one schedule differ, and says where they parted."""
+
+from __future__ import annotations
+
+from itertools import zip_longest
+from typing import Final
+
+from gpasim.explore.causes import NotDeterministic, headline
+from gpasim.explore.trials import Trial
+from gpasim.kernel.units import format_ticks
+from gpasim.timeline.entries import Mark
+
+ADVICE: Final = (
+    "Look for the wall clock, an unseeded random source, the order of a set, id(), or state that "
+    "outlives a run. Until then a replay string may not repeat a failure."
+)
+
+
+def is_checked(index: int) -> bool:
+    """Tell whether this run of a search is made twice. About one in a hundred is."""
+    return index in (0, 1, 2, 8, 32) or index % 101 == 0
+
+
+def difference(first: Trial, second: Trial) -> NotDeterministic | None:
+    """Return the error for two runs of one schedule, unless they agree."""
+    agreed = "the start"
+    for one, other in zip_longest(_events(first), _events(second)):
+        if one != other:
+            return _parted(agreed, _told(one), _told(other))
+        agreed = _told(one)
+    if first.cause != second.cause:
+        return _parted(agreed, _ending(first), _ending(second))
+    return None
+
+
+def _events(trial: Trial) -> list[tuple[int, str]]:
+    events = []
+    for choice in trial.log:
+        events.append((choice.ticks, f"a {choice.kind} is decided for {', '.join(choice.actors)}"))
+    described = set()
+    for ticks, subject, what in trial.simulation.timeline._rows():
+        # A note may well hold an address or the wall time, and it changes nothing in the run.
+        text = "a note" if isinstance(what, Mark) and what.category == "note" else what
+        site = f" ({what.site})" if isinstance(what, Mark) and what.site else ""
+        events.append((ticks, f"{subject}: {text}{site}"))
+        if subject.detail is not None and subject not in described:
+            described.add(subject)
+            for stretch in subject.detail.stretches:
+                work = f"{len(stretch.labels)} commands, {format_ticks(stretch.offsets[-1])} in all"
+                events.append((stretch.knots[0], f"{stretch.commands} runs {work}"))
+    return sorted(events, key=lambda event: event[0])
+
+
+def _told(event: tuple[int, str] | None) -> str:
+    return "nothing more happens" if event is None else f"at {format_ticks(event[0])}, {event[1]}"
+
+
+def _ending(trial: Trial) -> str:
+    return "it passes" if trial.error is None else f"it fails with {headline(trial.error)}"
+
+
+def _parted(agreed: str, one: str, other: str) -> NotDeterministic:
+    return NotDeterministic(
+        "The scenario is not deterministic: two runs of one schedule parted.\n"
+        f"  Both got as far as: {agreed}\n  Then in one:        {one}\n"
+        f"  And in the other:   {other}\n{ADVICE}"
+    )

@@ -1,0 +1,161 @@
+"""What a search found."""
+
+from __future__ import annotations
+
+import os
+import textwrap
+from collections.abc import Mapping
+from typing import Any, Final
+
+import attrs
+
+from gpasim._output import printable
+from gpasim.errors import UsageError
+from gpasim.explore.causes import NotDeterministic, RunStuck, WorkerDied, first_leaf, message_of
+from gpasim.explore.trials import Execute
+from gpasim.kernel.waits import counted
+from gpasim.runner.replay import PLAIN, Replay
+from gpasim.runner.replay_text import decode
+from gpasim.runner.simulation import Simulation
+
+TIME_LIMIT: Final = "time limit"
+INTERRUPT: Final = "interrupt"
+LOST_RUNS: Final = "lost runs"
+BROKEN_EXECUTOR: Final = "broken executor"
+
+_STOPS: Final = {
+    TIME_LIMIT: "the time limit was reached",
+    INTERRUPT: "it was interrupted",
+    LOST_RUNS: "too many runs were stuck or killed their worker",
+    BROKEN_EXECUTOR: "the executor broke",
+}
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Failure:
+    """All the runs that failed for one cause, told by the simplest of them."""
+
+    cause: str
+    """What was raised and where. It is the same in every search that finds this bug."""
+    error: BaseException
+    """What the simplest run raised."""
+    count: int
+    """How many runs failed this way."""
+    replay: str
+    """Repeats the simplest run, as in `run(scenario, replay=...)`."""
+    departures: int
+    """In how many decisions that run differs from the plain schedule."""
+    story: str = attrs.field(repr=False)
+    """Those departures and what came of them, in simulated time."""
+    _execute: Execute = attrs.field(repr=False)
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        """Run the failure and the plain schedule again, and write a page that shows both."""
+        if isinstance(self.error, RunStuck | WorkerDied):
+            raise UsageError(f"A run that never ends has no page ({self.cause}). See its story.")
+        replay = decode(self.replay)
+        failing: Any = self._execute(Simulation(replay=replay))
+        plain = self._execute(Simulation(replay=Replay(PLAIN, replay.setup)))
+        failing.save_html(path, beside=plain)
+
+    def __str__(self) -> str:
+        details = message_of(self.error).partition("\n")[2]
+        parts = [self.story, textwrap.indent(details, "    "), f"Replay: {self.replay}"]
+        body = textwrap.indent("\n".join(filter(None, parts)), "  ")
+        return printable(f"{self.cause}, in {counted(self.count, 'run')}\n{body}")
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class StressReport:
+    """The outcome of running one scenario under many schedules."""
+
+    name: str
+    """The scenario's name."""
+    seed: int
+    runs: int
+    """How many schedules were run. Runs that shrink a failure or check determinism are extra."""
+    failed: int
+    """How many of them failed."""
+    failures: tuple[Failure, ...]
+    """One for each cause, the one with the fewest departures first."""
+    distinct: int
+    """How many runs differed from all others in some decision."""
+    orders: int
+    """How many different orders of state changes they had, whatever the times."""
+    transitions: Mapping[tuple[str, str, str], int] = attrs.field(repr=False)
+    """How often each change was made, keyed as in ("session", "NOT_STARTED", "STARTED")."""
+    stopped: str | None
+    """Why it ended early, if it did: "time limit", "interrupt", "lost runs", "broken executor"."""
+
+    def check(self) -> None:
+        """Raise the error of the first failure, with this report as a note, if there is one.
+
+        A search that was interrupted has not passed, so it raises `KeyboardInterrupt` again.
+        """
+        __tracebackhide__ = True
+        if self.failures:
+            error, note = self.failures[0].error, f"gpasim: {self}"
+            if note not in getattr(error, "__notes__", ()):
+                error.add_note(note)
+            raise error
+        if self.stopped == INTERRUPT:
+            raise KeyboardInterrupt(self._summary())
+        if not self.runs:
+            raise UsageError(f"Nothing was checked. {self._summary()}")
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the report as plain data."""
+        return {
+            "format": "gpasim-stress",
+            "version": 1,
+            "scenario": self.name,
+            "seed": self.seed,
+            "runs": self.runs,
+            "failed": self.failed,
+            "distinct": self.distinct,
+            "orders": self.orders,
+            "stopped": self.stopped,
+            "transitions": [
+                {"kind": kind, "from": left, "to": entered, "count": count}
+                for (kind, left, entered), count in self.transitions.items()
+            ],
+            "failures": [
+                {
+                    "cause": failure.cause,
+                    "type": type(first_leaf(failure.error)).__name__,
+                    "message": message_of(failure.error),
+                    "count": failure.count,
+                    "departures": failure.departures,
+                    "replay": failure.replay,
+                    "story": failure.story,
+                }
+                for failure in self.failures
+            ],
+        }
+
+    def __str__(self) -> str:
+        told = [f"{number}. {failure}" for number, failure in enumerate(self.failures, 1)]
+        return "\n\n".join([printable(self._summary()), *told])
+
+    def _summary(self) -> str:
+        runs = counted(self.runs, "run")
+        if self.failed:
+            causes = counted(len(self.failures), "cause")
+            verdict = f"{self.failed:,} of {runs} failed, with {causes}"
+        elif any(isinstance(failure.error, NotDeterministic) for failure in self.failures):
+            verdict = f"{runs} passed, but the scenario is not deterministic"
+        else:
+            verdict = f"{runs} passed"
+        lines = [
+            f"{self.name}: {verdict} (seed {self.seed}).",
+            f"They took {counted(self.distinct, 'different schedule')}, with "
+            f"{counted(self.orders, 'order')} of events, and made "
+            f"{counted(len(self.transitions), 'kind')} of state transition.",
+        ]
+        if self.distinct == 1 < self.runs:
+            lines.append(
+                "Nothing in the scenario is left open. Faults such as Jitter would vary it."
+            )
+        if self.stopped:
+            lines.append(f"The search stopped early, because {_STOPS[self.stopped]}.")
+        return "\n".join(lines)

@@ -1,0 +1,86 @@
+"""The search, in this process."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from gpasim.errors import InputError
+from gpasim.explore.campaign import Campaign, Progress
+from gpasim.explore.findings import INTERRUPT, StressReport
+from gpasim.explore.trials import STUCK_AFTER, Execute, Trials, trials_of
+from gpasim.faults import Fault
+from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
+from gpasim.runner.replay import ReplayMismatch, Setup
+from gpasim.runner.replay_text import decode
+
+
+def search(
+    execute: Execute,
+    *,
+    runs: int,
+    seed: int = 0,
+    faults: Fault | Iterable[Fault] = (),
+    allow_hazards: Iterable[str] | bool = (),
+    limits: Limits = DEFAULT_LIMITS,
+    time_limit: float | None = None,
+    stuck_after: float | None = STUCK_AFTER,
+    progress: Progress | None = None,
+    first: Iterable[str] = (),
+) -> StressReport:
+    """Do what `stress` does, with `execute` to run each schedule in the simulation that it gets.
+
+    The replay strings in `first` are tried before all else. If one still fails, that is the
+    finding, and the search ends there. The others count for nothing, nor do those that no longer
+    fit the scenario or its faults.
+    """
+    campaign = Campaign(
+        execute,
+        Setup.checked(faults, allow_hazards, limits),
+        runs=runs,
+        seed=seed,
+        time_limit=time_limit,
+        stuck_after=stuck_after,
+        progress=progress,
+    )
+    return search_here(campaign, first)
+
+
+def search_here(campaign: Campaign, first: Iterable[str] = ()) -> StressReport:
+    """Make all the runs of `campaign` on this thread."""
+    with trials_of(campaign.execute, campaign.terms) as trials:
+        try:
+            _try_first(campaign, trials, first)
+            if not campaign.tally.failed:
+                _explore(campaign, trials)
+        except KeyboardInterrupt:
+            campaign.stopped = INTERRUPT
+        try:
+            for example, seconds in campaign.to_shrink():
+                campaign.tally.simplify(trials, example, seconds)
+        except KeyboardInterrupt:
+            campaign.stopped = INTERRUPT
+    return campaign.report()
+
+
+def _try_first(campaign: Campaign, trials: Trials, strings: Iterable[str]) -> None:
+    setup = campaign.terms.setup
+    for index, text in enumerate(strings):
+        try:
+            replay = decode(text)
+        except InputError:
+            continue
+        if replay.setup.faults == setup.faults:
+            trial = trials.repeat(replay._replace(setup=setup))
+            if trial.error is not None and not isinstance(trial.error, ReplayMismatch):
+                campaign.tally.add(trial, index)
+
+
+def _explore(campaign: Campaign, trials: Trials) -> None:
+    terms = campaign.terms
+    for index in range(campaign.runs):
+        if not campaign.goes_on():
+            return
+        campaign.tally.run(trials, terms, index)
+        if index == 0:
+            terms = campaign.terms
+        campaign.tell_progress()

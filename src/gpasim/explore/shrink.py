@@ -1,0 +1,110 @@
+"""Takes departures out of a failing run, and makes the rest smaller, while it fails the same way."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Mapping
+from typing import Final
+
+from gpasim.explore.causes import RunStuck
+from gpasim.explore.trials import Trial, Trials
+from gpasim.kernel.choices import LEVELS
+from gpasim.runner.replay import Place, Scripted
+
+_MOST_RUNS: Final = 1500
+_STUCK_COST: Final = 150
+
+
+class _Spent(Exception):
+    """The runs or the time for shrinking are used up."""
+
+
+def shrink(trials: Trials, failing: Trial, seconds: float, keep: Callable[[Trial], None]) -> None:
+    """Call `keep` with each simpler run that has the cause of `failing`.
+
+    Simpler means fewer departures, or as many and smaller ones. Unless `seconds` pass first, the
+    result depends on `failing` alone.
+    """
+    with contextlib.suppress(_Spent):
+        _Shrinker(trials, failing, time.monotonic() + seconds, keep).run()
+
+
+class _Shrinker:
+    def __init__(
+        self, trials: Trials, failing: Trial, deadline: float, keep: Callable[[Trial], None]
+    ) -> None:
+        self._trials = trials
+        self._cause = failing.cause
+        self._deadline = deadline
+        self._keep = keep
+        self._best = Scripted.of(failing.log).departures
+        self._tried: set[int] = set()
+        self._runs_left = _MOST_RUNS
+
+    def run(self) -> None:
+        before = None
+        while self._best and self._best is not before:
+            before = self._best
+            self._remove()
+            self._concentrate()
+            self._lower()
+
+    def _remove(self) -> None:
+        """Drop stretches of departures, from all at once down to one at a time."""
+        size = len(self._best)
+        while size:
+            end = len(self._best)
+            while end > 0:
+                items = list(self._best.items())
+                start = max(0, end - size)
+                self._accepts(dict(items[:start] + items[end:]))
+                end = min(start, len(self._best))
+            size //= 2
+        for tag in dict.fromkeys(tag for tag, _ in self._best):
+            self._accepts({place: v for place, v in self._best.items() if place[0] != tag})
+
+    def _concentrate(self) -> None:
+        """Let fewer and longer delays do the work of many short ones."""
+        for gone in list(self._best):
+            if gone in self._best and len(self._best) > 1:
+                rest = {place: v for place, v in self._best.items() if place != gone}
+                longest = dict.fromkeys(rest, LEVELS - 1)
+                if self._accepts(longest) or len(rest) > 8:
+                    continue
+                # Two delays that race matter only by their difference.
+                less = self._best[gone]
+                options = [{place: v - less for place, v in rest.items() if v > less}]
+                for place, v in rest.items():
+                    options.append({**rest, place: min(v + less, LEVELS - 1)})
+                    options.append({**rest, place: max(v - less, 1)})
+                any(self._accepts(option) for option in options)
+
+    def _lower(self) -> None:
+        # Failing is not monotonic in a delay, so go up from the bottom rather than bisect.
+        for place in list(self._best):
+            for level in range(1, self._best.get(place, 0)):
+                if self._accepts({**self._best, place: level}):
+                    break
+
+    def _accepts(self, departures: Mapping[Place, int]) -> bool:
+        key = hash(frozenset(departures.items()))
+        if key in self._tried:
+            return False
+        if self._runs_left <= 0 or time.monotonic() > self._deadline:
+            raise _Spent
+        self._tried.add(key)
+        trial = self._trials.run(Scripted(departures))
+        self._runs_left -= _STUCK_COST if isinstance(trial.error, RunStuck) else 1
+        if trial.cause != self._cause:
+            return False
+        taken = Scripted.of(trial.log).departures
+        if _size(taken) >= _size(self._best):
+            return False
+        self._best = taken
+        self._keep(trial)
+        return True
+
+
+def _size(departures: Mapping[Place, int]) -> tuple[int, int]:
+    return len(departures), sum(departures.values())

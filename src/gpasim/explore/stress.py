@@ -1,0 +1,63 @@
+"""`stress`: one scenario under many schedules."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+from collections.abc import Iterable
+from concurrent.futures import Executor
+
+from gpasim.errors import InputError, UsageError
+from gpasim.explore.campaign import Campaign, Progress, checked_count
+from gpasim.explore.findings import StressReport
+from gpasim.explore.search import search_here
+from gpasim.explore.trials import STUCK_AFTER
+from gpasim.faults import Fault
+from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
+from gpasim.kernel.loop import SimLoop
+from gpasim.runner.replay import Setup
+from gpasim.runner.run import Scenario, attempt, name_of
+
+
+def stress(
+    scenario: Scenario[object],
+    *,
+    runs: int,
+    seed: int = 0,
+    faults: Fault | Iterable[Fault] = (),
+    allow_hazards: Iterable[str] | bool = (),
+    limits: Limits = DEFAULT_LIMITS,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    time_limit: float | None = None,
+    stuck_after: float | None = STUCK_AFTER,
+    progress: Progress | None = None,
+) -> StressReport:
+    """Run `scenario` under `runs` schedules, the plain one first, and shrink what fails.
+
+    Failures are reported, not raised: call `check()` on the report. The same arguments give the
+    same report, whether the runs are made here, in `workers` processes or by an `executor`.
+
+    `time_limit` and `stuck_after` are real seconds: the first ends the search, and the second a
+    run that stays in plain Python. Ctrl-C ends the search too, and the report has what was found
+    until then. `progress` is called with the number of runs done and the number that failed.
+    """
+    if isinstance(asyncio._get_running_loop(), SimLoop):
+        raise UsageError("A simulation is running already. Call stress() from outside a scenario.")
+    if executor is not None and not callable(getattr(executor, "submit", None)):
+        raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
+    if workers is not None:
+        workers = checked_count(workers, "workers")
+        if executor is not None:
+            raise InputError("Give workers or executor, not both: an executor has its own workers.")
+    campaign = Campaign(
+        functools.partial(attempt, scenario),
+        Setup.checked(faults, allow_hazards, limits),
+        runs=runs,
+        seed=seed,
+        time_limit=time_limit,
+        stuck_after=stuck_after,
+        progress=progress,
+    )
+    campaign.tally.name = name_of(scenario)
+    return search_here(campaign)

@@ -1,0 +1,160 @@
+"""The results of some runs of a search, in a form that adds up in any order."""
+
+from __future__ import annotations
+
+import pickle
+import time
+from collections import Counter
+from typing import Any
+
+import attrs
+
+from gpasim.errors import GpasimError
+from gpasim.explore.causes import NotDeterministic, RunStuck, cause_of, message_of
+from gpasim.explore.coverage import Coverage
+from gpasim.explore.determinism import ADVICE, difference, is_checked
+from gpasim.explore.shrink import shrink
+from gpasim.explore.story import story_of
+from gpasim.explore.trials import Terms, Trial, Trials
+from gpasim.runner.replay_text import decode
+
+
+class RemoteError(GpasimError):
+    """Stands in for an error that could not be brought back from a worker."""
+
+
+@attrs.define
+class Example:
+    """The simplest known run that fails for one cause."""
+
+    cause: str
+    rank: tuple[int, int]
+    """Its number of departures, and its index in the search."""
+    error: BaseException
+    replay: str
+    story: str
+
+    @classmethod
+    def of(cls, trial: Trial, index: int) -> Example:
+        assert trial.error is not None
+        assert trial.cause is not None
+        rank = (_departures(trial), index)
+        return cls(trial.cause, rank, trial.error, trial.simulation.replay(), story_of(trial))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle
+
+        try:
+            packed = cloudpickle.dumps(self.error)
+        except Exception:
+            packed = b""
+        told = (message_of(self.error), list(getattr(self.error, "__notes__", ())))
+        return _arrived, (self.cause, self.rank, packed, told, self.replay, self.story)
+
+
+def _arrived(
+    cause: str, rank: tuple[int, int], packed: bytes, told: tuple[str, list[str]], *texts: str
+) -> Example:
+    try:
+        error = pickle.loads(packed)
+    except Exception:
+        error = RemoteError(told[0])
+        error.__notes__ = told[1]
+    return Example(cause, rank, error, *texts)
+
+
+def _departures(trial: Trial) -> int:
+    return sum(1 for choice in trial.log if choice.picked)
+
+
+class Tally:
+    """Counts runs, and keeps one example for each cause of failure."""
+
+    def __init__(self) -> None:
+        self.name = "scenario"
+        self.runs = self.failed = self.lost = self.horizon = 0
+        self.seconds = 0.0
+        self.coverage = Coverage()
+        self.counts: Counter[str] = Counter()
+        self.examples: dict[str, Example] = {}
+        self.stuck_in: set[str] = set()
+
+    def run(self, trials: Trials, terms: Terms, index: int) -> None:
+        """Make one run of a search, and count it."""
+        schedule = terms.schedule(index)
+        trial = trials.run(schedule)
+        if index == 0:
+            self.horizon = len(trial.log)
+        self.add(trial, index)
+        if is_checked(index) and not isinstance(trial.error, RunStuck):
+            self._compare(trial, trials.run(schedule), index)
+
+    def add(self, trial: Trial, index: int) -> None:
+        """Count a run that has been made."""
+        if trial.cause is not None:
+            known = self.examples.get(trial.cause)
+            if known is None or (_departures(trial), index) < known.rank:
+                self.examples[trial.cause] = Example.of(trial, index)
+            self.counts[trial.cause] += 1
+            self.failed += 1
+            if isinstance(trial.error, RunStuck):
+                self.lost += 1
+                self.stuck_in.add(trial.error.function)
+        self.name = trial.name
+        self.runs += 1
+        self.coverage.add(trial)
+
+    def note(self, example: Example, count: int = 1) -> None:
+        """Count a finding, and keep it if it is the simplest of its cause."""
+        known = self.examples.get(example.cause)
+        if known is None or example.rank < known.rank:
+            self.examples[example.cause] = example
+        self.counts[example.cause] += count
+
+    def merge(self, other: Tally) -> None:
+        """Count all that `other` has counted."""
+        for cause, example in other.examples.items():
+            self.note(example, other.counts[cause])
+        if other.runs:
+            self.name = other.name
+        self.runs += other.runs
+        self.failed += other.failed
+        self.lost += other.lost
+        self.seconds += other.seconds
+        self.horizon = max(self.horizon, other.horizon)
+        self.stuck_in |= other.stuck_in
+        self.coverage.merge(other.coverage)
+
+    def simplify(self, trials: Trials, example: Example, seconds: float) -> None:
+        """Check that `example` repeats, and shrink it. Each step is kept as it is made."""
+        deadline, index = time.monotonic() + seconds, example.rank[1]
+        replay = decode(example.replay)._replace(course=None)
+        trial = trials.repeat(replay)
+        if trial.cause != example.cause:
+            self._unrepeatable(example, trial, trials.repeat(replay))
+            return
+
+        def keep(simpler: Trial) -> None:
+            self.examples[example.cause] = Example.of(simpler, index)
+
+        shrink(trials, trial, deadline - time.monotonic(), keep)
+
+    def _compare(self, first: Trial, second: Trial, index: int) -> bool:
+        if second.cause not in (None, first.cause):  # it may never show itself again
+            self.note(Example.of(second, index), 0)
+        if error := difference(first, second):
+            self._not_deterministic(error, first, index)
+        return error is not None
+
+    def _unrepeatable(self, example: Example, second: Trial, third: Trial) -> None:
+        if not self._compare(second, third, example.rank[1]):
+            then = "passed" if second.cause is None else f"failed with {second.cause}"
+            error = NotDeterministic(
+                f"The scenario is not deterministic: one schedule failed with {example.cause}, "
+                f"and when it was run again it {then}.\n{ADVICE}"
+            )
+            self._not_deterministic(error, second, example.rank[1])
+
+    def _not_deterministic(self, error: NotDeterministic, trial: Trial, index: int) -> None:
+        told = trial._replace(error=error, cause=cause_of(error))
+        self.note(Example.of(told, index))

@@ -1,0 +1,93 @@
+"""Runs single schedules of one scenario, under a watchdog."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Final, NamedTuple, TypeAlias
+
+import attrs
+
+from gpasim.explore.causes import cause_of
+from gpasim.explore.watchdog import BreakIn, Watchdog
+from gpasim.kernel.choices import Choice
+from gpasim.runner.outcome import Run
+from gpasim.runner.replay import PLAIN, Replay, Schedule, Searched, Setup
+from gpasim.runner.simulation import Simulation
+
+Execute: TypeAlias = Callable[[Simulation], Run[Any]]
+
+STUCK_AFTER: Final = 10.0
+
+
+@attrs.frozen
+class Terms:
+    """All that decides what a search does, besides the scenario."""
+
+    setup: Setup
+    seed: int
+    stuck_after: float | None
+    horizon: int = 0
+    """How many decisions the plain schedule takes."""
+    stuck_in: frozenset[str] = frozenset()
+    """The functions in which runs have been stuck."""
+
+    def schedule(self, index: int) -> Schedule:
+        """Return the schedule of a run. It depends on no other run but the first, the plain one."""
+        return Searched(self.seed, index, self.horizon) if index else PLAIN
+
+
+class Trial(NamedTuple):
+    """One run, and why it failed if it did."""
+
+    simulation: Simulation
+    ticks: int
+    error: BaseException | None
+    cause: str | None
+    name: str = "scenario"
+
+    @property
+    def log(self) -> Sequence[Choice]:
+        return self.simulation.log
+
+
+class Trials:
+    """A scenario, ready to be run under any schedule. Get one from `trials_of`."""
+
+    def __init__(self, execute: Execute, setup: Setup, watchdog: Watchdog) -> None:
+        self._execute = execute
+        self._setup = setup
+        self._watchdog = watchdog
+
+    def run(self, schedule: Schedule | None) -> Trial:
+        """Run one schedule."""
+        return self.repeat(Replay(schedule, self._setup))
+
+    def repeat(self, replay: Replay) -> Trial:
+        """Run one replay."""
+        simulation = Simulation(replay=replay)
+        run: Run[Any] | None = None
+        error: BaseException | None = None
+        try:
+            try:
+                self._watchdog.watch(simulation.loop)
+                run = self._execute(simulation)
+                error = run.error
+            finally:
+                stuck = self._watchdog.release()
+        except BreakIn:
+            stuck = self._watchdog.release()
+        except SystemExit as raised:  # from the scenario, so a finding like any other
+            error = raised
+        ticks = simulation.loop.ticks if run is None else round(run.elapsed * 1e9)
+        if (error := stuck or error) is not None and (run is None or error is not run.error):
+            error.add_note(simulation.how_to_replay(ticks))
+        cause = None if error is None else cause_of(error)
+        return Trial(simulation, ticks, error, cause, "scenario" if run is None else run.name)
+
+
+@contextlib.contextmanager
+def trials_of(execute: Execute, terms: Terms) -> Iterator[Trials]:
+    """Give the means to run a scenario on this thread."""
+    with Watchdog(terms.stuck_after, terms.stuck_in) as watchdog:
+        yield Trials(execute, terms.setup, watchdog)

@@ -1,0 +1,159 @@
+"""Breaks into a run that is stuck in plain Python, where no simulated limit can see it.
+
+This is the one part of a run that the wall clock decides, so it waits long and looks closely:
+only a single turn of the event loop that lasts for the whole of `patience` counts.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import inspect
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Collection
+from pathlib import PurePath
+from types import FrameType, TracebackType
+from typing import Any, ClassVar, Final, Self
+
+from gpasim.explore.causes import RunStuck, users_lines
+from gpasim.kernel.loop import SimLoop
+from gpasim.kernel.source import Site
+from gpasim.kernel.units import format_ticks
+
+_SIGNAL: Final = getattr(signal, "SIGURG", None)  # ignored by default, so a late one is harmless
+_DEBUGGERS: Final = ("bdb", "pdb", "pydevd", "_pydevd", "debugpy")
+_HASTE: Final = 20
+
+
+class BreakIn(BaseException):
+    """Raised inside the stuck code. It is no `Exception`, so that ordinary handlers let it by."""
+
+
+class Watchdog:
+    """Watches the runs of the thread that enters it.
+
+    A function that is `known` to get stuck is given a twentieth of the patience.
+    """
+
+    heartbeat: ClassVar[Callable[[float | None], None] | None] = None
+    """Is told the patience for as long as the watchdog is in control, and None when it leaves."""
+
+    def __init__(self, patience: float | None, known: Collection[str] = ()) -> None:
+        self.known = set(known)
+        self._patience = patience
+        self._loop: SimLoop | None = None
+        self._verdict: RunStuck | None = None
+        self._lock = threading.Lock()
+        self._leaving = threading.Event()
+        self._guard: threading.Thread | None = None
+        self._old_handler: Any = None
+
+    def __enter__(self) -> Self:
+        self._watched = threading.get_ident()
+        if self._patience is not None:
+            # Only a signal ends a blocking call, and only the main thread gets signals.
+            main = threading.current_thread() is threading.main_thread()
+            if main and _SIGNAL is not None and signal.getsignal(_SIGNAL) is not None:
+                self._old_handler = signal.signal(_SIGNAL, self._on_signal)
+            self._guard = threading.Thread(
+                target=self._keep_watch, args=[self._patience], name="gpasim watchdog", daemon=True
+            )
+            self._guard.start()
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._loop = None
+        self._leaving.set()
+        if self._guard is not None:
+            self._guard.join()
+        if self._old_handler is not None and _SIGNAL is not None:
+            signal.signal(_SIGNAL, self._old_handler)
+
+    def watch(self, loop: SimLoop) -> None:
+        """Start on a run."""
+        self._verdict, self._loop = None, loop
+
+    def release(self) -> RunStuck | None:
+        """Finish with a run, and return the error if it was stuck. No `BreakIn` comes after."""
+        with self._lock:
+            self._loop = None
+            if self._verdict is not None and self._old_handler is None:
+                _raise_in(self._watched, None)
+        return self._verdict
+
+    def _keep_watch(self, patience: float) -> None:
+        seen: tuple[object, ...] = (None, None, None)
+        pause = min(patience / _HASTE / 2, 0.25)
+        waited, tries = 0.0, 0
+        last = time.monotonic()
+        while not self._leaving.is_set():
+            if Watchdog.heartbeat is not None and tries < 3:
+                Watchdog.heartbeat(patience)
+            self._leaving.wait(pause)
+            # A long gap means that the whole process was suspended, which is not the run's fault.
+            waited += min(time.monotonic() - last, pause + 0.25)
+            last = time.monotonic()
+            with self._lock:
+                loop = self._loop
+                if loop is None or not loop.is_running():
+                    waited, tries = 0.0, 0
+                elif seen[0] is not loop or seen[1] is not loop._ready or seen[2] != loop.steps:
+                    seen, waited, tries = (loop, loop._ready, loop.steps), 0.0, 0
+                elif waited >= patience / _HASTE and self._break_in(loop, waited >= patience):
+                    waited, tries = 0.0, tries + 1
+        if Watchdog.heartbeat is not None:
+            Watchdog.heartbeat(None)
+
+    def _break_in(self, loop: SimLoop, overdue: bool) -> bool:
+        stack = list(traceback.walk_stack(sys._current_frames()[self._watched]))
+        names = [frame.f_code.co_name for frame, _ in stack]
+        inside = stack[: names.index("_drive")] if "_drive" in names else stack
+        if any(str(frame.f_globals.get("__name__")).startswith(_DEBUGGERS) for frame, _ in inside):
+            return False
+        if self._verdict is None:
+            verdict = _verdict(users_lines(reversed(inside)) or inside[:1], loop)
+            if not overdue and verdict.function not in self.known:
+                return False
+            self.known.add(verdict.function)
+            self._verdict = verdict
+        loop.fail(BreakIn())
+        if self._old_handler is not None and _SIGNAL is not None:
+            signal.pthread_kill(self._watched, _SIGNAL)
+        else:
+            _raise_in(self._watched, BreakIn)
+        return True
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if self._verdict is not None and self._loop is not None and self._loop.is_running():
+            raise BreakIn
+        if callable(self._old_handler):
+            self._old_handler(number, frame)
+
+
+def _verdict(lines: list[tuple[FrameType, int]], loop: SimLoop) -> RunStuck:
+    """Return the error for a run that stands at `lines`, outermost first."""
+    trace = None
+    for frame, line in reversed(lines):
+        trace = TracebackType(trace, frame, frame.f_lasti, line or frame.f_code.co_firstlineno)
+    # A loop may be caught in any function that it calls, but always in the same coroutine.
+    coroutines = [frame for frame, _ in lines if frame.f_code.co_flags & inspect.CO_COROUTINE]
+    code = (coroutines[-1] if coroutines else lines[0][0]).f_code
+    frame, line = lines[-1]
+    site = Site(frame.f_code.co_filename, line or frame.f_code.co_firstlineno)
+    message = (
+        f"At {format_ticks(loop.ticks)}, task {loop.actor()!r} is stuck in plain Python at "
+        f"{site}: {site.code}\nNo other task runs and no simulated time passes until it awaits. "
+        "Await inside the loop, or in place of the blocking call. If it is only slow, raise "
+        "stuck_after."
+    )
+    function = f"{code.co_name} of {PurePath(code.co_filename).name}"
+    return RunStuck(message, function).with_traceback(trace)
+
+
+def _raise_in(thread: int, kind: type[BaseException] | None) -> None:
+    """Raise `kind` in `thread` at its next instruction. None withdraws it."""
+    error = None if kind is None else ctypes.py_object(kind)
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), error)

@@ -8,6 +8,7 @@ from typing import Self
 
 from gpasim.counters.catalogue import Catalogue, counters_for
 from gpasim.errors import GpaError, InputError, Status
+from gpasim.gpa.capture_session import CaptureSession
 from gpasim.gpa.drivers import SET_CLOCK_MODE, ApiDevice, Devices
 from gpasim.gpa.sample_type import SampleType, checked_sample_type, offered_by
 from gpasim.gpa.session import Session
@@ -102,11 +103,11 @@ class Context(Stateful[ContextState]):
 
     def create_session(
         self, sample_type: SampleType | str = SampleType.DISCRETE, *, name: str | None = None
-    ) -> Session:
+    ) -> CaptureSession:
         """Return a new session with no counters enabled."""
         self._check_open()
         kind = checked_sample_type(sample_type, self._device)
-        session = Session(self, kind, self._timeline._name("session", name))
+        session = CaptureSession(self, kind, self._timeline._name("session", name))
         self._sessions[session] = None
         return session
 

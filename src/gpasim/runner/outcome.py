@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import attrs
 
+from gpasim._output import write_atomically
+from gpasim.errors import InputError
 from gpasim.timeline.digest import digest_of
 from gpasim.timeline.entries import Mark
 from gpasim.timeline.hazards import Hazard
@@ -16,7 +19,7 @@ from gpasim.timeline.timeline import Timeline
 T = TypeVar("T")
 
 
-@attrs.frozen(eq=False, kw_only=True)
+@attrs.frozen(eq=False, kw_only=True, repr=False)
 class Run(Generic[T]):
     """One run of a scenario."""
 
@@ -52,3 +55,30 @@ class Run(Generic[T]):
     def digest(self) -> str:
         """A hash of all that happened. Equal runs have equal digests, in any process."""
         return digest_of(self.timeline)
+
+    def save_html(self, path: str | os.PathLike[str], *, beside: Run[Any] | None = None) -> None:
+        """Write the timeline and the results as one page that works offline.
+
+        With `beside`, the page has both runs on one time axis, and opens where they part.
+        """
+        from gpasim.report.page import page_of
+
+        if beside is not None and not isinstance(beside, Run):
+            raise InputError(f"beside= takes another Run, such as run(scenario), not {beside!r}.")
+        write_atomically(path, page_of(self, beside))
+
+    def save_trace(self, path: str | os.PathLike[str]) -> None:
+        """Write the timeline as a trace in Perfetto's own format, usually named `*.pftrace`."""
+        from gpasim.report.perfetto import trace_of
+
+        write_atomically(path, trace_of(self))
+
+    def __repr__(self) -> str:
+        from gpasim.report.source import verdict
+
+        return f"<Run of {self.name!r}: {verdict(self)}>"
+
+    def _repr_html_(self) -> str:
+        from gpasim.report.page import notebook_view
+
+        return notebook_view(self)

@@ -1,0 +1,121 @@
+// The keys. The Help dialog in page.html lists them.
+
+/** Selects the item `step` places along the selection's row. */
+function moveAlong(step) {
+  if (!view.selected) return moveAcross(1);
+  const { run, id } = view.selected;
+  const items = run.itemsOf(run.rowOf(id));
+  reveal({ run, id: items[clamp(items.indexOf(id) + step, 0, items.length - 1)] });
+}
+
+/** Selects the nearest item in the row above or below, going on into the other run. */
+function moveAcross(step) {
+  const rows = RUNS.flatMap((run) => run.rows.map((row) => ({ run, row })));
+  const item = view.selected;
+  const here = item?.run.rowOf(item.id);
+  const next = rows[item ? rows.findIndex(({ row }) => row === here) + step : 0];
+  if (!next) return;
+  const { run, row } = next;
+  const time = item ? Math.max(item.run.startOf(item.id), view.from) : view.from;
+  // Of two neighbours that touch at this time, the one that starts there is the nearer.
+  const distance = (id) => Math.max(run.startOf(id) - time, time - run.endOf(id) + 0.5, 0);
+  reveal({ run, id: run.itemsOf(row).reduce((a, b) => (distance(b) < distance(a) ? b : a)) });
+}
+
+function followArrow(here, there) {
+  if (!view.selected) return;
+  const { run, id } = view.selected;
+  const arrow = run.arrowsAt(here, id).at(here === "target" ? -1 : 0);
+  if (arrow !== undefined) reveal({ run, id: run.arrows[there][arrow] });
+}
+
+function nextAlarm(step) {
+  const alarms = RUNS.flatMap((run) => run.alarms.map((id) => ({ run, id })));
+  const at = alarms.findIndex(({ run, id }) => run === view.selected?.run && id === view.selected.id);
+  if (alarms.length) reveal(alarms.at((Math.max(at, step < 0 ? 0 : -1) + step) % alarms.length));
+  showPanel("details");
+}
+
+function foldAll() {
+  const groups = RUNS.flatMap((run) => run.groups);
+  const folded = !groups.every((group) => group.folded);
+  for (const group of groups) group.folded = folded;
+  arrange();
+}
+
+function focusSelection() {
+  if (view.measured) showAround(...view.measured);
+  else if (view.selected) focusOn(view.selected);
+}
+
+function clearAll() {
+  view.measured = null;
+  clearSearch();
+  select(null);
+}
+
+let partingsShown = 1;
+const selectedLane = () => view.selected?.run.rowOf(view.selected.id).lane;
+const pointedTime = () => (view.pointerX > view.margin ? timeAt(view.pointerX) : undefined);
+const scrollPanes = (pages) => view.panes.forEach((pane) => scrollPane(pane, pages * pane.height));
+
+// Each gets 1, or -1 with Shift.
+const SHORTCUTS = {
+  w: () => zoom(1.5, pointedTime()),
+  s: () => zoom(1 / 1.5, pointedTime()),
+  "+": () => zoom(1.5),
+  "=": () => zoom(1.5),
+  "-": () => zoom(1 / 1.5),
+  a: () => pan((view.from - view.to) / 8),
+  d: () => pan((view.to - view.from) / 8),
+  0: showAll,
+  f: focusSelection,
+  "[": () => followArrow("target", "source"),
+  "]": () => followArrow("source", "target"),
+  e: nextAlarm,
+  n: nextMatch,
+  p: () => DATA.partings.length && showParting(DATA.partings[partingsShown++ % DATA.partings.length]),
+  c: (step) => {
+    const group = selectedLane()?.group;
+    if (step < 0 || !group) foldAll();
+    else fold(group, !group.folded);
+  },
+  x: () => selectedLane() && (toggleLane(selectedLane()), reveal(view.selected)),
+  1: () => showPanel("details"),
+  2: () => showPanel("events"),
+  3: () => showPanel("results"),
+  b: () => setPanelHeight(panelShare > 0.5 ? 0 : panelShare > 0.1 ? 0.7 : 0.26),
+  r: () => byId("arrows").click(),
+  t: () => byId("theme").click(),
+  "/": () => (byId("search").focus(), byId("search").select()),
+  "?": () => byId("help").showModal(),
+  escape: () => (clearAll(), canvas.focus()),
+};
+
+// In the panels, these keys scroll as usual.
+const MOVES = {
+  arrowleft: () => moveAlong(-1),
+  arrowright: () => moveAlong(1),
+  arrowup: () => moveAcross(-1),
+  arrowdown: () => moveAcross(1),
+  home: () => moveAlong(-Infinity),
+  end: () => moveAlong(Infinity),
+  pageup: () => scrollPanes(-0.8),
+  pagedown: () => scrollPanes(0.8),
+};
+
+function pressKey(event) {
+  // On many keyboards the brackets take AltGr, which some systems report as Ctrl and Alt.
+  const modified = event.ctrlKey || event.metaKey || (event.altKey && !"[]".includes(event.key));
+  if ((modified && !event.getModifierState("AltGraph")) || byId("help").open) return;
+  const key = event.key.toLowerCase();
+  let action = SHORTCUTS[key] ?? (event.target.closest("section") ? null : MOVES[key]);
+  if (event.target === canvas && key === "enter") action = nextMatch;
+  if (event.target === byId("search") && key !== "escape") {
+    action = key === "enter" && !event.isComposing && ((step) => (nextMatch(step), canvas.focus()));
+  }
+  if (!action) return;
+  event.preventDefault();
+  showTooltip(null);
+  action(event.shiftKey ? -1 : 1);
+}

@@ -1,0 +1,145 @@
+// The data of one run, as payload.py packs it. An item is a span (an id from 0 up) or a flag
+// (an id from -1 down). A row is a range of each, in order of time.
+
+const [IDLE, WAIT, BUSY, BAD] = [0, 1, 2, 3];
+const ALARMS = ["failure", "hazard", "fault", "timeout"];
+
+function summed(steps) {
+  let total = 0;
+  return Float64Array.from(steps, (step) => (total += step));
+}
+
+class Run {
+  constructor(data) {
+    Object.assign(this, data);
+    const { spans, flags, arrows, changes, subjects } = data;
+    spans.start = summed(spans.start);
+    spans.end = spans.start.map((start, id) => start + spans.length[id]);
+    spans.subject = summed(spans.subject);
+    flags.time = summed(flags.time);
+    arrows.time = summed(arrows.time);
+    changes.time = summed(changes.time);
+    subjects.changesEnd = summed(subjects.changes);
+    this.indexRows();
+    this.addPlots();
+    this.alarms = [...flags.time.keys()]
+      .map((flag) => ~flag)
+      .filter((id) => ALARMS.includes(this.kindOf(id)))
+      .sort((a, b) => this.startOf(a) - this.startOf(b));
+    this.alarmTimes = this.alarms.map((id) => this.startOf(id));
+    this.troubles = [...spans.start.keys()].filter((id) => this.toneOf(id) === BAD);
+  }
+
+  indexRows() {
+    this.rows = [];
+    this.spanRows = new Int32Array(this.spans.start.length);
+    this.flagRows = new Int32Array(this.flags.time.length);
+    let [to, flagsTo] = [0, 0];
+    for (const group of this.groups) {
+      for (const lane of group.lanes) {
+        lane.group = group;
+        lane.rows = lane.rows.map(([spans, flags]) => {
+          const [from, flagsFrom, index] = [to, flagsTo, this.rows.length];
+          this.spanRows.fill(index, from, (to += spans));
+          this.flagRows.fill(index, flagsFrom, (flagsTo += flags));
+          this.rows.push({ index, lane, from, to, flagsFrom, flagsTo, y: 0, height: 0 });
+          return this.rows[index];
+        });
+      }
+    }
+  }
+
+  addPlots() {
+    const group = { name: "Streamed counters (modelled)", lanes: [] };
+    for (const plot of this.plots) {
+      plot.top = 0;
+      plot.series = plot.series.map(([times, values]) => {
+        for (const value of values) plot.top = Math.max(plot.top, value ?? 0);
+        return { times: summed(times), values };
+      });
+      group.lanes.push({ name: plot.name, group, plot, rows: [], levels: [] });
+    }
+    if (group.lanes.length) this.groups.push(group);
+  }
+
+  startOf(id) { return id < 0 ? this.flags.time[~id] : this.spans.start[id]; }
+  endOf(id) { return id < 0 ? this.flags.time[~id] : this.spans.end[id]; }
+  kindOf(id) { return this.texts[id < 0 ? this.flags.category[~id] : this.spans.kind[id]]; }
+  nameOf(id) { return this.texts[id < 0 ? this.flags.text[~id] : this.spans.name[id]]; }
+  stateOf(id) { return id < 0 ? "" : this.texts[this.spans.state[id]]; }
+  subjectOf(id) { return id < 0 ? this.flags.subject[~id] : this.spans.subject[id]; }
+  rowOf(id) { return this.rows[id < 0 ? this.flagRows[~id] : this.spanRows[id]]; }
+  toneOf(span) { return this.spans.look[span] & 3; }
+  isUnfinished(span) { return this.spans.look[span] >= 4; }
+
+  labelOf(id) {
+    const state = this.stateOf(id);
+    return firstLine(this.nameOf(id)) + (state && `: ${state}`);
+  }
+
+  /** Names a subject and all that it belongs to. */
+  lineage(subject) {
+    const names = [];
+    for (let at = subject; at >= 0; at = this.subjects.parent[at]) {
+      names.unshift(`${this.texts[this.subjects.kind[at]]} ${this.texts[this.subjects.name[at]]}`);
+    }
+    return names.join(" › ");
+  }
+
+  /** Returns at most `most` of a subject's changes of state, around `time`. */
+  history(subject, time, most) {
+    const end = this.subjects.changesEnd[subject];
+    const start = end - this.subjects.changes[subject];
+    const near = firstFrom(this.changes.time, time, start, end);
+    const from = Math.max(start, Math.min(near - (most >> 1), end - most));
+    return this.changes.state
+      .slice(from, Math.min(from + most, end))
+      .map((state, at) => [this.texts[state], this.changes.time[from + at]]);
+  }
+
+  /** Returns the arrows that have item `id` as their "source" or their "target". */
+  arrowsAt(end, id) {
+    const [found, ids] = [[], this.arrows[end]];
+    for (let at = ids.indexOf(id); at >= 0; at = ids.indexOf(id, at + 1)) found.push(at);
+    return found;
+  }
+
+  /** Returns a row's items in order of time. */
+  itemsOf(row) {
+    if (!row.items) {
+      row.items = [];
+      for (let id = row.from; id < row.to; id++) row.items.push(id);
+      for (let flag = row.flagsFrom; flag < row.flagsTo; flag++) row.items.push(~flag);
+      row.items.sort((a, b) => this.startOf(a) - this.startOf(b));
+    }
+    return row.items;
+  }
+
+  /** Returns a row's spans as a strip: starts and ends in order, and the id at each index. */
+  stripOf(row) {
+    const [start, end] = [this.spans.start, this.spans.end].map((a) => a.subarray(row.from, row.to));
+    return (row.strip ??= { start, end, idAt: (at) => row.from + at });
+  }
+
+  /** Flattens rows into two strips: what waits, and over it what is at work. */
+  flattened(rows) {
+    const layers = [[], []];
+    for (const { from, to } of rows) {
+      for (let id = from; id < to; id++) layers[+(this.toneOf(id) >= BUSY)].push(id);
+    }
+    return layers.map((all) => {
+      const [start, end, ids] = [[], [], []];
+      let reached = -Infinity;
+      for (const id of all.sort((a, b) => this.startOf(a) - this.startOf(b))) {
+        if (this.endOf(id) <= reached) continue;
+        start.push(Math.max(this.startOf(id), reached));
+        end.push((reached = this.endOf(id)));
+        ids.push(id);
+      }
+      return { start, end, idAt: (at) => ids[at] };
+    });
+  }
+}
+
+const DATA = JSON.parse(byId("data").textContent);
+const RUNS = DATA.runs.map((data) => new Run(data));

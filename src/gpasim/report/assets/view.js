@@ -1,0 +1,163 @@
+// What is in view: the stretch of time, each run's pane, and where its rows are.
+
+const [RULER, PANE_HEAD, GROUP_HEAD, ROW, PLOT, GAP] = [28, 24, 22, 18, 44, 4];
+const [CROWD, CROWD_HEIGHT, MOST_BANDS] = [10, 96, 32];
+const NARROWEST = 10;
+
+const canvas = byId("chart");
+const FIRST = Math.min(...RUNS.map((run) => run.start));
+const LAST = Math.max(FIRST + 100, ...RUNS.map((run) => run.end));
+
+const view = {
+  width: 0,
+  height: 0,
+  margin: 170,
+  from: FIRST,
+  to: LAST,
+  panes: RUNS.map((run) => ({ run, top: 0, height: 0, content: 0, scroll: 0 })),
+  selected: null, // a run and an id, as is `hovered`
+  hovered: null,
+  measured: null, // two times
+  pointerX: null,
+  arrows: true,
+};
+
+const pixelsPerTick = () => (view.width - view.margin) / (view.to - view.from);
+const xOf = (time) => view.margin + (time - view.from) * pixelsPerTick();
+const timeAt = (x) => view.from + (x - view.margin) / pixelsPerTick();
+const paneOf = (run) => view.panes[RUNS.indexOf(run)];
+const isCrowded = (lane) => lane.rows.length > CROWD;
+const isSqueezed = (lane) => isCrowded(lane) && !lane.open;
+
+/** Shows a stretch of time, moved and cut to stay within the run and a small border. */
+function showTime(from, to) {
+  const border = (LAST - FIRST) / 60;
+  const length = clamp(to - from, Math.max(NARROWEST, LAST / 2 ** 44), LAST - FIRST + 2 * border);
+  view.from = clamp((from + to - length) / 2, FIRST - border, LAST + border - length);
+  view.to = view.from + length;
+  const [start, end] = [Math.max(view.from, FIRST), Math.min(view.to, LAST)].map(formatTime);
+  byId("range").value = `${start} – ${end}`;
+  repaint();
+}
+
+const showAll = () => showTime(FIRST - (LAST - FIRST), LAST + (LAST - FIRST));
+
+function showAround(from, to) {
+  const room = (to - from) / 4 || Math.min(view.to - view.from, LAST - FIRST) / 10;
+  showTime(from - room, to + room);
+}
+
+/** Zooms by `factor` about a time: by default, the selection's if it is in view. */
+function zoom(factor, about) {
+  if (about === undefined) {
+    const item = view.selected;
+    const middle = item ? (item.run.startOf(item.id) + item.run.endOf(item.id)) / 2 : NaN;
+    about = middle >= view.from && middle <= view.to ? middle : (view.from + view.to) / 2;
+  }
+  factor = Math.min(factor, (view.to - view.from) / NARROWEST);
+  showTime(about - (about - view.from) / factor, about + (view.to - about) / factor);
+}
+
+const pan = (ticks) => showTime(view.from + ticks, view.to + ticks);
+
+function scrollPane(pane, pixels) {
+  pane.scroll = clamp(pane.scroll + pixels, 0, Math.max(0, pane.content - pane.height));
+  repaint();
+}
+
+/** Gives each group, lane and row its place, and shares the height among the panes. */
+function arrange() {
+  for (const pane of view.panes) pane.content = arrangeRun(pane.run);
+  let [top, left] = [RULER, view.height - RULER - PANE_HEAD * RUNS.length];
+  view.panes.forEach((pane, at) => {
+    const other = view.panes[at + 1];
+    const share = other ? Math.min(pane.content, Math.max(left / 2, left - other.content)) : left;
+    pane.top = top + PANE_HEAD;
+    pane.height = Math.max(0, Math.floor(share));
+    top = pane.top + pane.height;
+    left -= pane.height;
+    scrollPane(pane, 0);
+  });
+}
+
+function arrangeRun(run) {
+  let y = 0;
+  for (const group of run.groups) {
+    group.y = y;
+    y += GROUP_HEAD;
+    for (const lane of group.lanes) {
+      const count = lane.rows.length;
+      const height = isSqueezed(lane) ? CROWD_HEIGHT / count : ROW;
+      lane.y = y;
+      lane.height = group.folded ? 0 : (lane.plot ? PLOT : count * height) + GAP;
+      lane.rows.forEach((row, at) => {
+        row.y = group.folded ? group.y + 6 : y + GAP / 2 + at * height;
+        row.height = group.folded ? GROUP_HEAD - 12 : height;
+      });
+      y += lane.height;
+    }
+  }
+  return y;
+}
+
+/** Returns the strips that stand for a squeezed lane, a few rows to each band. */
+function bandsOf(run, lane) {
+  const [count, rows] = [Math.min(MOST_BANDS, lane.rows.length), lane.rows];
+  const edge = (band) => Math.ceil((band * rows.length) / count);
+  lane.bands ??= Array.from({ length: count }, (_, band) =>
+    run.flattened(rows.slice(edge(band), edge(band + 1))),
+  );
+  return lane.bands;
+}
+
+/** Returns an item's rectangle on the canvas. */
+function boxOf({ run, id }) {
+  const [pane, row] = [paneOf(run), run.rowOf(id)];
+  const [left, right] = [xOf(run.startOf(id)), xOf(run.endOf(id))];
+  return { left, right, top: pane.top + row.y - pane.scroll, height: row.height };
+}
+
+function select(item) {
+  view.selected = item;
+  showDetails(item);
+  repaint();
+}
+
+/** Selects an item, and moves the view no more than it takes to see it. */
+function reveal(item) {
+  const { run, id } = item;
+  const [pane, row] = [paneOf(run), run.rowOf(id)];
+  if (row.lane.group.folded) fold(row.lane.group, false);
+  const above = row.y - GROUP_HEAD - GAP - pane.scroll;
+  const below = row.y + row.height + GAP - pane.scroll - pane.height;
+  scrollPane(pane, above < 0 ? above : Math.max(0, below));
+  if (run.endOf(id) < view.from || run.startOf(id) > view.to) {
+    pan(run.startOf(id) - (2 * view.from + view.to) / 3);
+  }
+  select(item);
+}
+
+function focusOn(item) {
+  reveal(item);
+  showAround(item.run.startOf(item.id), item.run.endOf(item.id));
+}
+
+/** Folds or unfolds a group, in both runs, so that they stay alike. */
+function fold({ name }, folded) {
+  for (const group of RUNS.flatMap((run) => run.groups)) {
+    if (group.name === name) group.folded = folded;
+  }
+  arrange();
+}
+
+function toggleLane(lane) {
+  lane.open = !lane.open;
+  arrange();
+}
+
+/** Zooms to a point where two runs part, with both runs' next steps in view. */
+function showParting(parting) {
+  const room = (LAST - FIRST) / 12;
+  const later = Math.max(...parting.steps.map(([time]) => time));
+  showAround(parting.time - room / 2, later + room);
+}

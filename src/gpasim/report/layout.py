@@ -1,0 +1,182 @@
+"""Sorts everything on a timeline into groups and lanes."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from gpasim.report.chart import ALARMS, Chart, Flag, Group, Lane, Span, Track, packed
+from gpasim.report.queues import arrows, queue_lanes
+from gpasim.report.record import Record
+from gpasim.report.results import plots_of
+from gpasim.report.source import Reportable, failure_text
+from gpasim.timeline.entries import Subject
+
+_HOST: Final = "Host"
+_PROFILING: Final = "Profiling"
+_TRACES: Final = "Thread traces"
+_MOST_NAMED_TASKS: Final = 8
+
+# Each kind's group and lane, in the order of showing. None is the group of the subject's GPU.
+_PLACES: Final[dict[str, tuple[str | None, str]]] = {
+    "task": (_HOST, "tasks"),
+    "run": (_HOST, "run"),
+    "gpu": (None, "device"),
+    "queue": (None, "queues"),
+    "list": (None, "lists"),
+    "fence": (None, "fences"),
+    "clock": (None, "clock mode"),
+    "device": (None, "driver calls"),
+    "sample": (_PROFILING, "samples"),
+    "capture": (_PROFILING, "captures"),
+    "pass": (_PROFILING, "passes"),
+    "recorder": (_PROFILING, "recorders"),
+    "session": (_PROFILING, "sessions"),
+    "context": (_PROFILING, "contexts"),
+    "trace on device": (_TRACES, "on the device"),
+    "trace": (_TRACES, "on the host"),
+}
+_RANKS: Final = {kind: rank for rank, kind in enumerate(_PLACES)}
+
+
+def chart_of(run: Reportable, record: Record | None = None) -> Chart:
+    """Return the picture of `run`."""
+    record = record or Record(run)
+    sheet = _Sheet(record)
+    sheet.add_states()
+    signals = sheet.add_signals()
+    alarms = [flag for flag in sheet.add_marks(run) if flag.category in ALARMS]
+    alarms.sort(key=lambda flag: flag.time)
+    links = list(arrows(record, sheet.spans, signals))
+    plots = plots_of(run, record.start)
+    return Chart(record.start, record.end, sheet.groups(), links, alarms, plots)
+
+
+class _Sheet:
+    """A chart in the making."""
+
+    def __init__(self, record: Record) -> None:
+        self.spans: dict[Subject, Span] = {}
+        """Each subject's last span, which is where its arrows start and end."""
+        self._record = record
+        self._lanes: dict[tuple[str, str], list[Lane]] = {}
+        self._homes: dict[Subject, Track] = {}
+
+    def add_states(self) -> None:
+        record = self._record
+        kinds: dict[tuple[str, str], list[Subject]] = {}
+        queues: dict[Subject, list[Subject]] = {}
+        for subject in record.changes:
+            if subject.kind == "queue":
+                queues.setdefault(subject, [])
+            elif subject.kind == "submission" and subject.parent and subject.detail:
+                queues.setdefault(subject.parent, []).append(subject)
+            elif subject.kind not in ("list", "fence"):
+                kinds.setdefault(_place(subject), []).append(subject)
+        for queue, submissions in queues.items():
+            lanes = queue_lanes(record, queue, submissions)
+            self._add(_place(queue), lanes)
+            if lanes:
+                self._homes[queue] = lanes[0].tracks[0]
+        for place, subjects in kinds.items():
+            self._add(place, self._state_lanes(place[1], subjects))
+
+    def _state_lanes(self, kind: str, subjects: list[Subject]) -> list[Lane]:
+        if kind == "task":
+            lives = [self._task_life(subject) for subject in subjects]
+            if len(lives) <= _MOST_NAMED_TASKS:
+                return [Lane(life[0].name, [Track(life)]) for life in lives]
+        else:
+            lives = [self._record.life(subject) for subject in subjects]
+        if kind == "recorder":  # most are over in no simulated time
+            lives = [life for life in lives if life and life[-1].end > life[0].start]
+        if kind == "clock":
+            lives = [[span for span in life if span.tone != "idle"] for life in lives]
+            for span in (span for life in lives for span in life):
+                span.name, span.state = span.state, ""
+        tracks = packed(lives)
+        return [Lane(_lane_name(kind), tracks)] if tracks else []
+
+    def _task_life(self, task: Subject) -> list[Span]:
+        record = self._record
+        if life := record.life(task):
+            return life
+        ended, how, _ = record.changes[task][-1]  # a bounded timeline has let its start go
+        span = Span(record.start, ended, task.name, "task", task, unfinished=how == "CANCELLED")
+        span.tone = "bad" if how == "FAILED" else "busy"
+        return [span]
+
+    def _add(self, place: tuple[str, str], lanes: list[Lane]) -> None:
+        for lane in lanes:
+            self._lanes.setdefault(place, []).append(lane)
+            for track in lane.tracks:
+                for span in track.spans:
+                    if span.kind != "wait":
+                        self.spans[span.subject] = span
+                    for one in (span, *span.children):
+                        self._homes[one.subject] = track
+
+    def add_signals(self) -> dict[int, Flag]:
+        """Flag each signal of a fence, and return the flags by their order on the timeline."""
+        flags = {}
+        for subject, changes in self._record.changes.items():
+            if subject.kind == "fence":
+                for ticks, state, order in changes:
+                    if state == "SIGNALED":
+                        flags[order] = self._plant(Flag(ticks, "signal", subject.name, subject))
+        return flags
+
+    def add_marks(self, run: Reportable) -> list[Flag]:
+        """Flag each mark and the failure, and return the flags."""
+        marks = self._record.marks
+        # Hazards are logged and marked in step, but a bounded timeline has only the last marks.
+        kept = sum(mark.category == "hazard" for _, _, mark in marks)
+        hazards = list(run.hazards[-kept:]) if 0 < kept <= len(run.hazards) else []
+        hazards.reverse()
+        flags = []
+        for ticks, subject, mark in marks:
+            text = mark.text
+            if mark.category == "hazard" and hazards:
+                hazard = hazards.pop()
+                text = "\n".join([text, *(f"- {s}" for s in hazard.steps), f"Fix: {hazard.fix}"])
+            flags.append(Flag(ticks, mark.category, text, subject, str(mark.site or "")))
+        if run.error is not None:
+            tasks = (s for s in self._homes if s.kind == "task" and s.name == run.name)
+            culprit = next(tasks, run.timeline._run)
+            flags.append(Flag(self._record.finish, "failure", failure_text(run.error), culprit))
+        return [self._plant(flag) for flag in flags]
+
+    def _plant(self, flag: Flag) -> Flag:
+        subject = flag.subject
+        if subject not in self._homes:
+            lanes = self._lanes.setdefault(_place(subject), [])
+            name = _lane_name(subject.kind)
+            if subject.kind == "queue":
+                name = subject.name
+            if not any(lane.name == name for lane in lanes):
+                lanes.append(Lane(name, [Track()]))
+            self._homes[subject] = next(lane for lane in lanes if lane.name == name).tracks[0]
+        self._homes[subject].flags.append(flag)
+        return flag
+
+    def groups(self) -> list[Group]:
+        """Return the host, then each GPU, then what profiles them."""
+        groups: dict[str, Group] = {}
+        for place in sorted(self._lanes, key=lambda place: _RANKS.get(place[1], len(_RANKS))):
+            groups.setdefault(place[0], Group(place[0])).lanes += self._lanes[place]
+            for track in (track for lane in self._lanes[place] for track in lane.tracks):
+                track.flags.sort(key=lambda flag: flag.time)
+        order = {_HOST: 0, _PROFILING: 2, _TRACES: 3}
+        return sorted(groups.values(), key=lambda group: order.get(group.name, 1))
+
+
+def _place(subject: Subject) -> tuple[str, str]:
+    """Return the group and the kind of lane in which `subject` belongs."""
+    group = _PLACES.get(subject.kind, (None,))[0]
+    root = subject
+    while group is None and root.parent is not None:
+        root = root.parent
+    return group or (f"GPU {root.name}" if root.kind == "gpu" else _HOST), subject.kind
+
+
+def _lane_name(kind: str) -> str:
+    return _PLACES[kind][1] if kind in _PLACES else f"{kind}s"

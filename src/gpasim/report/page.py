@@ -1,0 +1,82 @@
+"""The page: one HTML file that needs nothing else."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import hashlib
+import io
+from importlib import resources
+from typing import Any, Final
+
+import jinja2
+from markupsafe import Markup
+
+from gpasim._output import printable
+from gpasim.report.parting import partings
+from gpasim.report.payload import payload_of
+from gpasim.report.source import Reportable, verdict
+
+FORMAT: Final = 1
+
+_SCRIPTS: Final = "text model view paint overlay details tables search pointer keyboard main"
+_MOST_IN_NOTEBOOK: Final = 20_000
+"""A notebook stores its outputs, so it gets the page only up to so many spans and points."""
+
+
+def page_of(run: Reportable, beside: Reportable | None = None) -> str:
+    """Return the page of `run`, with `beside` under it on the same time axis."""
+    if beside is None:
+        return _page(run, [payload_of(run)], [])
+    parts = [{"title": p.title, "time": p.time, "steps": p.steps} for p in partings(run, beside)]
+    return _page(run, [payload_of(run), payload_of(beside)], parts)
+
+
+def notebook_view(run: Reportable) -> str:
+    """Return the page in a frame of its own, or the text timeline if the run is a large one."""
+    facts = {"name": printable(run.name), "verdict": verdict(run)}
+    data = payload_of(run)
+    size = len(data["spans"]["start"]) + len(data["flags"]["time"])
+    size += sum(len(times) for plot in data["plots"] for times, _ in plot["series"])
+    size += sum(len(table["rows"]) * len(table["columns"]) for table in data["tables"])
+    if size <= _MOST_IN_NOTEBOOK:
+        return _template("notebook.html").render(facts, page=_page(run, [data], []))
+
+    from rich.console import Console
+
+    from gpasim.report.terminal import timeline_view
+
+    text = io.StringIO()
+    Console(file=text, width=110, color_system=None, force_jupyter=False).print(timeline_view(run))
+    return _template("notebook.html").render(facts, page=None, text=text.getvalue())
+
+
+def _page(run: Reportable, runs: list[dict[str, Any]], parts: list[dict[str, Any]]) -> str:
+    script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS.split())
+    style = _asset("page.css")
+    return _template("page.html").render(
+        name=printable(run.name),
+        verdict=verdict(run),
+        failed=run.error is not None,
+        data={"format": FORMAT, "runs": runs, "partings": parts},
+        script=Markup(script),
+        script_hash=_hash(script),
+        style=Markup(style),
+        style_hash=_hash(style),
+    )
+
+
+def _hash(text: str) -> str:
+    """Return the form in which the page's security policy names the only code that may run."""
+    return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
+
+
+def _asset(name: str) -> str:
+    return resources.files("gpasim.report").joinpath("assets", name).read_text(encoding="utf-8")
+
+
+@functools.cache
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment.from_string(_asset(name))

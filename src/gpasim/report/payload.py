@@ -1,0 +1,155 @@
+"""A chart as the data that the page reads: columns of numbers, with each text stored once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, Final
+
+import attrs
+
+from gpasim.report.chart import Chart, Flag, Lane, Span
+from gpasim.report.layout import chart_of
+from gpasim.report.record import Record
+from gpasim.report.results import tables_of
+from gpasim.report.source import Reportable, verdict
+from gpasim.timeline.entries import Subject
+
+_TONES: Final = {"idle": 0, "wait": 1, "busy": 2, "bad": 3}
+
+
+def payload_of(run: Reportable) -> dict[str, Any]:
+    """Return all that the page shows of `run`. `assets/model.js` reads it."""
+    record = Record(run)
+    chart = chart_of(run, record)
+    packer = _Packer(record)
+    groups = [
+        {"name": group.name, "lanes": [packer.lane(lane) for lane in group.lanes]}
+        for group in chart.groups
+    ]
+    return {
+        "name": run.name,
+        "verdict": verdict(run),
+        "failed": run.error is not None,
+        "dropped": run.timeline.dropped,
+        "start": chart.start,
+        "end": chart.end,
+        "groups": groups,
+        "arrows": packer.arrows(chart),
+        "plots": [
+            {
+                "name": plot.name,
+                "unit": plot.unit,
+                "series": [[_steps(times), _finite(values)] for times, values in plot.series],
+            }
+            for plot in chart.plots
+        ],
+        "tables": [
+            {
+                "title": table.title,
+                "columns": [attrs.asdict(column) for column in table.columns],
+                "rows": [_finite(row) for row in table.rows],
+            }
+            for table in tables_of(run)
+        ],
+        **packer.columns(),
+    }
+
+
+class _Packer:
+    """Numbers the spans and flags row by row, so that a row is a range of them."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._spans: dict[Span, int] = {}
+        self._flags: dict[Flag, int] = {}
+        self._texts: dict[str, int] = {}
+        self._subjects: dict[Subject, int] = {}
+
+    def lane(self, lane: Lane) -> dict[str, Any]:
+        rows = []
+        for track in lane.tracks:
+            rows.append(self._row(track.spans, track.flags))
+            spans: Sequence[Span] = track.spans
+            for _ in lane.levels:
+                spans = [child for span in spans for child in span.children]
+                if spans:
+                    rows.append(self._row(spans, ()))
+        return {"name": lane.name, "levels": lane.levels, "rows": rows}
+
+    def _row(self, spans: Sequence[Span], flags: Sequence[Flag]) -> list[int]:
+        for span in spans:
+            self._spans[span] = len(self._spans)
+        for flag in flags:
+            self._flags[flag] = len(self._flags)
+        return [len(spans), len(flags)]
+
+    def arrows(self, chart: Chart) -> dict[str, list[int]]:
+        """A source below 0 is a flag: -1 is the first."""
+        arrows = sorted(chart.arrows, key=lambda arrow: arrow.time)
+        return {
+            "kind": self._indices(arrow.kind for arrow in arrows),
+            "source": [
+                self._spans[a.source] if isinstance(a.source, Span) else ~self._flags[a.source]
+                for a in arrows
+            ],
+            "time": _steps(arrow.time for arrow in arrows),
+            "target": [self._spans[arrow.target] for arrow in arrows],
+        }
+
+    def columns(self) -> dict[str, Any]:
+        spans, flags = self._spans, self._flags
+        columns = {
+            "spans": {
+                "start": _steps(span.start for span in spans),
+                "length": [span.end - span.start for span in spans],
+                "name": self._indices(span.name for span in spans),
+                "kind": self._indices(span.kind for span in spans),
+                "state": self._indices(span.state for span in spans),
+                "look": [_TONES[span.tone] + 4 * span.unfinished for span in spans],
+                "subject": _steps(self._subject(span.subject) for span in spans),
+            },
+            "flags": {
+                "time": _steps(flag.time for flag in flags),
+                "category": self._indices(flag.category for flag in flags),
+                "text": self._indices(flag.text for flag in flags),
+                "site": self._indices(flag.site for flag in flags),
+                "subject": [self._subject(flag.subject) for flag in flags],
+            },
+        }
+        subjects = self._subjects
+        histories = [self._record.changes.get(subject, ()) for subject in subjects]
+        changes = [change for history in histories for change in history]
+        columns["subjects"] = {
+            "kind": self._indices(subject.kind for subject in subjects),
+            "name": self._indices(subject.name for subject in subjects),
+            "parent": [subjects[s.parent] if s.parent else -1 for s in subjects],
+            "changes": [len(history) for history in histories],
+        }
+        columns["changes"] = {
+            "time": _steps(change.ticks for change in changes),
+            "state": self._indices(change.state for change in changes),
+        }
+        return {**columns, "texts": list(self._texts)}
+
+    def _subject(self, subject: Subject) -> int:
+        if subject not in self._subjects:
+            if subject.parent is not None:
+                self._subject(subject.parent)
+            self._subjects[subject] = len(self._subjects)
+        return self._subjects[subject]
+
+    def _indices(self, texts: Iterable[str]) -> list[int]:
+        known = self._texts
+        return [known.setdefault(text, len(known)) for text in texts]
+
+
+def _steps(values: Iterable[int]) -> list[int]:
+    """Return the difference of each value from the one before, which takes fewer digits."""
+    numbers = list(values)
+    return [value - before for value, before in zip(numbers, [0, *numbers], strict=False)]
+
+
+def _finite(values: Iterable[str | float]) -> list[str | float | None]:
+    """JSON has no NaN and no infinity."""
+    return [None if isinstance(v, float) and not math.isfinite(v) else v for v in values]

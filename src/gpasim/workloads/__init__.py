@@ -1,0 +1,1 @@
+"""Turns real captures and hand-made tables into work."""

@@ -1,0 +1,111 @@
+"""Reads the times in a table's cells, and refuses those that could mean two things."""
+
+from __future__ import annotations
+
+import functools
+from decimal import Decimal
+
+from gpasim.workloads._builder import Builder, nanoseconds
+from gpasim.workloads._columns import TIMES
+from gpasim.workloads._layout import Layout, rows_of
+from gpasim.workloads._numbers import DIGITS, UNIT_SPELLINGS, Number, is_blank, parse_number
+from gpasim.workloads._source import quoted
+
+_DECIMAL_OPTION = "--decimal point or --decimal comma (decimal= in Python)"
+
+
+class Times:
+    """A cell's own unit comes first, then its column's, then the one that the user gave."""
+
+    def __init__(
+        self, builder: Builder, layout: Layout, unit: str | None, decimal: str | None
+    ) -> None:
+        self._builder = builder
+        self._source = builder.source
+        self._layout = layout
+        self._unit = unit
+        self._decimal = decimal
+        self.units = {role: layout.roles[role].unit for role in TIMES if role in layout.roles}
+
+    def read(self, role: str, text: str, line: int) -> int | None:
+        """Return the nanoseconds in a cell, or None if it is blank."""
+        if is_blank(text):
+            return None
+        number = parse_number(text)
+        if number is None or (number.suffix and number.suffix not in UNIT_SPELLINGS):
+            raise self._source.error(
+                f"the {role} {quoted(text)} is not a time. Write a number, such as 1.5, or a "
+                "number with ns, us, ms or s.",
+                line,
+            )
+        if not (number.with_point or number.with_comma):
+            return 0
+        unit = UNIT_SPELLINGS.get(number.suffix) or self._unit_of(role, text, line)
+        ticks = nanoseconds(self._value(number, unit, text, line), DIGITS[unit])
+        if ticks is None:
+            raise self._source.error(f"the {role} {quoted(text)} is too large.", line)
+        return ticks
+
+    def _unit_of(self, role: str, text: str, line: int) -> str:
+        if unit := self.units[role]:
+            if self._unit not in (None, unit) and all(self.units.values()):
+                self._builder.note("The file states its units, so the unit given was not used")
+            return unit
+        if self._unit:
+            return self._unit
+        heading = self._layout.roles[role].heading
+        stated = {unit for unit in self.units.values() if unit}
+        if role != "duration" and len(stated) == 1:
+            self.units[role] = unit = stated.pop()
+            self._builder.note(f"{quoted(heading)} has no unit, so it is in {unit} like the rest")
+            return unit
+        raise self._source.error(
+            f"the {role} {quoted(text)} has no unit. Give one with --unit ns, us, ms or s (unit= "
+            f"in Python), or put it in the header, as in {quoted(f'{heading} (ms)')}.",
+            line,
+        )
+
+    def _value(self, number: Number, unit: str, text: str, line: int) -> Decimal:
+        point, comma, _ = number
+        if self._decimal is not None:
+            value = point if self._decimal == "point" else comma
+            if value is None:
+                problem = f"{quoted(text)} is not a number with a decimal {self._decimal}."
+                raise self._source.error(problem, line)
+            return value
+        if point is None or comma is None or point == comma:
+            return point or comma or Decimal()
+        mark = self._mark_elsewhere or self._usual_mark(unit, text, line)
+        if mark is None:
+            low, high = sorted((point, comma))
+            raise self._source.error(
+                f"{quoted(text)} could be {low} or {high}, and no other number tells which. "
+                f"Settle it with {_DECIMAL_OPTION}.",
+                line,
+            )
+        return point if mark == "point" else comma
+
+    def _usual_mark(self, unit: str, text: str, line: int) -> str | None:
+        """Return the decimal mark that the unit or the separator implies for 1.234 or 1,234."""
+        separator = self._layout.separator
+        if "." in text and separator != ";":
+            return "point"
+        if unit == "ns":
+            self._builder.note("Nanoseconds are whole, so marks in them group thousands", line)
+            return "comma" if "." in text else "point"
+        if "," in text and separator == ";":
+            self._builder.note("Between semicolons, commas were read as decimal marks", line)
+            return "comma"
+        return None
+
+    @functools.cached_property
+    def _mark_elsewhere(self) -> str | None:
+        """The decimal mark of the times that can be read only one way, if they agree."""
+        positions = [self._layout.roles[role].position for role in self.units]
+        marks = set()
+        for row in rows_of(self._source, self._layout):
+            for cell in (row.cells[at] for at in positions if at < len(row.cells)):
+                number = parse_number(cell) if "." in cell or "," in cell else None
+                if number and (number.with_point is None or number.with_comma is None):
+                    marks.add("comma" if number.with_point is None else "point")
+        return marks.pop() if len(marks) == 1 else None

@@ -110,14 +110,15 @@ def test_a_clock_change_rescales_the_rest_of_a_running_command():
     async def scenario():
         return (await gpasim.profile(Gpu(CARD), Dispatch(duration=1 * ms), "GPUTime"))["GPUTime"]
 
-    def time_with(mode, at):
-        return gpasim.run(scenario, faults=[faults.ClockChange(mode, at=at)]).value
+    def time_with(mode, at, allow=True):
+        change = faults.ClockChange(mode, at=at)
+        return gpasim.run(scenario, faults=[change], allow_hazards=allow).value
 
     slow = time_with("min_engine", 0)
     assert slow > 2e6
     assert time_with("min_engine", 0.5 * ms) == pytest.approx((1e6 + slow) / 2, abs=10)
     with pytest.raises(HazardError, match=r"(?s)unstable-clocks.*another process"):
-        time_with("none", 0.5 * ms)
+        time_with("none", 0.5 * ms, allow=False)
 
 
 def test_a_gpu_that_stays_hung_is_named_in_the_report():

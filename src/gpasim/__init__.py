@@ -17,8 +17,12 @@ _HOMES = {
     "counters.cards": "Card find_card",
     "counters.catalogue": "Catalogue Counter Plan counters_for",
     "errors": "GpaError GpaTimeout GpasimError InputError Status UsageError",
+    "explore.causes": "NotDeterministic RunStuck WorkerDied",
     "explore.findings": "Failure StressReport",
     "explore.stress": "stress",
+    "gpa.capture_job": "Capture CaptureState",
+    "gpa.capture_results": "StreamingResult",
+    "gpa.capture_session": "CaptureSession",
     "gpa.context": "Context ContextState open_context",
     "gpa.drivers": "Dx12Device QueueFamily VulkanDevice",
     "gpa.passes": "PassState",
@@ -27,6 +31,7 @@ _HOMES = {
     "gpa.sample_type": "SampleType",
     "gpa.samples": "Sample SampleState",
     "gpa.session": "Session SessionState",
+    "gpu.capture.tokens": "ThreadTraceResult Token",
     "gpu.clocks": "ClockMode",
     "gpu.commands": "CommandList CommandListState",
     "gpu.device": "DeviceLost Gpu GpuState",
@@ -40,6 +45,7 @@ _HOMES = {
     "kernel.units": "ms ns us",
     "profiling": "profile",
     "runner.outcome": "Run",
+    "runner.replay": "ReplayMismatch",
     "runner.run": "run",
     "timeline.expectations": "ExpectationError expect",
     "timeline.guards": "always within",
@@ -68,6 +74,16 @@ if TYPE_CHECKING:
         Status as Status,
         UsageError as UsageError,
     )
+    from gpasim.explore.causes import (
+        NotDeterministic as NotDeterministic,
+        RunStuck as RunStuck,
+        WorkerDied as WorkerDied,
+    )
+    from gpasim.explore.findings import Failure as Failure, StressReport as StressReport
+    from gpasim.explore.stress import stress as stress
+    from gpasim.gpa.capture_job import Capture as Capture, CaptureState as CaptureState
+    from gpasim.gpa.capture_results import StreamingResult as StreamingResult
+    from gpasim.gpa.capture_session import CaptureSession as CaptureSession
     from gpasim.gpa.context import (
         Context as Context,
         ContextState as ContextState,
@@ -84,6 +100,7 @@ if TYPE_CHECKING:
     from gpasim.gpa.sample_type import SampleType as SampleType
     from gpasim.gpa.samples import Sample as Sample, SampleState as SampleState
     from gpasim.gpa.session import Session as Session, SessionState as SessionState
+    from gpasim.gpu.capture.tokens import ThreadTraceResult as ThreadTraceResult, Token as Token
     from gpasim.gpu.clocks import ClockMode as ClockMode
     from gpasim.gpu.commands import CommandList as CommandList, CommandListState as CommandListState
     from gpasim.gpu.device import DeviceLost as DeviceLost, Gpu as Gpu, GpuState as GpuState
@@ -104,11 +121,14 @@ if TYPE_CHECKING:
     from gpasim.kernel.units import ms as ms, ns as ns, us as us
     from gpasim.profiling import profile as profile
     from gpasim.runner.outcome import Run as Run
+    from gpasim.runner.replay import ReplayMismatch as ReplayMismatch
     from gpasim.runner.run import run as run
     from gpasim.timeline.expectations import ExpectationError as ExpectationError, expect as expect
     from gpasim.timeline.guards import always as always, within as within
     from gpasim.timeline.hazards import Hazard as Hazard, HazardError as HazardError
     from gpasim.timeline.timeline import note as note
+    from gpasim.workloads.loading import load_workload as load_workload
+    from gpasim.workloads.workload import Workload as Workload
 else:
     __all__ = sorted(_HOME_OF)
 

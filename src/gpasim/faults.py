@@ -86,7 +86,7 @@ class Fault:
         timeline._mark(subject or timeline._run, "fault", f"{type(self).__name__}: {text}")
 
     def _set_timer(self, loop: SimLoop, ticks: int, strike: Callable[[], None]) -> None:
-        loop.call_at_tick(max(ticks, loop.ticks), strike, type(self).__name__)
+        loop.call_at_tick(ticks, strike, type(self).__name__)
 
 
 @attrs.frozen

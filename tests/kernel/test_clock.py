@@ -95,8 +95,6 @@ def test_cancelled_timers_neither_move_the_clock_nor_pile_up():
 async def test_handles_answer_as_asyncios_do():
     loop = asyncio.get_running_loop()
     soon, later = loop.call_soon(pytest.fail), loop.call_later(2, pytest.fail)
-    assert isinstance(soon, asyncio.Handle)
-    assert isinstance(later, asyncio.TimerHandle)
     assert (later.when(), later.cancelled()) == (2, False)
     assert later < loop.call_later(3, int)
     soon.cancel()

@@ -30,7 +30,6 @@ class DeviceClock(Stateful[ClockMode]):
         "_gpu",
         "_lists",
         "_unpinned_by",
-        "_unpinned_until",
         "_users",
     )
 
@@ -39,7 +38,6 @@ class DeviceClock(Stateful[ClockMode]):
         self._users = self._lists = 0
         self._drifting = False
         self._unpinned_by: Step | None = None
-        self._unpinned_until = 0
         self._changes: list[tuple[int, ClockMode, Step]] = []
         super().__init__(gpu._timeline, Subject("clock", gpu.name, gpu._subject), ClockMode.NONE)
 
@@ -60,8 +58,6 @@ class DeviceClock(Stateful[ClockMode]):
         if mode is not self._state:
             if mode is ClockMode.NONE:
                 self._unpinned_by = by
-            elif self._state is ClockMode.NONE:
-                self._unpinned_until = self._timeline._loop.ticks
             self._changes.append((self._timeline._loop.ticks, mode, by))
             self._apply(mode)
             self._enter(mode)

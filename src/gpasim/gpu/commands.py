@@ -53,11 +53,11 @@ class CommandList(Job[CommandListState]):
         "_callees",
         "_callers",
         "_costs",
-        "_fits",
         "_gpu",
         "_markers",
         "_passengers",
         "_program",
+        "_ran_on",
         "_secondary",
         "_submission",
     )
@@ -81,7 +81,7 @@ class CommandList(Job[CommandListState]):
         self._callers: list[CommandList] = []
         self._program: Program | None = None
         self._submission: Submission | None = None
-        self._fits: str | None = None
+        self._ran_on: object = None
 
     @property
     def gpu(self) -> Gpu:
@@ -97,11 +97,10 @@ class CommandList(Job[CommandListState]):
         """Append draws, dispatches, copies and barriers, or collections of them."""
         if self._program is not None:
             raise self._closed("add work")
-        cost = self._gpu._cost
         if len(work) == 1 and isinstance(work[0], Work):
-            self._costs.append(cost(work[0]))
+            self._costs.append(self._gpu._cost(work[0]))
         else:
-            self._costs += [cost(item) for item in flattened(work)]
+            self._costs += list(map(self._gpu._cost, flattened(work)))  # all, or on an error none
         return self
 
     def execute(self, secondary: CommandList) -> Self:
@@ -158,7 +157,7 @@ class CommandList(Job[CommandListState]):
         for callee, program in self._callees:
             if callee._program is not program:
                 raise UsageError(f"{self} calls {callee}, which has been reset. Record it anew.")
-        if kind != "graphics" and (self._fits != kind or self._program is None):
+        if kind != "graphics":
             for cost in self._costs:
                 if kind not in cost.work.queues:
                     raise UsageError(
@@ -220,7 +219,8 @@ def flattened(work: Iterable[object]) -> list[Work]:
     """Return the work in `work`, whose items may be collections of work."""
     found = []
     for item in work:
-        for part in item if isinstance(item, Iterable) and not isinstance(item, str) else (item,):
+        single = isinstance(item, (Work, str)) or not isinstance(item, Iterable)
+        for part in (item,) if single else item:  # type: ignore[attr-defined]
             if not isinstance(part, Work):
                 raise InputError(
                     f"Work is a Draw, Dispatch, Copy or Barrier, such as "

@@ -98,8 +98,7 @@ class Engine:
         run.stop = run.seen = run.seen_commands = 0
         run.waker = None
         run.notes = {}
-        run.offsets = self._offsets(program)
-        self._begin_stretch(run, 0)
+        self._begin_stretch(run, 0, self._offsets(program))
         self.running.append(run)
         self._shader_load += program.shader_load
         self._memory_load += program.memory_load
@@ -112,7 +111,7 @@ class Engine:
         run.target = run.origin + run.offsets[commands]
         if run.target == here and not self.hung:
             return None
-        run.waker = asyncio.Future(loop=self._loop)
+        run.waker = self._loop.create_future()
         self.settle()
         return run.waker
 
@@ -127,29 +126,26 @@ class Engine:
 
     def settle(self) -> None:
         """Work out the pace of the lists that run now, and set the timer for the nearest stop."""
-        running = self.running
         slowdown = _FULL
-        if len(running) > 1:
+        if (others := len(self.running) - 1) > 0:
             load = max(_FULL, self._shader_load, self._memory_load)
-            slowdown = min(load + _INTERFERENCE * (len(running) - 1), _FULL * len(running))
+            slowdown = min(load + _INTERFERENCE * others, _FULL + _FULL * others)
         if slowdown != self._slowdown:
             self._new_epoch()
             self._slowdown = slowdown
         target = None
-        for run in running:
+        for run in self.running:
             if run.waker is not None and (target is None or run.target < target):
                 target = run.target
-        timer = self._timer
-        if target is None or self.hung:
-            if timer is not None:
-                timer.cancel()
-                self._timer = None
-            return
-        due = self._epoch - (self._virtual_epoch - target) * slowdown // _FULL  # rounds up
-        if timer is None or timer.key != 2 * due:
-            if timer is not None:
-                timer.cancel()
-            due = max(due, self._loop.ticks)
+        due = None
+        if target is not None and not self.hung:
+            due = self._epoch - (self._virtual_epoch - target) * slowdown // _FULL  # rounds up
+        if self._timer is not None:
+            if self._timer.key >> 1 == due:
+                return
+            self._timer.cancel()
+            self._timer = None
+        if due is not None:
             self._timer = self._loop.call_at_tick(due, self._arrive, self._name)
 
     def _new_epoch(self) -> None:
@@ -175,10 +171,11 @@ class Engine:
             program.offsets if self.clocks is self._profiling else program.offsets_at(self.clocks)
         )
 
-    def _begin_stretch(self, run: Execution, place: int) -> None:
+    def _begin_stretch(self, run: Execution, place: int, offsets: Sequence[int]) -> None:
+        run.offsets = offsets
         run.knots = [self._loop.ticks, place]
-        stretch = Stretch(run.subject, run.program.labels, run.offsets, run.knots)
-        run.submission._stretches.append(stretch)
+        fields = run.subject, run.program.labels, offsets, run.knots
+        run.submission._stretches.append(tuple.__new__(Stretch, fields))  # skips a Python call
 
     def set_clocks(self, clocks: Clocks) -> None:
         """Change the clocks. Running commands keep the share that they have done."""
@@ -193,10 +190,10 @@ class Engine:
             if index < run.stop:
                 done, whole = run.seen - old[index], old[index + 1] - old[index]
                 place += (new[index + 1] - place) * done // whole
-            run.offsets, run.seen = new, place
+            run.seen = place
             run.origin = self._virtual_epoch - place
             run.target = run.origin + new[run.stop]
-            self._begin_stretch(run, place)
+            self._begin_stretch(run, place, new)
         self.settle()
 
     def hang(self) -> None:

@@ -27,13 +27,19 @@ class Program:
         self.costs = costs
         self.markers = markers
         """Each with the number of commands that come before it."""
-        self.labels = [cost.work.label for cost in costs]
-        self.offsets = _offsets([cost.ns for cost in costs])
+        self.labels = [cost.label for cost in costs]
+        durations = []
+        shader = memory = 0
+        for cost in costs:
+            durations.append(ns := cost.ns)
+            shader += cost.shader_load * ns
+            memory += cost.memory_load * ns
+        self.offsets = _offsets(durations)
         """When each command starts, and the last one ends, alone at profiling clocks."""
         # A list weighs on the others by its mean load, so that adding a marker changes no time.
         total = self.offsets[-1] or 1
-        self.shader_load = sum([cost.shader_load * cost.ns for cost in costs]) // total
-        self.memory_load = sum([cost.memory_load * cost.ns for cost in costs]) // total
+        self.shader_load = shader // total
+        self.memory_load = memory // total
         self._other: tuple[Clocks, Sequence[int]] | None = None
 
     def offsets_at(self, clocks: Clocks) -> Sequence[int]:

@@ -36,7 +36,7 @@ class QueueState(State):
 
 
 _IDLE, _WAITING, _RUNNING, _STALLED = QueueState
-_PENDING = CommandListState.PENDING
+_PENDING, _COMPLETE = CommandListState.PENDING, CommandListState.COMPLETE
 
 
 class Queue(Job[QueueState]):
@@ -85,18 +85,20 @@ class Queue(Job[QueueState]):
         gpu, loop = self._gpu, self._timeline._loop
         gpu._check_usable(self)
         for commands in lists:
-            gpu._check_owns(commands, CommandList, "submit() takes command lists")
-            commands._check_submittable(self._kind)
-        if len(lists) > 1 and len(set(lists)) < len(lists):
-            raise UsageError("A list is in this submission twice. Submit it again once it has run.")
+            # A list that has run on this queue needs no second look, unless it calls others.
+            known = type(commands) is CommandList and commands._ran_on is self
+            if not known or commands._state is not _COMPLETE or commands._callees:
+                gpu._check_owns(commands, CommandList, "submit() takes command lists")
+                commands._check_submittable(self._kind)
         waits = () if wait == () else self._waits(wait)
         signals = () if signal == () else self._signals(signal)
-        if name is None and lists:
-            name = lists[0]._subject.name + (f" +{len(lists) - 1}" if len(lists) > 1 else "")
+        if name is None and len(lists) == 1:
+            name = lists[0]._subject.name
         else:
-            name = self._timeline._name("submission", name)
+            name = self._name_for(lists, name)
         for commands in lists:
-            commands._close()
+            if commands._program is None:
+                commands._close()
         latency = gpu._latency
         if loop.choices is not None and gpu._latency_spread:
             latency += loop.choices.delay("submit latency", self.name, gpu._latency_spread)
@@ -104,12 +106,19 @@ class Queue(Job[QueueState]):
         self._pending.append(submission)
         for commands in lists:
             commands._submission = submission
-            commands._fits = self._kind
+            commands._ran_on = self
             commands._enter(_PENDING)
         if self._task is None:
             self._task = loop.start_device_task(self._serve(), f"queue {self.name}", self._abort)
             self._enter(_WAITING)
         return submission
+
+    def _name_for(self, lists: tuple[CommandList, ...], name: str | None) -> str:
+        if len(set(lists)) < len(lists):
+            raise UsageError("A list is in this submission twice. Submit it again once it has run.")
+        if name is None and lists:
+            return f"{lists[0].name} +{len(lists) - 1}"
+        return self._timeline._name("submission", name)
 
     def _waits(self, given: Wait | Iterable[Wait]) -> tuple[FenceValue | Submission, ...]:
         waits: list[FenceValue | Submission] = []

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import asyncio
 import enum
-from typing import TYPE_CHECKING
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
 
 from gpasim.gpu.commands import CommandList, CommandListState
 from gpasim.gpu.fence import FenceValue
 from gpasim.kernel.source import caller_site
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
-from gpasim.kernel.waits import Reason, listing
+from gpasim.kernel.waits import Reason, explains_itself, listing
 from gpasim.timeline.entries import Journey, State, Stretch, Subject
 from gpasim.timeline.hazards import Step
-from gpasim.timeline.stateful import Job
+from gpasim.timeline.stateful import Job, resolve
 
 if TYPE_CHECKING:
     from gpasim.gpu.queue import Queue
@@ -45,6 +47,7 @@ class Submission(Job[SubmissionState]):
         "_site",
         "_stretches",
         "_submitted",
+        "_waiter",
         "_waits",
     )
 
@@ -67,20 +70,38 @@ class Submission(Job[SubmissionState]):
         self._lists = lists
         self._waits = waits
         self._signals = signals
-        self._site = caller_site()
+        self._site = caller_site(2)
         self._submitted = timeline._loop.ticks
         self._not_before = self._submitted + latency
+        self._waiter: asyncio.Future[None] | None = None
         self._stretches: list[Stretch] = []
         subject = Subject("submission", name, queue._subject)
-        subject.detail = Journey(timeline._host(), (), (), self._stretches)
         if waits or signals:
-            subject.detail = subject.detail._replace(
-                waits=tuple(wait._subject for wait in waits),
-                signals=tuple(signal._subject for signal in signals),
-                wait_values=tuple(w.value if isinstance(w, FenceValue) else 0 for w in waits),
-                signal_values=tuple(signal.value for signal in signals),
+            subject.detail = Journey(
+                timeline._host(),
+                tuple(wait._subject for wait in waits),
+                tuple(signal._subject for signal in signals),
+                self._stretches,
+                tuple(wait.value if isinstance(wait, FenceValue) else 0 for wait in waits),
+                tuple(signal.value for signal in signals),
             )
-        super().__init__(timeline, subject, _QUEUED)
+        else:
+            subject.detail = tuple.__new__(
+                Journey, (timeline._host(), (), (), self._stretches, (), ())
+            )
+        Job.__init__(self, timeline, subject, _QUEUED)
+
+    @explains_itself
+    def __await__(self) -> Generator[Any, None, None]:
+        # The commonest wait of all is by one task, on the plain schedule, so it has a short cut.
+        loop, why = self._timeline._loop, self._why_unfinished
+        if self._state is _QUEUED and not (self._waiter or self._sleepers or loop._perturbed):
+            self._waiter = loop.create_future()
+            yield from self._waiter
+        else:
+            yield from self._until(self._is_over, why)
+        if self._state is _ABORTED:
+            raise self._queue._gpu._abort_error(self)
 
     @property
     def queue(self) -> Queue:
@@ -107,8 +128,7 @@ class Submission(Job[SubmissionState]):
             engine.finish(run)
             commands._submission = None
             commands._enter(_LIST_COMPLETE)
-        self._lists = self._waits = ()  # or each frame would keep all earlier ones alive
-        self._enter(_COMPLETE)
+        self._finish(_COMPLETE)
         for signal in self._signals:
             signal._signal()
 
@@ -120,7 +140,13 @@ class Submission(Job[SubmissionState]):
             if commands._submission is self:
                 commands._submission = None
                 commands._abort()
-        self._enter(_ABORTED)
+        self._finish(_ABORTED)
+
+    def _finish(self, state: SubmissionState) -> None:
+        self._lists = self._waits = ()  # or each frame would keep all earlier ones alive
+        if self._waiter is not None:
+            resolve(self._waiter)
+        self._enter(state)
 
     def _is_met(self) -> bool:
         return self._state is _COMPLETE

@@ -1,9 +1,11 @@
-"""Scheduled callbacks. They are made for every step of every task, so they carry little."""
+"""Scheduled callbacks, with the methods of asyncio's handles.
+
+One is made for every step of every task, so they carry little and have no `__init__`: the
+scheduler fills the fields in.
+"""
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Callable
 from contextvars import Context
 from typing import TYPE_CHECKING, Any
 
@@ -13,41 +15,33 @@ if TYPE_CHECKING:
     from gpasim.kernel.scheduler import Scheduler
 
 
-class Callback(asyncio.Handle):
-    """A callback that is ready to run. The scheduler fills the fields in."""
+class Callback:
+    """A callback that is ready to run."""
 
-    __slots__ = ("args", "callback", "context")
-    __init__ = object.__init__
+    __slots__ = ("call", "context")
 
-    callback: Callable[..., object] | None
-    args: tuple[Any, ...]
+    call: tuple[Any, ...]
+    """The function and then its arguments. Empty once it is cancelled."""
     context: Context
 
     def cancel(self) -> None:
-        self.callback = None
-        self.args = ()
+        self.call = ()
 
     def cancelled(self) -> bool:
-        return self.callback is None
+        return not self.call
 
     def get_context(self) -> Context:
         return self.context
 
     def __repr__(self) -> str:
-        return f"<Callback {self.callback!r}>"
+        return f"<{type(self).__name__} {self.call!r}>"
 
 
-class Timer(asyncio.TimerHandle):
-    """A callback that is set for a time. The scheduler fills the fields in."""
+class Timer(Callback):
+    """A callback that is set for a time."""
 
-    __slots__ = ("actor", "args", "callback", "context", "key", "scheduler")
-    __init__ = object.__init__
-    __eq__ = object.__eq__
-    __hash__ = object.__hash__
+    __slots__ = ("actor", "key", "scheduler")
 
-    callback: Callable[..., object] | None
-    args: tuple[Any, ...]
-    context: Context
     scheduler: Scheduler
     key: int
     """Twice the deadline in ticks, plus one if it goes after all else at that instant."""
@@ -55,22 +49,12 @@ class Timer(asyncio.TimerHandle):
     """Who set it. Filled in only where a seed orders ties."""
 
     def cancel(self) -> None:
-        if self.callback is not None:
-            self.callback = None
-            if self.key > self.scheduler._key:
-                self.args = ()
-                self.scheduler._count_cancelled()
-
-    def cancelled(self) -> bool:
-        return self.callback is None
-
-    def get_context(self) -> Context:
-        return self.context
+        pending, self.call = self.call, ()
+        if self.key > self.scheduler._key and pending:
+            self.scheduler._count_cancelled()
 
     def when(self) -> float:
         return (self.key >> 1) / TICKS_PER_SECOND
 
-    _when = property(when)  # what TimerHandle orders by
-
-    def __repr__(self) -> str:
-        return f"<Timer when={self.when()} {self.callback!r}>"
+    def __lt__(self, other: Timer) -> bool:
+        return self.key < other.key

@@ -9,11 +9,12 @@ import threading
 import weakref
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable
 from contextvars import Context
+from functools import partial
 from typing import Any, TypeVar
 
 from gpasim.errors import InputError, UsageError
 from gpasim.kernel.choices import Strategy, Uniform
-from gpasim.kernel.handles import Callback, Timer
+from gpasim.kernel.handles import Callback
 from gpasim.kernel.hang import Hang, Waiter, survey
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
 from gpasim.kernel.outside import THREAD_ADVICE, Sealed, no_threads
@@ -52,7 +53,9 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
         self._parts: dict[object, Any] = {}
         self._failure: BaseException | None = None
         self._thread: int | None = None
-        self._debug = False
+        # asyncio calls both for every future, and a builtin spares it a frame of Python each time.
+        self.create_future = partial(asyncio.Future, loop=self)  # type: ignore[method-assign]
+        self.get_debug = False.__bool__  # type: ignore[method-assign]
         self._task_factory: Any = None
         self._exception_handler: Any = None
         self._generators: weakref.WeakKeyDictionary[AsyncGenerator[Any, Any], None] | None = None
@@ -174,8 +177,9 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
             waiters += [
                 Waiter(f"callback {name}", "is ready to run", None)
                 for handle in self._ready[:5]
-                if (name := getattr(handle.callback, "__qualname__", None))
-                and not isinstance(getattr(handle.callback, "__self__", None), asyncio.Future)
+                for function in handle.call[:1]
+                if (name := getattr(function, "__qualname__", None))
+                and not isinstance(getattr(function, "__self__", None), asyncio.Future)
             ]
         return Hang(headline, self.ticks, waiters, cycle, limit)
 
@@ -192,9 +196,6 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
             raise Hang(headline, self.ticks, [waiter], limit="spins")
 
     # Tasks
-
-    def create_future(self) -> asyncio.Future[Any]:
-        return asyncio.Future(loop=self)
 
     def create_task(  # type: ignore[override]
         self, coro: Coroutine[Any, Any, T], *, name: str | None = None, **options: Any
@@ -242,7 +243,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
 
     def call_soon_threadsafe(  # type: ignore[override]
         self, callback: Callable[..., object], *args: Any, context: Context | None = None
-    ) -> asyncio.Handle:
+    ) -> Callback:
         if self._thread not in (None, threading.get_ident()):
             error = UsageError(f"Another thread called into the simulation. {THREAD_ADVICE}")
             self.fail(error)
@@ -268,7 +269,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
 
     # Errors
 
-    def _callback_failed(self, handle: Callback | Timer, error: BaseException) -> None:
+    def _callback_failed(self, handle: Callback, error: BaseException) -> None:
         if self._exception_handler is None:
             error.add_note(f"Raised in a callback at {format_ticks(self.ticks)}.")
             self.fail(error)
@@ -291,11 +292,8 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
     def get_exception_handler(self) -> Any:
         return self._exception_handler
 
-    def get_debug(self) -> bool:
-        return self._debug
-
     def set_debug(self, enabled: bool) -> None:
-        self._debug = enabled
+        self.get_debug = bool(enabled).__bool__  # type: ignore[method-assign]
 
 
 def checked_seed(seed: object) -> int:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import math
 from collections.abc import Callable
 from contextvars import Context, copy_context
 from heapq import heapify, heappop, heappush
+from math import floor, isnan
 from typing import Any, Final
 
 from gpasim.errors import InputError
@@ -45,7 +45,7 @@ class Scheduler(asyncio.AbstractEventLoop):
         self.lateness: Callable[[str], int] | None = None
         """Gives the ticks by which a fault makes a wake-up of the named host task late."""
         self._perturbed = strategy is not None
-        self._ready: list[Callback | Timer] = []
+        self._ready: list[Callback] = []
         # Timers with one deadline share a bucket, so the heap compares only integers.
         self._buckets: dict[int, list[Timer]] = {}
         self._keys: list[int] = []
@@ -62,34 +62,24 @@ class Scheduler(asyncio.AbstractEventLoop):
         seconds = self.ticks / TICKS_PER_SECOND
         return seconds if seconds > self._least_time else self._least_time
 
-    def call_soon(  # type: ignore[override]
-        self, callback: Callable[..., object], *args: Any, context: Context | None = None
-    ) -> asyncio.Handle:
+    # The callback stays in one tuple with its arguments, because that is how Context.run takes it.
+    def call_soon(self, *call: Any, context: Context | None = None) -> Callback:  # type: ignore[override]
         if self._closed:
             raise RuntimeError("Event loop is closed")
-        handle: Callback = Callback()
-        handle.callback = callback
-        handle.args = args
+        handle = Callback()
+        handle.call = call
         handle.context = copy_context() if context is None else context
         self._ready.append(handle)
         return handle
 
-    def call_later(  # type: ignore[override]
-        self,
-        delay: float,
-        callback: Callable[..., object],
-        *args: Any,
-        context: Context | None = None,
-    ) -> asyncio.TimerHandle:
-        timer: Timer = Timer()
-        timer.callback = callback
-        timer.args = args
+    def call_later(self, delay: float, *call: Any, context: Context | None = None) -> Timer:  # type: ignore[override]
+        timer = Timer()
+        timer.call = call
         timer.context = copy_context() if context is None else context
         timer.scheduler = self
-        if not 0 < delay < 1e40 or self._closed:
+        if not 1e-9 <= delay < 1e40 or self._closed:
             return self._set_unusual(timer, delay)
-        # Any wait at all takes a tick, or a loop that sleeps "the rest" would never get there.
-        key = (self.ticks + (round(delay * 1e9) or 1)) * 2
+        key = (self.ticks + floor(delay * 1e9 + 0.5)) * 2
         if self._perturbed:
             timer.actor = self.actor()
             if self.lateness is not None:
@@ -108,7 +98,7 @@ class Scheduler(asyncio.AbstractEventLoop):
         callback: Callable[..., object],
         *args: Any,
         context: Context | None = None,
-    ) -> asyncio.TimerHandle:
+    ) -> Timer:
         delay = when - self.ticks / TICKS_PER_SECOND
         if delay < 0.5e-9:
             delay = 0
@@ -123,8 +113,11 @@ class Scheduler(asyncio.AbstractEventLoop):
     def _set_unusual(self, timer: Timer, delay: float) -> Timer:
         if self._closed:
             raise RuntimeError("Event loop is closed")
-        if math.isnan(delay):
+        if isnan(delay):
             raise InputError("A delay or deadline is NaN. Give a number of seconds.")
+        if 0 < delay < 1e-9:
+            # Any wait at all takes a tick, or a loop that sleeps "the rest" would never get there.
+            return self.call_later(1e-9, *timer.call, context=timer.context)
         if delay > 0:
             timer.key = _NEVER
         else:
@@ -136,18 +129,17 @@ class Scheduler(asyncio.AbstractEventLoop):
     def call_at_tick(
         self, ticks: int, callback: Callable[[], object], actor: str, *, last: bool = False
     ) -> Timer:
-        """Set a timer that no fault makes late.
+        """Set a timer that no fault makes late, for now if `ticks` has passed.
 
         With `last`, it runs only when all else at that instant has run. That is how a result
         that arrives exactly at its deadline is in time.
         """
-        timer: Timer = Timer()
-        timer.callback = callback
-        timer.args = ()
+        timer = Timer()
+        timer.call = (callback,)
         timer.context = self._own_context
         timer.scheduler = self
         timer.actor = actor
-        timer.key = key = 2 * ticks + last
+        timer.key = key = 2 * (ticks if ticks > self.ticks else self.ticks) + last
         if key in self._buckets:
             self._buckets[key].append(timer)
         else:
@@ -189,25 +181,19 @@ class Scheduler(asyncio.AbstractEventLoop):
         """Run until `stop` is called, or raise `Stuck`."""
         keys, buckets = self._keys, self._buckets
         spins_left = most_spins = self.limits.spins
-        batch: list[Any]
+        batch: Any
         while True:
             batch = self._ready
             if batch:
-                spins_left -= 1
-                if spins_left < 0:
+                if not spins_left:
                     turns = f"{most_spins:,} turns of the loop let no simulated time pass"
                     raise Stuck(turns, "spins")
+                spins_left -= 1
                 self._ready = []
-            elif self._stopping:
-                return
-            elif not keys:
-                raise Stuck("nothing can ever run again")
-            else:
+            elif keys and not self._stopping:
                 key = keys[0]
                 batch = buckets[key]
-                if batch[0].callback is None or len(batch) > 1:
-                    batch = _live(batch)
-                if not batch:
+                if not batch[0].call and not (batch := _live(batch)):
                     del buckets[heappop(keys)]
                     continue
                 self.steps += 1
@@ -217,22 +203,23 @@ class Scheduler(asyncio.AbstractEventLoop):
                 self._key = key
                 self.ticks = key >> 1
                 if self._perturbed and len(batch) > 1 and self.choices is not None:
-                    batch = self.choices.ordered("timer order", batch, _actor_of)
+                    batch = self.choices.ordered("timer order", _live(batch), _actor_of)
                 spins_left = most_spins
-            handles = iter(batch)
-            for handle in handles:
-                if handle.callback is not None:
+            elif not self._stopping:
+                raise Stuck("nothing can ever run again")
+            for handle in batch:
+                if handle.call:
                     try:
-                        handle.context.run(handle.callback, *handle.args)
+                        handle.context.run(*handle.call)
                     except (KeyboardInterrupt, SystemExit):
-                        self._ready[:0] = handles
+                        self._ready[:0] = batch[batch.index(handle) + 1 :]
                         raise
                     except BaseException as error:
                         self._callback_failed(handle, error)
             if self._stopping:
                 return
 
-    def _callback_failed(self, handle: Callback | Timer, error: BaseException) -> None:
+    def _callback_failed(self, handle: Callback, error: BaseException) -> None:
         raise NotImplementedError
 
     def _lift_time_limit(self) -> None:
@@ -274,4 +261,4 @@ def _actor_of(timer: Timer) -> str:
 
 
 def _live(bucket: list[Timer]) -> list[Timer]:
-    return [timer for timer in bucket if timer.callback is not None]
+    return [timer for timer in bucket if timer.call]

@@ -56,22 +56,25 @@ def site_of(frame: FrameType) -> Site:
     return Site(frame.f_code.co_filename, frame.f_lineno)
 
 
-def _caller_frame() -> FrameType:
-    frame = sys._getframe(2)
+def _caller_frame(skip: int) -> FrameType:
+    frame = sys._getframe(skip + 2)
     while frame.f_code.co_filename.startswith(_LIBRARIES) and frame.f_back is not None:
         frame = frame.f_back
     return frame
 
 
-def caller_site() -> Site:
-    """Return the innermost line of the user's code that led to this call."""
-    frame = _caller_frame()
-    return Site(frame.f_code.co_filename, frame.f_lineno)
+def caller_site(skip: int = 0) -> Site:
+    """Return the innermost line of the user's code that led to this call.
+
+    Each frame that is looked at costs an object, so a hot caller says how many are gpasim's own.
+    """
+    frame = _caller_frame(skip)
+    return tuple.__new__(Site, (frame.f_code.co_filename, frame.f_lineno))
 
 
 def caller_traceback() -> TracebackType:
     """Return a traceback that points at `caller_site`, for an error that is raised later."""
-    frame = _caller_frame()
+    frame = _caller_frame(0)
     return TracebackType(None, frame, frame.f_lasti, frame.f_lineno)
 
 

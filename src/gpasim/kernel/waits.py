@@ -43,7 +43,7 @@ _SELF_EXPLAINING: list[CodeType] = []
 
 
 def explains_itself(wait: _F) -> _F:
-    """Mark a wait whose argument `why`, when called, gives the `Reason` to show in reports."""
+    """Mark a wait whose local `why`, when called, gives the `Reason` to show in reports."""
     _SELF_EXPLAINING.append(wait.__code__)
     return wait
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import sys
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -64,6 +65,7 @@ class Cost:
     __slots__ = (
         "_activity",
         "_demand",
+        "label",
         "memory_load",
         "model",
         "ns",
@@ -83,6 +85,7 @@ class Cost:
     ) -> None:
         self.model = model
         self.work = work
+        self.label = sys.intern(str(work.label))  # timelines keep one for each command
         self.ns = ns
         self.shader_load = shader_load
         self.memory_load = memory_load

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
+import attrs
+
+from gpasim.counters.cards import Card
 from gpasim.counters.catalogue import Catalogue, counters_for
 from gpasim.errors import GpaError, InputError, Status
 from gpasim.gpa.capture_session import CaptureSession
@@ -41,6 +44,7 @@ class Context(Stateful[ContextState]):
         self._device = device
         self._gpu = gpu
         self._listing = {"hardware_counters": hardware, "derived_counters": derived}
+        self._card = gpu.card
         self._counters = counters_for(gpu.card, device.api, **self._listing)
         self._sessions: dict[Session, None] = {}
         self._active: Session | None = None
@@ -54,6 +58,11 @@ class Context(Stateful[ContextState]):
     def gpu(self) -> Gpu:
         """The GPU that it profiles."""
         return self._gpu
+
+    @property
+    def card(self) -> Card:
+        """The card as the library believes it to be: the GPU's, until `update_card`."""
+        return self._card
 
     @property
     def device(self) -> ApiDevice:
@@ -89,6 +98,24 @@ class Context(Stateful[ContextState]):
     def active_session(self) -> Session | None:
         """The session that has begun and not ended. Until it does, no other can begin."""
         return self._active
+
+    def update_card(
+        self, *, shader_engines: int, compute_units: int, simds: int, waves_per_simd: int
+    ) -> None:
+        """Give the formulas other figures for the card. The GPU itself does not change."""
+        self._check_open()
+        figures: dict[str, Any] = {
+            "shader_engines": shader_engines,
+            "compute_units": compute_units,
+            "simds": simds,
+            "waves_per_simd": waves_per_simd,
+        }
+        for name, value in figures.items():
+            if type(value) is not int or not 0 < value < 2**32:
+                problem = f"{name} must be a whole number from 1 up, not {value!r}."
+                raise GpaError(Status.INVALID_PARAMETER, problem)
+        self._card = attrs.evolve(self._card, **figures)
+        self._counters = counters_for(self._card, self.api, **self._listing)
 
     def block_instances(self, block: str) -> int:
         """Return how many instances of a block the card has, or 0 if there is no such block."""

@@ -1,0 +1,51 @@
+"""The `gpasim` command."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from gpasim.cli.app import app
+from gpasim.cli.streams import BAD_USAGE, INTERRUPTED, Streams, guarded_streams
+from gpasim.errors import GpasimError
+
+__all__ = ["main"]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return 0, 1 if a scenario failed, 2 for bad usage or 130 for Ctrl-C."""
+    words = _command_first(list(sys.argv[1:] if arguments is None else arguments))
+    # Looked for by hand, so that a mistake in the other options is reported as JSON too.
+    as_json = "--json" in words and not {"--help", "-h"} & set(words)
+    with guarded_streams(as_json=as_json) as streams:
+        try:
+            status = _dispatch(words, streams)
+        except KeyboardInterrupt:
+            status = INTERRUPTED
+        except typer.TyperException as error:
+            context = getattr(error, "ctx", None)
+            command = context.command_path if context else "gpasim"
+            message = f"{error.format_message()}\nSee `{command} --help`."
+            return streams.refuse("UsageError", message)
+        except GpasimError as error:
+            return streams.refuse(type(error).__name__, str(error))
+        if status == INTERRUPTED and not streams.answered:
+            streams.refuse("KeyboardInterrupt", "Interrupted.")
+        return status if words else BAD_USAGE
+
+
+def _dispatch(words: list[str], streams: Streams) -> int:
+    command = typer.main.get_command(app)
+    return int(command.main(words or ["--help"], "gpasim", standalone_mode=False, obj=streams) or 0)
+
+
+def _command_first(words: list[str]) -> list[str]:
+    """Move the command to the front, so that `gpasim --card X counters` works too."""
+    if words and words[0].startswith("-") and words[0] != "--version":
+        names = [command.name for command in app.registered_commands]
+        for at, word in enumerate(words):
+            if word in names:
+                return [word, *words[:at], *words[at + 1 :]]
+    return words

@@ -1,0 +1,219 @@
+"""The commands and their options. Each imports its work only when it runs, so help is quick."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Context, Option
+
+import gpasim
+from gpasim.cli import options
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,  # rich's help takes longer to import than everything else together
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gpasim {gpasim.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _gpasim(
+    version: Annotated[
+        bool, Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """AMD's GPU profiling stack on a simulated GPU clock.
+
+    Exits with 0, with 1 if a scenario failed, or with 2 for bad usage.
+    """
+
+
+@app.command("run")
+def _run(
+    context: Context,
+    target: options.Target,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="Vary the schedule. [default: the plain schedule]")
+    ] = None,
+    replay: Annotated[
+        str | None, Option(metavar="STRING", help="Repeat a failure, with its faults.")
+    ] = None,
+    faults: options.Faults = None,
+    allow_hazards: options.AllowHazards = None,
+    limits: options.Limits = None,
+    html: options.Html = None,
+    trace: options.Trace = None,
+    events: Annotated[bool, Option("--events", help="List every event of the timeline.")] = False,
+    full: options.Full = False,
+    json: options.Json = False,
+) -> int:
+    """Run a scenario and show what happened."""
+    from gpasim.cli.run import run_command
+    from gpasim.cli.setting import Setting
+
+    setting = Setting.parse(target, faults, allow_hazards, limits)
+    return run_command(
+        context.obj, setting, seed, replay, html=html, trace=trace, events=events, full=full
+    )
+
+
+@app.command("stress")
+def _stress(
+    context: Context,
+    target: options.Target,
+    runs: Annotated[int, Option(metavar="N", min=1, help="How many schedules to try.")] = 1000,
+    seed: Annotated[int, Option(metavar="N", help="Where the search starts.")] = 0,
+    faults: options.Faults = None,
+    allow_hazards: options.AllowHazards = None,
+    limits: options.Limits = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", min=1, help="Run in this many processes.")
+    ] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+    ] = None,
+    time_limit: Annotated[
+        str | None, Option(metavar="TIME", help="Stop after this much real time, as in 90s or 5m.")
+    ] = None,
+    stuck_after: Annotated[
+        str | None,
+        Option(metavar="TIME", help="End a run that stays this long in plain Python. 0: never."),
+    ] = None,
+    html: Annotated[
+        str | None, Option(metavar="FILE", help="Write each failure beside the plain run.")
+    ] = None,
+    json: options.Json = False,
+) -> int:
+    """Search many schedules for one that fails.
+
+    Without --fault, the faults are the file's list named FAULTS, if it has one. `--fault none`
+    turns those off.
+    """
+    from gpasim.cli.setting import Setting
+    from gpasim.cli.stress import Search, stress_command
+
+    search = Search.parse(runs, seed, workers, cluster, time_limit, stuck_after)
+    setting = Setting.parse(target, faults, allow_hazards, limits)
+    return stress_command(context.obj, setting, search, html)
+
+
+@app.command("profile")
+def _profile(
+    context: Context,
+    words: Annotated[
+        list[str] | None,
+        Argument(metavar="[FILE]", help="A PyTorch trace, a rocprof CSV or a hand-made CSV."),
+    ] = None,
+    counters: options.Counters = None,
+    card: options.Card = None,
+    api: options.Api = "vulkan",
+    unit: Annotated[
+        str | None,
+        Option("--unit", metavar="UNIT", help="ns, us, ms or s, for times that state no unit."),
+    ] = None,
+    decimal: Annotated[
+        str | None, Option(metavar="MARK", help="point or comma, where 1,234 could be either.")
+    ] = None,
+    duration_column: Annotated[
+        str | None, Option(metavar="HEADING", help="The column that holds the durations.")
+    ] = None,
+    work: Annotated[
+        list[str] | None,
+        Option(
+            "--work",
+            metavar="WORK",
+            help="In place of FILE, such as 'Draw(vertices=3000, pixels=2e6)'. May be repeated.",
+        ),
+    ] = None,
+    duration: Annotated[
+        str | None, Option(metavar="TIME", help="In place of FILE, a dispatch this long: 250us.")
+    ] = None,
+    groups: Annotated[
+        int | None, Option(metavar="N", help="In place of FILE, a dispatch of this many groups.")
+    ] = None,
+    csv: Annotated[
+        str | None, Option(metavar="FILE", help="Write a row for each piece of work. - is stdout.")
+    ] = None,
+    html: options.Html = None,
+    trace: options.Trace = None,
+    full: options.Full = False,
+    json: options.Json = False,
+) -> int:
+    """Read counters over a captured workload.
+
+    Each piece of work is one sample. The default counters are GPUTime and GPUBusy.
+    """
+    from gpasim.cli.profile import profile_command
+    from gpasim.cli.subject import subject_of
+
+    reading = {"unit": unit, "decimal": decimal, "duration_column": duration_column}
+    subject = subject_of(words or [], card, api, counters, reading, work or [], duration, groups)
+    return profile_command(context.obj, subject, csv=csv, html=html, trace=trace, full=full)
+
+
+@app.command("counters")
+def _counters(
+    context: Context,
+    words: Annotated[
+        list[str] | None,
+        Argument(metavar="[CARD] [WORD]...", help="Words to search for, or names to describe."),
+    ] = None,
+    card: options.Card = None,
+    api: options.Api = "vulkan",
+    hardware: Annotated[
+        bool, Option("--hardware", help="List blocks, or search their raw events.")
+    ] = False,
+    streaming: options.Streaming = False,
+    full: options.Full = False,
+    json: options.Json = False,
+) -> int:
+    """List, search and describe a card's counters."""
+    from gpasim.cli.counters import counters_command
+
+    return counters_command(
+        context.obj, words or [], card, api, hardware=hardware, streaming=streaming, full=full
+    )
+
+
+@app.command("passes")
+def _passes(
+    context: Context,
+    words: Annotated[
+        list[str] | None,
+        Argument(metavar="[CARD] [COUNTER]...", help="In order of priority. [default: all]"),
+    ] = None,
+    counters: options.Counters = None,
+    card: options.Card = None,
+    api: options.Api = "vulkan",
+    budget: Annotated[
+        int | None, Option(metavar="N", min=1, help="Keep the counters that fit N passes.")
+    ] = None,
+    streaming: options.Streaming = False,
+    json: options.Json = False,
+) -> int:
+    """Show the passes that counters need, and why."""
+    from gpasim.cli.passes import passes_command
+
+    return passes_command(context.obj, words or [], counters or [], card, api, budget, streaming)
+
+
+@app.command("cards")
+def _cards(
+    context: Context,
+    words: Annotated[
+        list[str] | None,
+        Argument(metavar="[WORD]...", help="Part of a name, a chip, a generation or a device id."),
+    ] = None,
+    card: Annotated[str | None, Option("--card", hidden=True)] = None,
+    full: Annotated[bool, Option("--full", help="Show a row for each id, not each name.")] = False,
+    json: options.Json = False,
+) -> int:
+    """List and search the known cards."""
+    from gpasim.cli.cards import cards_command
+
+    return cards_command(context.obj, [*(words or []), *filter(None, [card])], full=full)

@@ -1,0 +1,50 @@
+"""The options that several commands share."""
+
+from typing import Annotated, Final
+
+from typer import Argument, Option
+
+DEFAULT_CARD: Final = "RX 6800 XT"
+
+Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else.")]
+Card = Annotated[
+    str | None,
+    Option("--card", metavar="NAME", help=f"A card, chip or generation. [default: {DEFAULT_CARD}]"),
+]
+Api = Annotated[str, Option("--api", metavar="API", help="vulkan or dx12.")]
+Counters = Annotated[
+    list[str] | None,
+    Option(
+        "--counters",
+        "-c",
+        metavar="NAMES",
+        help="Names with commas between, patterns such as 'L2*', or all. May be repeated.",
+    ),
+]
+Streaming = Annotated[bool, Option("--streaming", help="Use the counters of streaming sessions.")]
+Target = Annotated[
+    str, Argument(metavar="FILE[::NAME]", help="A Python file, and which async def in it to run.")
+]
+AllowHazards = Annotated[
+    list[str] | None,
+    Option("--allow-hazard", metavar="NAME", help="Pass in spite of this hazard, or of all."),
+]
+Faults = Annotated[
+    list[str] | None,
+    Option("--fault", metavar="FAULT", help="Such as 'Jitter(up_to=1ms)'. May be repeated."),
+]
+Limits = Annotated[
+    list[str] | None,
+    Option(
+        "--limit",
+        metavar="NAME=VALUE",
+        help="When a run counts as stuck: spins, polls, steps or time, as in time=5s.",
+    ),
+]
+Html = Annotated[
+    str | None, Option("--html", metavar="FILE", help="Write the timeline as one offline page.")
+]
+Trace = Annotated[
+    str | None, Option("--trace", metavar="FILE", help="Write a trace that Perfetto opens.")
+]
+Full = Annotated[bool, Option("--full", help="Show every row, however many there are.")]

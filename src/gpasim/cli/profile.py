@@ -1,0 +1,164 @@
+"""`gpasim profile`."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+
+from gpasim._output import csv_text, write_atomically
+from gpasim.cli.choosing import card_json, titled
+from gpasim.cli.documents import check_outputs, plain, save
+from gpasim.cli.results import show_samples
+from gpasim.cli.run import save_views
+from gpasim.cli.screen import Screen, one_line
+from gpasim.cli.streams import PASSED, Streams
+from gpasim.cli.subject import Subject
+from gpasim.errors import InputError
+from gpasim.gpa.context import open_context
+from gpasim.gpa.results import Results
+from gpasim.gpu.device import Gpu
+from gpasim.kernel.limits import Limits
+from gpasim.kernel.units import format_seconds
+from gpasim.kernel.waits import counted, listing
+from gpasim.profiling import profile
+from gpasim.runner.run import run
+
+_NO_LIMITS = Limits(spins=2**62, polls=2**62, steps=2**62)
+
+
+def profile_command(
+    streams: Streams,
+    subject: Subject,
+    *,
+    csv: str | None,
+    html: str | None,
+    trace: str | None,
+    full: bool,
+) -> int:
+    """Sample each piece of work, and say which numbers are the file's and which are modelled."""
+    if csv == "-" and streams.as_json:
+        raise InputError("--csv - and --json both need stdout. Give --csv the name of a file.")
+    outputs = {"--csv": None if csv == "-" else csv, "--html": html, "--trace": trace}
+    check_outputs(subject.file, outputs)
+    keep = None if html or trace else 1000
+    outcome = run(functools.partial(capture, subject), limits=_NO_LIMITS, keep=keep)
+    results = outcome.value
+    written = save_views(outcome, html, trace)
+    if csv == "-":
+        streams.out.write(_csv(subject, results, one_line).replace("\r\n", "\n"))
+    elif csv is not None:
+        save(csv, lambda file: write_atomically(file, _csv(subject, results, str)))
+        written.append(csv)
+    if streams.as_json:
+        streams.answer(_document(subject, results))
+        return PASSED
+    screen = Screen(sys.stderr if csv == "-" else streams.out)
+    _show_work(screen, subject)
+    if csv != "-":
+        screen.block()
+        labels = [work.label for work in subject.workload]
+        durations = [work.duration or 0 for work in subject.workload]
+        order = sorted(range(len(labels)), key=durations.__getitem__, reverse=True)
+        show_samples(screen, results, "work", labels, full=full, order=order)
+    screen.block()
+    screen.say(_provenance(subject), "dim")
+    for file in written:
+        screen.verbatim(f"Wrote {one_line(file)}")
+    return PASSED
+
+
+async def capture(subject: Subject) -> Results:
+    """The scenario that the command runs."""
+    catalogue = subject.catalogue
+    hardware = any(catalogue[name].is_hardware for name in subject.counters)
+    with open_context(Gpu(catalogue.card), catalogue.api, hardware_counters=hardware) as context:
+        return await profile(context, subject.workload, subject.counters)
+
+
+def _given(subject: Subject) -> list[str]:
+    """Return the counters that only read back the durations that the work was given."""
+    catalogue = subject.catalogue
+    if any(work.duration is None for work in subject.workload):
+        return []
+    return [
+        name
+        for name in subject.counters
+        if all(
+            catalogue.blocks[event.block].timing and "DURATION" in str(catalogue.event_name(event))
+            for event in catalogue[name].inputs
+        )
+    ]
+
+
+def _provenance(subject: Subject) -> str:
+    given = _given(subject)
+    modelled = [name for name in subject.counters if name not in given]
+    origin = "the file" if subject.file else "the durations given"
+    sentences = [f"From {origin}: {listing(given)}."] * bool(given)
+    if modelled:
+        names = listing(modelled, 8) if len(modelled) <= 8 else f"{len(modelled)} other counters"
+        sentences.append(f"Modelled, not measured: {names if given else 'every counter'}.")
+    return " ".join(sentences)
+
+
+def _show_work(screen: Screen, subject: Subject) -> None:
+    workload, catalogue = subject.workload, subject.catalogue
+    screen.block()
+    if subject.file is not None:
+        screen.say(
+            f"{subject.file}: {counted(len(workload), 'piece')} of work on "
+            f"{counted(len(workload.queues), 'queue')}, busy for "
+            f"{format_seconds(workload.busy_time)}",
+            "bold",
+        )
+    for label, items in (("  skipped  ", workload.skipped), ("  note     ", workload.notes)):
+        for at, item in enumerate(items):
+            screen.say(str(item), label=" " * len(label) if at else label)
+    passes = counted(len(catalogue.plan(subject.counters)), "pass")
+    screen.say(f"{counted(len(subject.counters), 'counter')} in {passes} on {titled(catalogue)}")
+
+
+def _csv(subject: Subject, results: Results, as_text: Callable[[str], str]) -> str:
+    rows: list[Sequence[object]] = [["sample", "name", "queue", "start", *results.counters]]
+    for sample, piece in enumerate(subject.workload.pieces):
+        name, queue = as_text(piece.work.label), as_text(piece.queue)
+        rows.append([sample, name, queue, piece.start, *results[sample].values()])
+    return csv_text(rows)
+
+
+def _document(subject: Subject, results: Results) -> dict[str, Any]:
+    workload, catalogue, given = subject.workload, subject.catalogue, _given(subject)
+    return {
+        "ok": True,
+        "card": card_json(catalogue.card),
+        "api": catalogue.api,
+        "pass_count": len(catalogue.plan(subject.counters)),
+        "workload": {
+            "file": subject.file,
+            "format": subject.file and workload.format,
+            "count": len(workload),
+            "busy_time": workload.busy_time,
+            "queues": workload.queues,
+            "skipped": [attrs.asdict(entry) for entry in workload.skipped],
+            "notes": workload.notes,
+        },
+        "counters": [
+            {"name": name, "unit": unit, "modelled": name not in given}
+            for name, unit in results.units.items()
+        ],
+        "total": plain(results.total),
+        "samples": [
+            {
+                "id": sample,
+                "name": piece.work.label,
+                "queue": piece.queue,
+                "start": piece.start,
+                "values": plain(results[sample]),
+            }
+            for sample, piece in enumerate(workload.pieces)
+        ],
+    }

@@ -1,0 +1,149 @@
+"""`gpasim run`."""
+
+from __future__ import annotations
+
+from typing import Any, Final
+
+from gpasim.cli.documents import check_outputs, plain, safe_repr, save
+from gpasim.cli.failures import called_exit, error_json, users_traceback
+from gpasim.cli.results import result_json, show_results
+from gpasim.cli.scenario_file import find_scenario
+from gpasim.cli.screen import Screen, one_line
+from gpasim.cli.setting import Setting
+from gpasim.cli.streams import FAILED, PASSED, Streams
+from gpasim.errors import InputError
+from gpasim.kernel.units import format_seconds
+from gpasim.kernel.waits import counted
+from gpasim.report.terminal import timeline_view
+from gpasim.runner.outcome import Run
+from gpasim.runner.replay import ReplayMismatch
+from gpasim.runner.run import run
+from gpasim.timeline.entries import Entry, Mark
+from gpasim.timeline.hazards import HazardError
+
+_LONGEST_VALUE: Final = 600
+
+
+def run_command(
+    streams: Streams,
+    setting: Setting,
+    seed: int | None,
+    replay: str | None,
+    *,
+    html: str | None,
+    trace: str | None,
+    events: bool,
+    full: bool,
+) -> int:
+    """Run one scenario, and report on it whether it passed or not."""
+    if replay is not None and (seed is not None or setting.faults):
+        raise InputError("--replay carries its own schedule and faults. Drop --seed and --fault.")
+    found = find_scenario(setting.target)
+    check_outputs(found.module.__file__, {"--html": html, "--trace": trace})
+    try:
+        outcome = run(
+            found.scenario,
+            seed=seed,
+            replay=replay,
+            faults=setting.faults or (),
+            allow_hazards=setting.allow_hazards,
+            limits=setting.limits,
+            check=False,
+        )
+    except SystemExit as error:
+        raise called_exit(error) from None
+    if isinstance(outcome.error, ReplayMismatch):
+        raise outcome.error
+    command = None if outcome.error is None else setting.replay_command(outcome.replay)
+    screen = Screen(streams.out)
+    if not streams.as_json:
+        _show(screen, outcome, command, events=events, full=full)
+    for file in save_views(outcome, html, trace):
+        if not streams.as_json:
+            screen.verbatim(f"Wrote {one_line(file)}")
+    if streams.as_json:
+        streams.answer(_document(outcome, command, events))
+    return PASSED if outcome.error is None else FAILED
+
+
+def save_views(outcome: Run[Any], html: str | None, trace: str | None) -> list[str]:
+    """Write the page and the trace that were asked for, and return their names."""
+    if html is not None:
+        save(html, outcome.save_html)
+    if trace is not None:
+        save(trace, outcome.save_trace)
+    return [file for file in (html, trace) if file is not None]
+
+
+def _show(
+    screen: Screen, outcome: Run[Any], command: str | None, *, events: bool, full: bool
+) -> None:
+    if outcome.elapsed:
+        screen.block()
+        screen.show(timeline_view(outcome))
+    if events:
+        screen.block("Events")
+        for entry in outcome.timeline:
+            screen.verbatim(one_line(str(entry)))
+    show_results(screen, outcome.results, full=full)
+    error = outcome.error
+    told = {hazard.name for hazard in error.hazards} if isinstance(error, HazardError) else set()
+    for name in dict.fromkeys(h.name for h in outcome.hazards if h.name not in told):
+        same = [hazard for hazard in outcome.hazards if hazard.name == name]
+        screen.block(f"Allowed hazard, met {counted(len(same), 'time')}", "bold yellow")
+        for hazard in same if full else same[:1]:
+            screen.verbatim(str(hazard))
+    if error is not None:
+        screen.block()
+        screen.verbatim(users_traceback(error))
+    screen.block()
+    if error is None and outcome.value is not None:
+        value = safe_repr(outcome.value)
+        cut = len(value) > _LONGEST_VALUE and not full
+        screen.verbatim(f"Returned {value[:_LONGEST_VALUE] + '...' if cut else value}")
+    verdict, style = ("passed in", "bold green") if error is None else ("failed at", "bold red")
+    screen.say(
+        f"{outcome.name} {verdict} {format_seconds(outcome.elapsed)} of simulated time.", style
+    )
+    seed = "" if outcome.seed is None else f"Seed {outcome.seed}. "
+    hazards = counted(len(outcome.hazards), "hazard") if outcome.hazards else "No hazards"
+    screen.say(f"{hazards}. {seed}Digest {outcome.digest}", "dim")
+    if command is not None:
+        screen.verbatim(f"Replay it with:\n  {command}")
+
+
+def _document(outcome: Run[Any], command: str | None, events: bool) -> dict[str, Any]:
+    document = {
+        "ok": outcome.error is None,
+        "scenario": outcome.name,
+        "value": outcome.value,
+        "error": None if outcome.error is None else error_json(outcome.error),
+        "elapsed": outcome.elapsed,
+        "digest": outcome.digest,
+        "seed": outcome.seed,
+        "replay": outcome.replay,
+        "replay_command": command,
+        "hazards": [
+            {
+                "name": hazard.name,
+                "time": hazard.time,
+                "message": hazard.message,
+                "steps": [str(step) for step in hazard.steps],
+                "fix": hazard.fix,
+            }
+            for hazard in outcome.hazards
+        ],
+        "results": [
+            {"name": owner, **(result_json(result) or {"kind": "other", "value": result})}
+            for owner, result in outcome.results
+        ],
+    }
+    if events:
+        document["events"] = [_event(entry) for entry in outcome.timeline]
+    return {key: plain(value) for key, value in document.items()}
+
+
+def _event(entry: Entry) -> dict[str, object]:
+    what, subject = entry.what, entry.subject
+    told = {"mark": what.category, "text": what.text} if isinstance(what, Mark) else {"state": what}
+    return {"time": entry.time, "kind": subject.kind, "name": subject.name, **told}

@@ -1,0 +1,87 @@
+"""What `run` and `stress` both take: a scenario, its faults, and what counts as a failure."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+
+import attrs
+
+import gpasim.faults
+from gpasim.cli.values import parse_call, parse_time, split_names
+from gpasim.errors import InputError, did_you_mean
+from gpasim.faults import Fault
+from gpasim.kernel.limits import Limits
+from gpasim.timeline.hazards import allowed_hazards
+
+
+@attrs.frozen
+class Setting:
+    """The options, checked before the user's file is imported."""
+
+    target: str
+    faults: tuple[Fault, ...] | None
+    """None if no --fault was given."""
+    allow_hazards: tuple[str, ...]
+    limits: Limits
+
+    @classmethod
+    def parse(
+        cls,
+        target: str,
+        faults: Sequence[str] | None,
+        hazards: Sequence[str] | None,
+        limits: Sequence[str] | None,
+    ) -> Setting:
+        """Return the setting, or say which option is wrong."""
+        names = split_names(hazards or [])
+        return cls(
+            target,
+            _faults(faults) if faults else None,
+            allowed_hazards("all" in names or names),
+            _limits(limits or []),
+        )
+
+    def replay_command(self, replay: str) -> str:
+        """Return the shell command that repeats a run. The string carries the other options."""
+        target = f"./{self.target}" if self.target.startswith("-") else self.target
+        words = ["gpasim", "run", target, "--replay", replay]
+        return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def _faults(texts: Sequence[str]) -> tuple[Fault, ...]:
+    kinds = {
+        name: kind
+        for name in gpasim.faults.__all__
+        if isinstance(kind := getattr(gpasim.faults, name), type) and kind is not Fault
+    }
+    return tuple(
+        parse_call(text, "--fault", kinds, "Jitter(up_to=1ms)") for text in texts if text != "none"
+    )
+
+
+def _limits(texts: Sequence[str]) -> Limits:
+    names = list(attrs.fields_dict(Limits))
+    limits = Limits()
+    for text in filter(None, ",".join(texts).split(",")):
+        name, _, given = (part.strip() for part in text.partition("="))
+        if name not in names:
+            hint = did_you_mean(name, names) or f" The limits are {', '.join(names)}."
+            raise InputError(f"--limit takes NAME=VALUE, and there is no limit {name!r}.{hint}")
+        if name == "time":
+            limits = attrs.evolve(limits, time=parse_time(given, "--limit time"))
+        else:
+            limits = attrs.evolve(limits, **{name: _count(name, given)})
+    return limits
+
+
+def _count(name: str, text: str) -> int:
+    try:
+        number = float(text)
+    except ValueError:
+        number = 0
+    if not (number >= 1 and float(number).is_integer()):
+        raise InputError(f"--limit {name} takes a whole number from 1 up, as 1e8 is, not {text!r}.")
+    return int(number)

@@ -1,0 +1,169 @@
+"""`gpasim stress`."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Final
+
+import attrs
+
+from gpasim.cli.documents import check_outputs, save
+from gpasim.cli.failures import called_exit
+from gpasim.cli.scenario_file import find_scenario
+from gpasim.cli.screen import Screen, one_line
+from gpasim.cli.setting import Setting
+from gpasim.cli.streams import BAD_USAGE, FAILED, INTERRUPTED, PASSED, Streams, in_shell_terms
+from gpasim.cli.values import parse_time
+from gpasim.errors import InputError, UsageError
+from gpasim.explore.cluster import cluster_executor
+from gpasim.explore.findings import BROKEN_EXECUTOR, INTERRUPT, StressReport
+from gpasim.explore.stress import stress
+from gpasim.explore.trials import STUCK_AFTER
+
+_REDRAW_EVERY: Final = 0.1  # real seconds
+
+
+@attrs.frozen
+class Search:
+    """How far to search, and where."""
+
+    runs: int
+    seed: int
+    workers: int | None
+    cluster: str | None
+    time_limit: float | None
+    stuck_after: float | None
+
+    @classmethod
+    def parse(
+        cls,
+        runs: int,
+        seed: int,
+        workers: int | None,
+        cluster: str | None,
+        time_limit: str | None,
+        stuck_after: str | None,
+    ) -> Search:
+        """Return the search, or say which option is wrong."""
+        if workers is not None and cluster is not None:
+            raise InputError(
+                "Give --workers or --cluster, not both: a cluster has its own workers."
+            )
+        limit = None if time_limit is None else parse_time(time_limit, "--time-limit")
+        stuck = STUCK_AFTER if stuck_after is None else parse_time(stuck_after, "--stuck-after")
+        return cls(runs, seed, workers, cluster, limit, stuck or None)
+
+
+def stress_command(streams: Streams, setting: Setting, search: Search, html: str | None) -> int:
+    """Search, and tell each failure with the command that repeats it."""
+    found = find_scenario(setting.target)
+    faults = found.faults if setting.faults is None else setting.faults
+    check_outputs(found.module.__file__, {"--html": html})
+    with contextlib.ExitStack() as stack:
+        cluster = search.cluster
+        executor = None if cluster is None else stack.enter_context(cluster_executor(cluster))
+        try:
+            report = stress(
+                found.scenario,
+                runs=search.runs,
+                seed=search.seed,
+                faults=faults,
+                allow_hazards=setting.allow_hazards,
+                limits=setting.limits,
+                workers=search.workers,
+                executor=executor,
+                time_limit=search.time_limit,
+                stuck_after=search.stuck_after,
+                progress=stack.enter_context(_progress_bar(search.runs)),
+            )
+        except SystemExit as error:
+            raise called_exit(error) from None
+    status = _status(report)
+    if not streams.as_json:
+        _show(Screen(streams.out), report, setting, [repr(fault) for fault in faults])
+    pages = _save_pages(report, html) if html is not None else {}
+    if streams.as_json:
+        document = report.to_json()
+        for number, (told, failure) in enumerate(
+            zip(document["failures"], report.failures, strict=True)
+        ):
+            told["replay_command"] = setting.replay_command(failure.replay)
+            told["html"] = pages.get(number)
+        streams.answer({"ok": status == PASSED, **document})
+    else:
+        for page in pages.values():
+            print(f"Wrote {one_line(page)}")
+    streams.answered = True
+    return status
+
+
+def _status(report: StressReport) -> int:
+    if report.failures:
+        return FAILED
+    if report.stopped == INTERRUPT:
+        return INTERRUPTED
+    return BAD_USAGE if report.stopped == BROKEN_EXECUTOR or not report.runs else PASSED
+
+
+def _show(screen: Screen, report: StressReport, setting: Setting, faults: list[str]) -> None:
+    for number, failure in enumerate(report.failures, 1):
+        title, _, story = in_shell_terms(str(failure)).partition("\n")
+        screen.block(f"{number}. {title}", "bold red")
+        screen.verbatim(story.removesuffix(f"  Replay: {failure.replay}").rstrip())
+        screen.verbatim(f"  Replay it with:\n    {setting.replay_command(failure.replay)}")
+    verdict, *details = report._summary().splitlines()
+    screen.block(verdict, "bold green" if _status(report) == PASSED else "bold red")
+    for line in details:
+        screen.say(line)
+    if faults:
+        screen.say(", ".join(faults), label="Faults: ")
+
+
+def _save_pages(report: StressReport, html: str) -> dict[int, str]:
+    """Write the first failure's page to `html`, and the others' beside it, numbered from 2."""
+    pages, path = {}, Path(html)
+    for number, failure in enumerate(report.failures):
+        file = str(path.with_stem(f"{path.stem}-{number + 1}")) if number else html
+        try:
+            save(file, failure.save_html)
+            pages[number] = file
+        except UsageError as error:
+            print(f"gpasim: {one_line(str(error))}", file=sys.stderr)
+    if not report.failures:
+        print(f"gpasim: nothing failed, so {one_line(html)} was not written.", file=sys.stderr)
+    return pages
+
+
+@contextlib.contextmanager
+def _progress_bar(runs: int) -> Iterator[Callable[[int, int], None] | None]:
+    """Draw on stderr, if that is a terminal. It uses no thread, since a simulation allows none."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.BarColumn(),
+        progress.TextColumn(
+            "{task.completed:,} of {task.total:,} runs, {task.fields[failed]:,} failed"
+        ),
+        progress.TimeElapsedColumn(),
+        console=Console(file=sys.stderr),
+        auto_refresh=False,
+        transient=True,
+    )
+    task, drawn = bar.add_task("", total=runs, failed=0), 0.0
+
+    def advance(done: int, failed: int) -> None:
+        nonlocal drawn
+        if (now := time.monotonic()) - drawn > _REDRAW_EVERY or done == runs:
+            bar.update(task, completed=done, failed=failed, refresh=True)
+            drawn = now
+
+    with bar:
+        yield advance

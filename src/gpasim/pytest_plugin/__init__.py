@@ -1,0 +1,94 @@
+"""The pytest plugin: `@pytest.mark.gpasim`, the `gpu` fixture and the `--gpasim-*` options.
+
+pytest loads this module in every run, so the simulator is imported only for a test that uses it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+import pytest
+
+from gpasim.pytest_plugin import selection
+
+if TYPE_CHECKING:
+    from gpasim.gpu.device import Gpu
+
+
+class _Fixtures:
+    @pytest.fixture
+    def gpu(self, request: pytest.FixtureRequest) -> Gpu:
+        """A simulated GPU. An async test that uses it runs on the simulated clock.
+
+        Its card is the indirect parameter, the marker's `card=`, or the `gpasim_card` ini option.
+        """
+        __tracebackhide__ = True
+        from gpasim.pytest_plugin.fixtures import make_gpu
+
+        return make_gpu(request)
+
+
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    # The `gpu` of a plugin that loads later overrides ours. That of an earlier one must too.
+    if not any(map(selection.has_gpu_fixture, pluginmanager.get_plugins())):
+        pluginmanager.register(_Fixtures(), "gpasim-fixtures")
+    group = parser.getgroup("gpasim", "tests on a simulated GPU")
+    group.addoption(
+        "--gpasim-replay", metavar="STRING", help="repeat the run for which a failure gave STRING"
+    )
+    group.addoption(
+        "--gpasim-seed",
+        metavar="N",
+        type=int,
+        help="take the schedule, or the start of a stress search, from this seed",
+    )
+    group.addoption(
+        "--gpasim-runs",
+        metavar="N",
+        type=int,
+        help="stress each simulated test with N runs; 1 turns stress off",
+    )
+    group.addoption(
+        "--gpasim-html", metavar="DIR", help="save each failing test's timeline page in DIR"
+    )
+    parser.addini("gpasim_card", "the card of the `gpu` fixture", default="RX 6800 XT")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "gpasim(seed=, replay=, runs=, faults=, allow_hazards=, limits=, card=, stuck_after=): "
+        "run an async test and its fixtures on the simulated clock.",
+    )
+    if any(config.getoption(f"gpasim_{name}") is not None for name in ("replay", "runs", "html")):
+        from gpasim.pytest_plugin.settings import check_options
+
+        check_options(config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> Generator[None, object, object]:
+    __tracebackhide__ = True
+    if not selection.is_simulated(metafunc.definition):
+        return (yield)
+    with selection.one_loop_only(metafunc):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    __tracebackhide__ = True
+    if isinstance(item, pytest.Function) and selection.is_simulated(item):
+        from gpasim.pytest_plugin.hooks import prepare
+
+        prepare(item)
+    return (yield)
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    passed = terminalreporter.stats.get("passed", [])
+    if stressed := [report for report in passed if hasattr(report, "gpasim_runs")]:
+        from gpasim.pytest_plugin.summary import write_summary
+
+        write_summary(terminalreporter, stressed)

@@ -1,0 +1,37 @@
+"""Keeps a stressed test's last failure in pytest's cache."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Final
+
+import pytest
+
+_VERSION: Final = 1
+
+
+def digest_of_id(test: pytest.Item) -> str:
+    """Return a name for `test` that any file system takes."""
+    return hashlib.sha256(test.nodeid.encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+class LastFailure:
+    """One test's entry. Each is a file of its own, so xdist's workers never share one."""
+
+    def __init__(self, test: pytest.Item) -> None:
+        self._cache: pytest.Cache | None = getattr(test.config, "cache", None)
+        self._key = f"gpasim/{digest_of_id(test)}"
+        self._header = {"version": _VERSION, "test": test.nodeid}
+
+    def recall(self) -> str | None:
+        """Return the replay string that was kept for this test, if any."""
+        entry = None if self._cache is None else self._cache.get(self._key, None)
+        if not isinstance(entry, dict):
+            return None
+        replay = entry.pop("replay", None)
+        return replay if entry == self._header and isinstance(replay, str) else None
+
+    def keep(self, replay: str | None) -> None:
+        """Store `replay`, or with None, forget the failure."""
+        if self._cache is not None and replay != self.recall():
+            self._cache.set(self._key, {**self._header, "replay": replay})

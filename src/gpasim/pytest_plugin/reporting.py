@@ -1,0 +1,101 @@
+"""Adds to a test's report: the story of a failure, how to replay it, and its page."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Final
+
+import pytest
+
+from gpasim._output import printable
+from gpasim.kernel.units import format_ticks
+from gpasim.kernel.waits import counted
+from gpasim.pytest_plugin.item import SimulatedTest
+from gpasim.pytest_plugin.memory import digest_of_id
+from gpasim.pytest_plugin.settings import pages_folder
+from gpasim.pytest_plugin.trial import Trial
+
+if TYPE_CHECKING:
+    from gpasim.pytest_plugin.stressing import Finding
+
+_MOST_OTHER_CAUSES: Final = 5
+
+
+def annotate(test: SimulatedTest, report: pytest.TestReport, error: BaseException | None) -> None:
+    """Complete the `report` on a phase of `test` that raised `error`."""
+    finding, trial = test.finding, test.trial
+    found = finding if finding is not None and finding.report.failures else None
+    if finding is not None and report.when == "call":
+        report.duration += finding.seconds
+        if report.passed and found is None:
+            vars(report)["gpasim_runs"] = [finding.report.runs, finding.report.distinct]
+    if not report.failed or error is None or (trial is not None and error is not trial.error):
+        return
+    if found is not None:
+        lines = _story(test, found)
+    elif trial is not None and (trial.started or report.when != "setup"):
+        lines = _single_run(test, trial)
+    else:  # the simulation had no part in it
+        return
+    if trial is not None and (folder := pages_folder(test.config)) is not None:
+        lines.append(_save_page(test, trial, folder))
+    text = printable("\n".join(lines))
+    if hasattr(report.longrepr, "addsection"):  # unlike report.sections, no option hides these
+        report.longrepr.addsection("gpasim", text)  # type: ignore[union-attr]
+    else:
+        report.sections.append(("gpasim", text))
+
+
+def replay_command(test: pytest.Item, *options: str) -> str:
+    """Return an indented line that runs `test` alone, ready for a shell."""
+    file = test.path
+    with contextlib.suppress(ValueError):
+        file = file.relative_to(test.config.invocation_params.dir)
+    names = [node.name for node in test.listchain() if isinstance(node, pytest.Class | pytest.Item)]
+    return "  " + shlex.join(["pytest", "::".join([file.as_posix(), *names]), *options])
+
+
+def _single_run(test: SimulatedTest, trial: Trial) -> list[str]:
+    if test.settings.replay is not None:
+        schedule = "in a replay"
+    elif trial.simulation.seed is not None:
+        schedule = f"with seed {trial.simulation.seed}"
+    else:
+        schedule = "on the plain schedule"
+    given = {name: test.config.getoption(f"gpasim_{name}") for name in ("replay", "seed", "runs")}
+    options = [f"--gpasim-{name}={value}" for name, value in given.items() if value is not None]
+    return [
+        f"Failed at {format_ticks(trial.ticks)} of simulated time, {schedule}. To replay it:",
+        replay_command(test, *options),
+    ]
+
+
+def _story(test: SimulatedTest, finding: Finding) -> list[str]:
+    failure, *others = finding.report.failures
+    if finding.recalled:
+        lines = ["The last failure was tried first, and it still fails."]
+    else:
+        lines = [f"Failed like this in {failure.count:,} of {counted(finding.report.runs, 'run')}."]
+    lines += [failure.story, "To replay it:"]
+    lines.append(replay_command(test, f"--gpasim-replay={failure.replay}"))
+    for other in others[:_MOST_OTHER_CAUSES]:
+        lines.append(f"Failed otherwise in {counted(other.count, 'run')}: {other.cause}")
+        lines.append(replay_command(test, f"--gpasim-replay={other.replay}"))
+    if len(others) > _MOST_OTHER_CAUSES:
+        lines.append(f"... and {counted(len(others) - _MOST_OTHER_CAUSES, 'more cause')}.")
+    return lines
+
+
+def _save_page(test: SimulatedTest, trial: Trial, folder: Path) -> str:
+    # The digest keeps apart the ids that differ only in what a file name cannot hold.
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", test.name)[:80].strip("-")
+    path = folder / f"{stem}-{digest_of_id(test)[:8]}.html"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        trial.outcome().save_html(path, beside=None if test.finding is None else test.finding.plain)
+    except OSError as error:
+        return f"Its page could not be saved: {error}"
+    return f"Its page: {path}"

@@ -1,0 +1,134 @@
+"""How one test is to run, from its markers, the command line and the ini file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Final
+
+import attrs
+import pytest
+
+from gpasim.counters.cards import Card, find_card
+from gpasim.errors import InputError, did_you_mean
+from gpasim.explore.campaign import checked_count
+from gpasim.explore.trials import STUCK_AFTER
+from gpasim.faults import Fault, checked_faults
+from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
+from gpasim.kernel.loop import checked_seed
+from gpasim.runner.simulation import Simulation
+from gpasim.timeline.hazards import allowed_hazards
+
+_FIXED_BY_REPLAY: Final = ("seed", "runs", "faults")
+
+
+def _checked_runs(runs: object) -> int:
+    return checked_count(runs, "runs")
+
+
+def _checked_patience(seconds: object) -> float | None:
+    if seconds is None:
+        return None
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds > 0:
+        raise InputError(f"stuck_after must be real seconds above 0, or None, not {seconds!r}.")
+    return seconds
+
+
+def _checked_replay(replay: object) -> str | None:
+    if replay is not None and not isinstance(replay, str):
+        raise InputError(f"replay must be the string that a failure gave, not {replay!r}.")
+    return replay
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    """The marker's arguments, once the command line has had its say."""
+
+    seed: int | None = attrs.field(default=None, converter=attrs.converters.optional(checked_seed))
+    replay: str | None = attrs.field(default=None, converter=_checked_replay)
+    runs: int = attrs.field(default=1, converter=_checked_runs)
+    faults: tuple[Fault, ...] = attrs.field(default=(), converter=checked_faults)
+    allow_hazards: tuple[str, ...] = attrs.field(default=(), converter=allowed_hazards)
+    limits: Limits = DEFAULT_LIMITS
+    card: Card | None = attrs.field(default=None, converter=attrs.converters.optional(find_card))
+    stuck_after: float | None = attrs.field(default=STUCK_AFTER, converter=_checked_patience)
+
+    def simulation(self) -> Simulation:
+        """Return a fresh simulation for one run."""
+        return Simulation(
+            seed=self.seed,
+            replay=self.replay,
+            faults=self.faults,
+            allow_hazards=self.allow_hazards,
+            limits=self.limits,
+        )
+
+
+def settings_of(test: pytest.Function) -> Settings:
+    """Return the settings of `test`, or raise `InputError`."""
+    try:
+        given = _marker_arguments(test)
+        settings = Settings(**given)
+        settings.simulation().end()  # it has the last word on limits and replay strings
+    except InputError as error:
+        raise InputError(f"@pytest.mark.gpasim: {error}") from None
+    option = test.config.option
+    if option.gpasim_replay is not None:
+        return attrs.evolve(settings, replay=option.gpasim_replay, seed=None, runs=1, faults=())
+    if settings.replay is None:
+        if option.gpasim_seed is not None:
+            settings = attrs.evolve(settings, seed=option.gpasim_seed)
+        if option.gpasim_runs is not None and given.get("runs") != 1:
+            settings = attrs.evolve(settings, runs=option.gpasim_runs)
+    return settings
+
+
+def _marker_arguments(test: pytest.Function) -> dict[str, Any]:
+    """Merge the markers of the module, the class and the function. The closest wins."""
+    merged: dict[str, Any] = {}
+    for node in test.listchain():
+        for mark in node.own_markers:
+            if mark.name == "gpasim":
+                _check_names(mark)
+                for name in _FIXED_BY_REPLAY:
+                    if mark.kwargs.get("replay") is not None:
+                        merged.pop(name, None)
+                    elif name in mark.kwargs:
+                        merged.pop("replay", None)
+                merged.update(mark.kwargs)
+    return merged
+
+
+def _check_names(mark: pytest.Mark) -> None:
+    if mark.args:
+        raise InputError(f"name each argument, as in runs=100. {mark.args[0]!r} has no name.")
+    known = attrs.fields_dict(Settings)
+    for name in mark.kwargs:
+        if name not in known:
+            hint = did_you_mean(name, known) or f" It takes {', '.join(known)}."
+            raise InputError(f"there is no argument {name!r}.{hint}")
+        if name in _FIXED_BY_REPLAY and mark.kwargs.get("replay") is not None:
+            raise InputError(f"a replay string is one run, with its faults. Leave out {name}=.")
+
+
+def pages_folder(config: pytest.Config) -> Path | None:
+    """Return where failing tests save their pages, if they do."""
+    folder: str | None = config.option.gpasim_html
+    return None if folder is None else config.invocation_params.dir / Path(folder).expanduser()
+
+
+def check_options(config: pytest.Config) -> None:
+    """Refuse bad `--gpasim-*` options before any test runs."""
+    option = config.option
+    if option.gpasim_runs is not None and option.gpasim_runs < 1:
+        raise pytest.UsageError(f"--gpasim-runs must be 1 or more, not {option.gpasim_runs}.")
+    if option.gpasim_replay is not None:
+        if option.gpasim_runs is not None or option.gpasim_seed is not None:
+            raise pytest.UsageError(
+                "--gpasim-replay repeats one run. Leave out --gpasim-runs and --gpasim-seed."
+            )
+        try:
+            Settings(replay=option.gpasim_replay).simulation().end()
+        except InputError as error:
+            raise pytest.UsageError(f"--gpasim-replay: {error}") from None
+    if (folder := pages_folder(config)) is not None and folder.exists() and not folder.is_dir():
+        raise pytest.UsageError(f"--gpasim-html takes a folder, and {folder} is a file.")

@@ -1,0 +1,159 @@
+"""Stresses a test: searches in runs that are not reported, and leaves one run for pytest to show.
+
+That run is the shrunk failure, or else the plain schedule. pytest then treats it like any other
+test, so tracebacks, captured output, xfail and the debugger need nothing from here.
+"""
+
+from __future__ import annotations
+
+import functools
+import time
+import unittest
+import warnings
+from typing import Final, Literal
+
+import attrs
+import pytest
+
+from gpasim.explore.causes import NotDeterministic, RunStuck
+from gpasim.explore.findings import INTERRUPT, StressReport
+from gpasim.explore.search import search
+from gpasim.explore.watchdog import BreakIn
+from gpasim.pytest_plugin.item import SimulatedTest
+from gpasim.pytest_plugin.memory import LastFailure
+from gpasim.pytest_plugin.reporting import replay_command
+from gpasim.pytest_plugin.settings import pages_folder
+from gpasim.runner.outcome import Run
+from gpasim.runner.replay import PLAIN, Replay, Setup
+from gpasim.runner.replay_text import decode
+from gpasim.runner.simulation import Simulation
+
+Phase = Literal["setup", "call", "teardown"]
+_NOT_FAILURES: Final = (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)
+
+
+@attrs.frozen(kw_only=True)
+class Finding:
+    """What a search came to."""
+
+    report: StressReport
+    recalled: bool
+    """Whether the search ended at the last session's failure."""
+    phase: Phase
+    """The phase by whose end the reported run should have failed, if any run did."""
+    seconds: float
+    plain: Run[None] | None
+    """The run to show beside the failing one."""
+
+    @property
+    def unshowable(self) -> BaseException | None:
+        """The failure, if it is of a kind that one more run cannot show."""
+        error = self.report.failures[0].error if self.report.failures else None
+        return error if isinstance(error, RunStuck | NotDeterministic) else None
+
+    def unrepeated(self, phase: str) -> BaseException | None:
+        """Return the error for a reported run that has passed `phase`, if it should not have."""
+        if phase != self.phase or not self.report.failures:
+            return None
+        error = self.report.failures[0].error
+        error.add_note(
+            "This failure did not repeat on the same schedule, so the test depends on "
+            "something outside the simulation, such as a global or a wider-scoped fixture."
+        )
+        return error
+
+
+class _Unfit(BaseException):
+    """The test is skipped, or cannot be set up, on every schedule. Its reported run says so."""
+
+
+def stress(test: SimulatedTest) -> None:
+    """Search, and set `test` up for the run that is to be reported."""
+    settings, started = test.settings, time.perf_counter()
+    test.replay = Replay(PLAIN, Setup(settings.faults, settings.allow_hazards, settings.limits))
+    last_failure, rehearse = LastFailure(test), _Rehearsals(test)
+    recalled = last_failure.recall()
+    plain = None
+    with warnings.catch_warnings(record=True):  # the reported run gives them once
+        try:
+            report = search(
+                rehearse,
+                runs=settings.runs,
+                seed=settings.seed or 0,
+                faults=settings.faults,
+                allow_hazards=settings.allow_hazards,
+                limits=settings.limits,
+                stuck_after=settings.stuck_after,
+                first=() if recalled is None else (recalled,),
+            )
+        except _Unfit:
+            return
+        failure = report.failures[0] if report.failures else None
+        if report.stopped == INTERRUPT:
+            if failure is None:
+                raise KeyboardInterrupt
+            last_failure.keep(failure.replay)
+            command = replay_command(test, f"--gpasim-replay={failure.replay}")
+            # pytest puts marks around the message, so the command needs a line of its own.
+            raise KeyboardInterrupt(
+                f"gpasim had found {failure.cause}. To replay it:\n{command}\nStopped"
+            )
+        last_failure.keep(None if failure is None else failure.replay)
+        if failure is not None:
+            any_stuck = any(isinstance(each.error, RunStuck) for each in report.failures)
+            if failure.departures and not any_stuck and pages_folder(test.config) is not None:
+                plain = rehearse(Simulation(replay=test.replay))
+            test.replay = decode(failure.replay)._replace(course=None)
+    test.finding = Finding(
+        report=report,
+        recalled=recalled is not None and report.runs == 1,
+        phase="teardown" if rehearse.failed_in_teardown else "call",
+        seconds=time.perf_counter() - started,
+        plain=plain,
+    )
+
+
+class _Rehearsals:
+    """Runs a test through all of pytest's phases, and leaves no trace of it in the report."""
+
+    def __init__(self, test: SimulatedTest) -> None:
+        self.failed_in_teardown = False
+        self._test = test
+        self._unfinished = False
+
+    def __call__(self, simulation: Simulation) -> Run[None]:
+        if self._unfinished:  # Ctrl-C left fixtures standing, so no further run would be fresh
+            raise KeyboardInterrupt
+        test = self._test
+        sections, properties = len(test._report_sections), len(test.user_properties)
+        self._unfinished, test.searching = True, simulation
+        error = setup_error = self._phase("setup")
+        if error is None:
+            error = self._phase("call")
+        skipped = isinstance(error, _NOT_FAILURES)
+        stuck = setup_error is not None and isinstance(setup_error.__context__, BreakIn)
+        unfit = (skipped or setup_error is not None) and not stuck and not simulation.log
+        # With its parent as the next item, only the test's own fixtures are torn down.
+        late_error = self._phase("teardown", nextitem=test.parent)
+        ticks = 0 if test.trial is None else test.trial.ticks
+        del test._report_sections[sections:], test.user_properties[properties:]
+        test.reset()
+        self._unfinished = False
+
+        if unfit:
+            raise _Unfit
+        if error is None or skipped:
+            error = late_error
+            self.failed_in_teardown |= error is not None
+        return simulation.outcome(test.originalname, None, error, ticks)
+
+    def _phase(self, when: Phase, **arguments: object) -> BaseException | None:
+        test = self._test
+        hook = getattr(test.ihook, f"pytest_runtest_{when}")
+        call = pytest.CallInfo.from_call(
+            functools.partial(hook, item=test, **arguments),
+            when,
+            reraise=(KeyboardInterrupt, pytest.exit.Exception),
+        )
+        test.ihook.pytest_runtest_makereport(item=test, call=call)  # fixtures rely on its effects
+        return None if call.excinfo is None else call.excinfo.value

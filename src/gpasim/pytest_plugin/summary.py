@@ -1,0 +1,24 @@
+"""Says, at the end of the session, how much the stressed tests that passed have covered."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Final
+
+import pytest
+
+_MOST_LISTED: Final = 10
+
+
+def write_summary(terminal: pytest.TerminalReporter, reports: Sequence[Any]) -> None:
+    """Write a line for each test, or, for many tests and no -v, their total."""
+    terminal.section("gpasim")
+    lines = [(report.nodeid, *report.gpasim_runs) for report in reports]
+    if len(lines) > _MOST_LISTED and terminal.config.get_verbosity() < 1:
+        _, all_runs, all_distinct = zip(*lines, strict=True)
+        lines = [
+            (f"{len(lines):,} stressed tests (-v lists them)", sum(all_runs), sum(all_distinct))
+        ]
+    for name, runs, distinct in lines:
+        variety = "all the same" if distinct == 1 else f"{distinct:,} different"
+        terminal.line(f"{name}: {runs:,} runs passed, {variety}")

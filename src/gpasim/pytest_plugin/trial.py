@@ -1,0 +1,133 @@
+"""One run of a test: one simulation, from its first fixture to its last teardown."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Coroutine, Iterator
+from contextvars import Context
+from typing import Any, TypeVar
+
+import pytest
+
+from gpasim.errors import UsageError
+from gpasim.kernel.loop import SimLoop
+from gpasim.runner.outcome import Run
+from gpasim.runner.replay import ReplayMismatch
+from gpasim.runner.simulation import Simulation
+from gpasim.timeline.guards import retire_invariants
+
+T = TypeVar("T")
+__tracebackhide__ = True
+
+
+@contextlib.contextmanager
+def current(loop: SimLoop | None) -> Iterator[None]:
+    """Make `loop` the one that asyncio calls running, though nothing steps it."""
+    before = asyncio._get_running_loop()
+    asyncio._set_running_loop(loop)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(before)
+
+
+@contextlib.contextmanager
+def as_exception(who: str) -> Iterator[None]:
+    """Turn a stray cancellation or the like in a fixture into an error that pytest cleans up after.
+
+    Otherwise it skips the remaining teardowns, and hands stale fixtures to the next run.
+    """
+    try:
+        yield
+    except (Exception, KeyboardInterrupt, SystemExit, pytest.fail.Exception, pytest.skip.Exception):
+        raise
+    except BaseException as error:
+        stand_in = UsageError(f"The {who} ended with {type(error).__name__}.")
+        raise stand_in.with_traceback(error.__traceback__) from None
+
+
+class Trial:
+    """Stands in for the `asyncio.Runner` on which pytest-asyncio runs a test and its fixtures."""
+
+    def __init__(self, name: str, simulation: Simulation) -> None:
+        self.simulation = simulation
+        self.loop = simulation.loop
+        self.error: BaseException | None = None
+        """The first failure, in whichever phase."""
+        self.fixtures: set[str] = set()
+        """The names of the fixtures that were set up inside the simulation."""
+        self._name = self._task_name = name
+        self._cleanups = 0
+        self._ended_at: int | None = None
+
+    def run(self, coroutine: Coroutine[Any, Any, T], *, context: Context) -> T:
+        """Step the simulation until `coroutine` is done."""
+        with current(None):
+            task = self.loop.create_task(coroutine, name=self._task_name, context=context)
+            try:
+                return self.loop.run_until_complete(task)
+            finally:
+                task.cancel()  # after Ctrl-C, it must not go on while fixtures are torn down
+
+    @contextlib.contextmanager
+    def inside(self, task_name: str) -> Iterator[None]:
+        """Let sync code use the simulation's objects, and name any task that `run` makes."""
+        before, self._task_name = self._task_name, task_name
+        try:
+            with current(self.loop):
+                yield
+        finally:
+            self._task_name = before
+
+    def adopt_finalizers(self, request: pytest.FixtureRequest, task_name: str) -> None:
+        """Make the clean-up that `request` registers, now or later, run inside the simulation."""
+        register = request.addfinalizer
+
+        def addfinalizer(finalizer: Callable[[], object]) -> None:
+            def finalize() -> None:
+                with self.inside(task_name), as_exception(task_name):
+                    finalizer()
+
+            self._cleanups += 1
+            register(finalize)
+
+        request.addfinalizer = addfinalizer  # type: ignore[method-assign]
+
+    def test_returned(self, passed: bool) -> None:
+        """End the simulation now if nothing needs it, so that what this brings out fails the test.
+
+        After a failure it is left as it is, for the debugger.
+        """
+        retire_invariants(self.simulation.timeline)
+        if passed and not self._cleanups:
+            self.end()
+
+    def end(self) -> None:
+        """Cancel what is left. An error in that is raised, unless the test has failed already."""
+        if self._ended_at is None:
+            self._ended_at = self.loop.ticks
+            late_error = self.simulation.end()
+            if late_error is not None and self.error is None:
+                raise late_error
+
+    def verdict(self, error: BaseException | None) -> BaseException | None:
+        """Return why a phase fails, given its own `error`, or None if it passes."""
+        verdict = self.simulation.verdict(error)
+        if self.error is not None and isinstance(verdict, ReplayMismatch):
+            return verdict.__cause__  # a test that stopped early has left decisions over
+        return verdict
+
+    @property
+    def started(self) -> bool:
+        """Whether anything has happened in the simulation."""
+        return len(self.simulation.timeline) > 0
+
+    @property
+    def ticks(self) -> int:
+        """The simulated time that the test has reached."""
+        return self.loop.ticks if self._ended_at is None else self._ended_at
+
+    def outcome(self) -> Run[None]:
+        """Return the record of the run so far."""
+        return self.simulation.outcome(self._name, None, self.error, self.ticks)

@@ -80,7 +80,7 @@ class CaptureSession(Session):
         context = self._context
         if self._sample_type not in WITH_SPM:
             return context.counters
-        return counters_for(context.gpu.card, context.api, streaming=True, **context._listing)
+        return counters_for(context.card, context.api, streaming=True, **context._listing)
 
     def enable(self, *names: str | int | Counter) -> None:
         """Enable counters by name, in any case, or by index. If one fails, none is enabled."""
@@ -110,7 +110,10 @@ class CaptureSession(Session):
         if kind is SampleType.DISCRETE or (kind in WITH_SPM and not self._enabled):
             return super()._make_passes()
         self._plan = self._work_out_plan()
-        return [CapturePass(self, 0, (), False)]
+        only = CapturePass(self, 0, (), False)
+        if self._captures:  # the real library lets a trace begin before its session does
+            only._review()
+        return [only]
 
     # Recording
 

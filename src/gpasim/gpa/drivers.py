@@ -47,6 +47,8 @@ class ApiDevice:
     def __init__(self, gpu: Gpu, fail: str | Iterable[str], vendor_id: int) -> None:
         if not isinstance(gpu, Gpu):
             raise InputError(f"A device is made on a Gpu, not on {gpu!r}.")
+        if type(vendor_id) is not int or not 0 <= vendor_id < 2**32:
+            raise InputError(f"vendor_id is a PCI id, such as {AMD:#06x}, not {vendor_id!r}.")
         self._gpu = gpu
         self.fail = fail
         self._vendor_id = vendor_id
@@ -69,7 +71,7 @@ class ApiDevice:
         return self._fail
 
     @fail.setter
-    def fail(self, calls: Iterable[str]) -> None:
+    def fail(self, calls: str | Iterable[str]) -> None:
         self._fail = checked_calls(calls, [*self._STEPS, SET_CLOCK_MODE])
 
     @property
@@ -115,9 +117,15 @@ class ApiDevice:
         for name, step in self._STEPS.items():
             if not self._call(name):
                 self._close()
-                raise GpaError(step.status, f"{step.problem} (at the step {name!r}).")
+                raise GpaError(
+                    step.status, f"{step.problem} (at the step {name!r}).{self._details(name)}"
+                )
             if step.takes:
                 self._held.append(step.takes)
+
+    def _details(self, step: str) -> str:
+        """Return what else there is to say about a step that failed."""
+        return ""
 
     def _close(self) -> None:
         self._held.clear()
@@ -222,11 +230,16 @@ class VulkanDevice(ApiDevice):
         timestamp_period: float = 10.0,
     ) -> None:
         super().__init__(gpu, fail, vendor_id)
-        self._families = tuple(queue_families)
-        if not all(isinstance(family, QueueFamily) for family in self._families):
-            raise InputError(f"queue_families takes QueueFamily values, not {queue_families!r}.")
+        many = isinstance(queue_families, Iterable)
+        self._families = tuple(queue_families) if many else ()
+        if not many or not all(isinstance(family, QueueFamily) for family in self._families):
+            raise InputError(
+                'queue_families is a list such as [QueueFamily("graphics", timestamp_bits=64)], '
+                f"not {queue_families!r}."
+            )
         period = timestamp_period
-        if not isinstance(period, int | float | np.floating) or not 1e-3 <= period <= 1e9:
+        is_number = isinstance(period, int | float | np.floating) and not isinstance(period, bool)
+        if not is_number or not 1e-3 <= period <= 1e9:
             raise InputError(f"timestamp_period is from 0.001 to 1e9 nanoseconds, not {period!r}.")
         period32 = np.float32(period)
         self._timestamp_hz = math.trunc(float(np.float32(1e9) / period32))
@@ -246,6 +259,10 @@ class VulkanDevice(ApiDevice):
             for index, family in enumerate(self._families)
             if family.kind != "copy"
         )
+
+    def _details(self, step: str) -> str:
+        lines = self.diagnose_queue_families().splitlines()
+        return "".join(f"\n  {line}" for line in lines) if step == "check_queue_families" else ""
 
     def _answers(self, call: str) -> bool:
         if call == "check_queue_families" and not (

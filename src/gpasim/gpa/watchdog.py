@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import attrs
-
+from gpasim.gpa.divergence import divergence
 from gpasim.gpu.clocks import ClockMode
-from gpasim.gpu.work import Work
-from gpasim.kernel.units import format_ticks
+from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
+from gpasim.kernel.waits import listing
 from gpasim.timeline.hazards import HazardLog, Step, step_here
 
 if TYPE_CHECKING:
     from gpasim.gpa.passes import SessionPass
-    from gpasim.gpa.samples import Part, Reading
+    from gpasim.gpa.samples import Part, Reading, Sample
     from gpasim.gpa.session import Session
+    from gpasim.gpu.clock import DeviceClock
+    from gpasim.gpu.probe import Probe
     from gpasim.gpu.submission import Submission
 
 
@@ -37,6 +37,8 @@ class Watchdog:
         self._ended: Step | None = None
         self._changed: Step | None = None
         self._compared = False
+        self._suspects: set[int] = set()
+        """The ids of samples that differed between passes when it was too early to say so."""
 
     def _report(self, name: str, message: str, *steps: Step | None) -> None:
         if name not in self._reported:
@@ -59,6 +61,7 @@ class Watchdog:
     def began(self) -> None:
         """The session began, with the plan that it had worked out before."""
         self._reported.clear()
+        self._suspects.clear()
         self._compared = False
         holder = self._session.context._planner.holder
         if holder is not None and holder is not self and self._session._plan:
@@ -71,7 +74,7 @@ class Watchdog:
                 "shared-planner",
                 f"{other._session} worked out its pass count after {session} had, and before "
                 f"{session} ended. Sessions share their context's planner, so the real library "
-                "would look for results in the other's places, and fail or crash.",
+                f"would read {session} by the other's plan, and fail or crash.",
                 self._planned,
                 other._planned,
                 session.context._activated,
@@ -83,7 +86,7 @@ class Watchdog:
         if context._active is self._session:
             self._report(
                 "deleted-while-active",
-                f"{self._session} was deleted before it ended. {context} stays taken, so every "
+                f"{self._session} was deleted before it ended, so {context} stays taken and every "
                 "later begin gives OTHER_SESSION_ACTIVE.",
                 context._activated,
                 self._here(f"deleted {self._session}"),
@@ -93,7 +96,7 @@ class Watchdog:
         """The session ended."""
         self._ended = self._here(f"ended {self._session}")
         self._changed = None
-        self.compare_passes()
+        self.compare_passes(final=False)
 
     def counters_changed(self) -> None:
         """The application changed the counters of a session that had ended."""
@@ -102,11 +105,16 @@ class Watchdog:
     def reading(self) -> None:
         """The application reads results."""
         session = self._session
-        if self._changed and tuple(session._enabled.values()) != session._recorded_counters():
+        if self._changed is None:
+            return
+        recorded = [counter.name for counter in session._recorded_counters()]
+        enabled = [counter.name for counter in session._enabled.values()]
+        if enabled != recorded:
             self._report(
                 "counters-changed-after-end",
-                f"the counters of {session} were changed between its end and the reading of its "
-                "results. What the real library then returns is undefined.",
+                f"{session} recorded {listing(recorded)}, but had {listing(enabled) or 'nothing'} "
+                "enabled when its results were read. What the real library then returns is "
+                "undefined.",
                 self._ended,
                 self._changed,
                 self._here("read results"),
@@ -116,70 +124,125 @@ class Watchdog:
         """A sample, or one more part of a sample, was added to a pass."""
         self._compared = False
         if one_pass._collected is not None:
+            sample = part.sample
+            if sample.id in one_pass._collected:
+                deed, loss = "continued in", "its result leaves this part out"
+            else:
+                deed, loss = "added to", "asking for its result gives FAILED"
             self._report(
                 "early-poll",
-                f"sample {part.sample.id} was added to {one_pass} after a poll had found that pass "
-                "complete. The library never looks at a pass again, so this will not be read.",
+                f"sample {sample.id} was {deed} {one_pass} after a poll had found that pass "
+                f"complete. The library never reads a pass again, so {loss}.",
                 one_pass._collected_by,
                 part.step(),
             )
 
     def part_ran(self, one_pass: SessionPass, part: Part, reading: Reading, on: Submission) -> None:
         """A part of a sample has run on the GPU."""
-        clock = on.queue.gpu._clock
+        session = self._session
+        aborted = session._is_running() and session.context._active is not session
+        if aborted or one_pass._collected is not None:
+            return  # nobody can read what it measured
+        if part.sample.id in self._suspects:
+            self._compare(part.sample.id, final=False)
         if reading.probe is None:
-            unpinned = clock.state is ClockMode.NONE or clock._unpinned_until > reading.start
-            if unpinned and "unstable-clocks" not in self._reported:
-                self._report(
-                    "unstable-clocks",
-                    f"{part.sample} was timed while the clocks were not pinned, so its time "
-                    "drifts from run to run.",
-                    clock._unpinned_by,
-                    part.step(),
-                    on._step(f"submitted it to {on.queue}"),
-                )
+            if "unstable-clocks" not in self._reported:
+                self._check_clocks(part, reading, on)
         elif "queue-overlap" not in self._reported:
-            for interval in reading.probe.intervals:
-                for piece in interval.pieces:
-                    other = piece.submission
-                    if other.queue is not on.queue and piece.end > piece.begin:
-                        self._report(
-                            "queue-overlap",
-                            f"{other} ran on {other.queue} during {part.sample}, from "
-                            f"{format_ticks(interval.start)}. Counters are global to the GPU, so "
-                            "the sample counts that work too.",
-                            part.step(),
-                            on._step(f"submitted the sample to {on.queue}"),
-                            other._step(f"submitted {other.name!r} to {other.queue}"),
-                        )
-                        return
+            self._check_alone(part, reading.probe, on)
 
-    def compare_passes(self) -> None:
-        """Check that each sample covers the same work in every pass."""
-        passes = self._session._passes
-        if self._compared or len(passes) < 2:
-            return
-        self._compared = True
-        for sample_id, first in passes[0]._samples.items():
-            expected = first._work()
-            for later in passes[1:]:
-                sample = later._samples.get(sample_id)
-                if sample is not None and (difference := _difference(expected, sample._work())):
+    def _check_clocks(self, part: Part, reading: Reading, on: Submission) -> None:
+        if found := _instability(on.queue.gpu._clock, reading.start, reading.end):
+            problem, cause = found
+            self._report(
+                "unstable-clocks",
+                f"{part.sample} was timed while {problem}.",
+                cause,
+                part.step(),
+                on._step(f"submitted the sample to {on.queue}"),
+            )
+
+    def _check_alone(self, part: Part, probe: Probe, on: Submission) -> None:
+        for interval in probe.intervals:
+            for piece in interval.pieces:
+                other = piece.submission
+                if other.queue is not on.queue and piece.end > piece.begin:
                     self._report(
-                        "diverged-passes",
-                        f"sample {sample_id} of {self._session} covers different work in pass 0 "
-                        f"and pass {later.index}: {difference}. Its counters mix the two.",
-                        first._parts[0].step(),
-                        sample._parts[0].step(),
+                        "queue-overlap",
+                        f"{other} ran on {other.queue} from {format_ticks(interval.start)}, "
+                        f"during {part.sample}. Counters are global to the GPU, so the sample "
+                        "counts that work too.",
+                        part.step(),
+                        on._step(f"submitted the sample to {on.queue}"),
+                        other._step(f"submitted {other.name!r} to {other.queue}"),
                     )
                     return
 
+    def compare_passes(self, *, final: bool = True) -> None:
+        """Check that each sample covers the same work in every pass.
 
-def _difference(first: Sequence[Work], second: Sequence[Work]) -> str:
-    """Say how two stretches of work differ, or return "". Names are only labels."""
-    if first == second:
-        return ""
-    for index, (one, other) in enumerate(zip(first, second, strict=False)):
-        if one != other and attrs.evolve(one, name=None) != attrs.evolve(other, name=None):
-            return f"command {index} is {one!r} in one and {other!r} in the other"
-    return "" if len(first) == len(second) else f"{len(first)} commands against {len(second)}"
+        Until the check is `final`, it leaves samples that may yet grow, or never be submitted,
+        for later: an error while the last pass is recorded also ends a session.
+        """
+        passes = self._session._passes
+        if not self._compared and len(passes) > 1:
+            self._compared = not any(one_pass._open_lists for one_pass in passes)
+            for sample_id in passes[0]._samples:
+                self._compare(sample_id, final)
+
+    def _compare(self, sample_id: int, final: bool) -> None:
+        if "diverged-passes" in self._reported:
+            return
+        passes = self._session._passes
+        first = passes[0]._samples[sample_id]
+        for later in passes[1:]:
+            sample = later._samples.get(sample_id)
+            # Only the copies of a secondary list's samples are ever read.
+            if sample is None or first._secondary or sample._secondary:
+                continue
+            if (found := divergence(first, sample)) is None:
+                continue
+            if final or (_is_submitted(first) and _is_submitted(sample)):
+                self._report(
+                    "diverged-passes",
+                    f"sample {sample_id} of {self._session} covers different work in two passes: "
+                    f"{found.text}. Its values mix the two, and mean nothing.",
+                    *(part.step() for part in found.parts),
+                )
+                return
+            self._compared = False
+            self._suspects.add(sample_id)
+
+
+def _is_submitted(sample: Sample) -> bool:
+    """Tell whether a sample has ended, and all of it has gone to a queue."""
+    parts = sample._parts
+    return parts[-1].ended and all(part.reading or part.commands._submission for part in parts)
+
+
+def _instability(clock: DeviceClock, start: int, end: int) -> tuple[str, Step | None] | None:
+    """Say how the clocks were not steady between two times, and who is behind it.
+
+    Only the last change at each instant counts, and none at `end`, because no work feels those.
+    """
+    mode, cause = ClockMode.NONE, None
+    inside: dict[int, tuple[ClockMode, Step]] = {}
+    for ticks, new, by in reversed(clock._changes):
+        if ticks <= start:
+            mode, cause = new, by
+            break
+        if ticks < end:
+            inside.setdefault(ticks, (new, by))
+    drifts = "the clocks were not pinned, so its time drifts from run to run"
+    if mode is ClockMode.NONE:
+        # An attempt to pin them that failed, or a context that made none, is the nearer cause.
+        latest = clock._unpinned_by
+        is_earlier = latest is not None and latest.time <= start / TICKS_PER_SECOND
+        return drifts, latest if is_earlier else cause
+    for new, by in reversed(inside.values()):
+        if new is not mode:
+            mixed = (
+                f"the clocks went from {mode.value!r} to {new.value!r}, so its time fits neither"
+            )
+            return drifts if new is ClockMode.NONE else mixed, by
+    return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import numbers
 import time
@@ -11,7 +12,7 @@ from typing import Any, Final, TypeAlias
 import attrs
 
 from gpasim.errors import InputError
-from gpasim.explore.causes import NotDeterministic, WorkerDied
+from gpasim.explore.causes import NotDeterministic
 from gpasim.explore.findings import INTERRUPT, LOST_RUNS, TIME_LIMIT, Failure, StressReport
 from gpasim.explore.tally import Example, Tally
 from gpasim.explore.trials import Execute, Terms
@@ -23,7 +24,7 @@ Progress: TypeAlias = Callable[[int, int], object]
 _MOST_LOST: Final = 20  # each run that is stuck or kills its worker takes long
 _MOST_SHRUNK: Final = 20
 _SHRINK_SECONDS: Final = 60.0
-_GRACE_SECONDS: Final = 2.0
+GRACE_SECONDS: Final = 2.0
 
 
 class Campaign:
@@ -65,6 +66,14 @@ class Campaign:
                 self.stopped = TIME_LIMIT
         return self.stopped is None
 
+    @contextlib.contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Let Ctrl-C end one step of the search, and keep what that step has found."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.stopped = INTERRUPT
+
     def tell_progress(self) -> None:
         if self._progress is not None:
             self._progress(self.tally.runs, self.tally.failed)
@@ -74,11 +83,11 @@ class Campaign:
         examples = [
             example
             for example in self._examples()
-            if not isinstance(example.error, WorkerDied | NotDeterministic) and example.rank[0]
+            if example.ended and not isinstance(example.error, NotDeterministic)
         ][:_MOST_SHRUNK]
         left = 0.0 if self.stopped == INTERRUPT else self.deadline - time.monotonic()
         for example in examples:
-            yield example, min(_SHRINK_SECONDS, max(left, _GRACE_SECONDS) / len(examples))
+            yield example, min(_SHRINK_SECONDS, max(left, GRACE_SECONDS) / len(examples))
 
     def report(self) -> StressReport:
         tally = self.tally
@@ -88,7 +97,7 @@ class Campaign:
                 error=example.error,
                 count=max(tally.counts[example.cause], 1),
                 replay=example.replay,
-                departures=example.rank[0],
+                departures=example.rank[0] if example.ended else None,
                 story=example.story,
                 execute=self.execute,
             )
@@ -108,7 +117,7 @@ class Campaign:
 
     def _examples(self) -> list[Example]:
         def order(example: Example) -> tuple[object, ...]:
-            doubt = isinstance(example.error, NotDeterministic | WorkerDied)
+            doubt = isinstance(example.error, NotDeterministic) or not example.ended
             return doubt, example.rank, example.cause
 
         return sorted(self.tally.examples.values(), key=order)

@@ -15,10 +15,9 @@ from gpasim.kernel.hang import Hang
 from gpasim.kernel.source import Site, is_users
 from gpasim.timeline.hazards import HazardError
 
-INSTALLED: Final = tuple(
+_INSTALLED: Final = tuple(
     {sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")}
 )
-"""The folders of code that the user did not write."""
 
 
 class RunStuck(GpasimError):
@@ -69,8 +68,13 @@ def users_lines(lines: Iterable[tuple[FrameType, int]]) -> list[tuple[FrameType,
         for frame, line in lines
         if is_users(frame) and "__tracebackhide__" not in frame.f_code.co_varnames
     ]
-    own = [item for item in outside if not item[0].f_code.co_filename.startswith(INSTALLED)]
+    own = [item for item in outside if not is_installed(item[0].f_code.co_filename)]
     return own or outside
+
+
+def is_installed(file: str) -> bool:
+    """Tell whether `file` belongs to Python or to an installed package."""
+    return file.startswith(_INSTALLED) or "site-packages" in file or "dist-packages" in file
 
 
 def first_leaf(error: BaseException) -> BaseException:

@@ -43,8 +43,8 @@ class Failure:
     """How many runs failed this way."""
     replay: str
     """Repeats the simplest run, as in `run(scenario, replay=...)`."""
-    departures: int
-    """In how many decisions that run differs from the plain schedule."""
+    departures: int | None
+    """In how many decisions that run differs from the plain schedule. None if it died."""
     story: str = attrs.field(repr=False)
     """Those departures and what came of them, in simulated time."""
     _execute: Execute = attrs.field(repr=False)
@@ -100,8 +100,8 @@ class StressReport:
             raise error
         if self.stopped == INTERRUPT:
             raise KeyboardInterrupt(self._summary())
-        if not self.runs:
-            raise UsageError(f"Nothing was checked. {self._summary()}")
+        if self.stopped == BROKEN_EXECUTOR:
+            raise UsageError(self._summary())
 
     def to_json(self) -> dict[str, Any]:
         """Return the report as plain data."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from gpasim.errors import InputError
 from gpasim.explore.campaign import Campaign, Progress
-from gpasim.explore.findings import INTERRUPT, StressReport
+from gpasim.explore.findings import StressReport
 from gpasim.explore.trials import STUCK_AFTER, Execute, Trials, trials_of
 from gpasim.faults import Fault
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
@@ -48,17 +48,13 @@ def search(
 def search_here(campaign: Campaign, first: Iterable[str] = ()) -> StressReport:
     """Make all the runs of `campaign` on this thread."""
     with trials_of(campaign.execute, campaign.terms) as trials:
-        try:
+        with campaign.interruptible():
             _try_first(campaign, trials, first)
             if not campaign.tally.failed:
                 _explore(campaign, trials)
-        except KeyboardInterrupt:
-            campaign.stopped = INTERRUPT
-        try:
+        with campaign.interruptible():
             for example, seconds in campaign.to_shrink():
                 campaign.tally.simplify(trials, example, seconds)
-        except KeyboardInterrupt:
-            campaign.stopped = INTERRUPT
     return campaign.report()
 
 

@@ -1,19 +1,20 @@
-"""Takes departures out of a failing run, and makes the rest smaller, while it fails the same way."""
+"""Takes departures out of a failing run, and lessens the rest, while it fails the same way."""
 
 from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Final
 
 from gpasim.explore.causes import RunStuck
 from gpasim.explore.trials import Trial, Trials
 from gpasim.kernel.choices import LEVELS
-from gpasim.runner.replay import Place, Scripted
+from gpasim.runner.replay import GOES, Place, Scripted
 
 _MOST_RUNS: Final = 1500
 _STUCK_COST: Final = 150
+_FEW: Final = 8
 
 
 class _Spent(Exception):
@@ -65,26 +66,17 @@ class _Shrinker:
             self._accepts({place: v for place, v in self._best.items() if place[0] != tag})
 
     def _concentrate(self) -> None:
-        """Let fewer and longer delays do the work of many short ones."""
+        """Let fewer and stronger departures do the work of many weak ones."""
         for gone in list(self._best):
             if gone in self._best and len(self._best) > 1:
-                rest = {place: v for place, v in self._best.items() if place != gone}
-                longest = dict.fromkeys(rest, LEVELS - 1)
-                if self._accepts(longest) or len(rest) > 8:
-                    continue
-                # Two delays that race matter only by their difference.
-                less = self._best[gone]
-                options = [{place: v - less for place, v in rest.items() if v > less}]
-                for place, v in rest.items():
-                    options.append({**rest, place: min(v + less, LEVELS - 1)})
-                    options.append({**rest, place: max(v - less, 1)})
-                any(self._accepts(option) for option in options)
+                any(map(self._accepts, _without(self._best, gone)))
 
     def _lower(self) -> None:
         # Failing is not monotonic in a delay, so go up from the bottom rather than bisect.
         for place in list(self._best):
-            for level in range(1, self._best.get(place, 0)):
-                if self._accepts({**self._best, place: level}):
+            value = self._best.get(place, 0)
+            for less in range(GOES if value >= GOES else 1, value):
+                if self._accepts({**self._best, place: less}):
                     break
 
     def _accepts(self, departures: Mapping[Place, int]) -> bool:
@@ -104,6 +96,24 @@ class _Shrinker:
         self._best = taken
         self._keep(trial)
         return True
+
+
+def _without(departures: Mapping[Place, int], gone: Place) -> Iterator[dict[Place, int]]:
+    """Yield ways to make up for the loss of one departure."""
+    rest = {place: value for place, value in departures.items() if place != gone}
+    delays = {place: value for place, value in rest.items() if value < GOES}
+    top, lost = LEVELS - 1, departures[gone]
+    if lost >= GOES:
+        for place in rest if len(rest) <= _FEW else ():
+            if rest[place] > GOES:
+                yield {**rest, place: GOES}
+        return
+    yield rest | dict.fromkeys(delays, top)
+    # Two delays that race matter only by their difference, and two in a row only by their sum.
+    yield rest | {place: max(value - lost, 0) for place, value in delays.items()}
+    for place, value in delays.items() if len(delays) <= _FEW else ():
+        yield {**rest, place: min(value + lost, top)}
+        yield {**rest, place: max(value - lost, 0)}
 
 
 def _size(departures: Mapping[Place, int]) -> tuple[int, int]:

@@ -1,66 +1,110 @@
-"""Tells a failing run in a few lines: what departed from the plain schedule, and what came of it."""
+"""Tells a failing run in a few lines: what departed from the plain schedule, and what followed."""
 
 from __future__ import annotations
 
-from collections import deque
-from typing import Final
+from collections import defaultdict, deque
+from enum import Enum
+from typing import Final, NamedTuple
 
 from gpasim.explore.causes import headline
 from gpasim.explore.trials import Trial
 from gpasim.kernel.choices import FAULT, Choice
 from gpasim.kernel.units import format_ticks
 from gpasim.kernel.waits import counted, listing
-from gpasim.timeline.entries import Mark
+from gpasim.timeline.entries import Mark, Subject
 
 _MOST_DEPARTURES: Final = 12
 _MOST_EVENTS: Final = 8
+_LATENCY: Final = "submit latency"
 _TOLD_KINDS: Final = ("session", "submission", "fence", "gpu", "task", "trace")
-_UNTOLD_STATES: Final = ("NOT_STARTED", "READY", "UNSIGNALED", "RUNNING", "DONE")
+_UNTOLD_STATES: Final = ("NOT_STARTED", "READY", "RUNNING", "DONE")
 _TOLD_MARKS: Final = ("note", "call", "hazard", "timeout")
+
+
+class _Line(NamedTuple):
+    ticks: int
+    row: float
+    """Where it goes among the entries of the timeline."""
+    text: str
 
 
 def story_of(trial: Trial) -> str:
     """Return the departures and faults, marked with *, among the last events before the failure."""
-    departures = [choice for choice in trial.log if choice.picked]
-    # A fault's own mark on the timeline says more than the decisions behind it.
-    causes = [(c.ticks, f"* {_told(c)}") for c in departures if not c.kind.startswith(FAULT)]
-    events: deque[tuple[int, str]] = deque(maxlen=_MOST_EVENTS)
-    ending = False
-    for ticks, subject, what in trial.simulation.timeline._rows():
-        if ticks > trial.ticks:
-            break
-        who = "" if subject.kind == "run" else f"{subject}: "
-        if isinstance(what, Mark):
-            if what.category == "fault":
-                causes.append((ticks, f"* {who}{what.text}"))
-            elif what.category in _TOLD_MARKS and not ending:
-                text = what.text.partition("\n")[0]
-                label = "" if what.category in ("note", "call") else f"{what.category} "
-                events.append((ticks, f"  {who}{label}{text}"))
-        elif subject.kind in _TOLD_KINDS and what.name not in _UNTOLD_STATES and not ending:
-            events.append((ticks, f"  {subject} is {what.name}"))
-            # What follows the failure at its last instant is only the clearing up.
-            ending = ticks == trial.ticks and subject.kind == "task" and what.name == "FAILED"
-    causes.sort(key=lambda line: line[0])
+    causes, events = _lines(trial)
+    causes.sort()
     if len(causes) > _MOST_DEPARTURES:
         rest = f"* ... and {len(causes) - _MOST_DEPARTURES:,} more from here on"
-        causes[_MOST_DEPARTURES:] = [(causes[_MOST_DEPARTURES][0], rest)]
-    lines = sorted([*causes, *events], key=lambda line: line[0])
+        causes[_MOST_DEPARTURES:] = [causes[_MOST_DEPARTURES]._replace(text=rest)]
+    lines = sorted([*causes, *events])
     if trial.error is not None:
-        lines.append((trial.ticks, f"! {headline(trial.error)}"))
+        lines.append(_Line(trial.ticks, 0, f"! {headline(trial.error)}"))
     opening = "On the plain schedule:"
-    if departures:
-        opening = f"With {counted(len(departures), 'departure')} (*) from the plain schedule:"
-    width = max((len(format_ticks(ticks)) for ticks, _ in lines), default=0)
-    return "\n".join([opening, *(f"  {format_ticks(at):>{width}} {text}" for at, text in lines)])
+    if trial.departures:
+        opening = f"With {counted(trial.departures, 'departure')} (*) from the plain schedule:"
+    width = max((len(format_ticks(line.ticks)) for line in lines), default=0)
+    return "\n".join([opening, *(f"  {format_ticks(at):>{width}} {text}" for at, _, text in lines)])
+
+
+def _lines(trial: Trial) -> tuple[list[_Line], deque[_Line]]:
+    """Return a line for each departure and fault, and lines for the last events."""
+    causes: list[_Line] = []
+    events: deque[_Line] = deque(maxlen=_MOST_EVENTS)
+    latencies: defaultdict[tuple[int, str], deque[Choice]] = defaultdict(deque)
+    for choice in trial.log:
+        if choice.kind == _LATENCY:
+            latencies[choice.ticks, choice.actors[0]].append(choice)
+    completed: dict[int, int] = {}
+    seen: set[Subject] = set()
+    over = False
+    for row, (ticks, subject, what) in enumerate(trial.simulation.timeline._rows()):
+        is_new = subject not in seen
+        seen.add(subject)
+        if isinstance(what, Mark) and what.category == "fault":
+            causes.append(_Line(ticks, row, f"* {_who(subject)}{what.text}"))
+            continue
+        if subject.kind == "submission" and is_new and subject.parent is not None:
+            own = latencies[ticks, subject.parent.name]
+            if own and (choice := own.popleft()).picked:
+                late = f"takes {format_ticks(choice.delay)} longer to reach {subject.parent}"
+                causes.append(_Line(ticks, row, f"* {subject} {late}"))
+                continue
+        state = what.name if isinstance(what, Enum) else ""
+        if state in ("COMPLETE", "SIGNALED"):
+            completed[ticks] = row
+        # Cancellations at the last instant, and all after a failure there, are only clearing up.
+        ends = ticks == trial.ticks and subject.kind == "task" and state in ("FAILED", "CANCELLED")
+        over = over or ticks > trial.ticks
+        dull = (ends and state == "CANCELLED") or (is_new and state == "UNSIGNALED")
+        if not over and not dull and (text := _event(subject, what)):
+            events.append(_Line(ticks, row, f"  {text}"))
+        over = over or (ends and state == "FAILED")
+    untold = [c for c in trial.log if c.kind != _LATENCY and not c.kind.startswith(FAULT)]
+    for number, choice in enumerate([*untold, *(c for own in latencies.values() for c in own)]):
+        if choice.picked:
+            # Decisions are not on the timeline. Tasks wake after what they waited for.
+            after = completed.get(choice.ticks, -1) if choice.kind == "wake order" else -1
+            causes.append(_Line(choice.ticks, after + 1 - 1 / (number + 2), f"* {_told(choice)}"))
+    return causes, events
+
+
+def _who(subject: Subject) -> str:
+    return "" if subject.kind == "run" else f"{subject}: "
+
+
+def _event(subject: Subject, what: Enum | Mark) -> str | None:
+    if not isinstance(what, Mark):
+        told = subject.kind in _TOLD_KINDS and what.name not in _UNTOLD_STATES
+        return f"{subject} is {what.name}" if told else None
+    if what.category not in _TOLD_MARKS:
+        return None
+    text = what.text.partition(":" if what.category == "hazard" else "\n")[0]
+    label = "" if what.category in ("note", "call") else f"{what.category} "
+    return f"{_who(subject)}{label}{text}"
 
 
 def _told(choice: Choice) -> str:
     if len(choice.actors) == 1:
-        actor, delay = choice.actors[0], format_ticks(choice.delay)
-        if choice.kind == "submit latency":
-            return f"a submission to queue {actor!r} takes {delay} longer through the driver"
-        return f"{choice.kind} of {actor!r} is {delay} longer"
+        return f"the {choice.kind} of {choice.actors[0]!r} is {format_ticks(choice.delay)} longer"
     winner = repr(choice.actors[choice.picked])
     passed = listing([repr(actor) for actor in choice.actors[: choice.picked]])
     wording = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import os
 from collections.abc import Iterable
 from concurrent.futures import Executor
 
@@ -42,7 +43,7 @@ def stress(
     run that stays in plain Python. Ctrl-C ends the search too, and the report has what was found
     until then. `progress` is called with the number of runs done and the number that failed.
     """
-    if isinstance(asyncio._get_running_loop(), SimLoop):
+    if isinstance(outer := asyncio._get_running_loop(), SimLoop) and outer.is_running():
         raise UsageError("A simulation is running already. Call stress() from outside a scenario.")
     if executor is not None and not callable(getattr(executor, "submit", None)):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
@@ -60,4 +61,12 @@ def stress(
         progress=progress,
     )
     campaign.tally.name = name_of(scenario)
-    return search_here(campaign)
+    if executor is None and workers is None:
+        return search_here(campaign)
+
+    from gpasim.explore.spread import search_spread
+    from gpasim.explore.workers import IN_WORKER
+
+    if executor is None and IN_WORKER in os.environ:
+        return search_here(campaign)
+    return search_spread(campaign, (workers or 1) if executor is None else executor)

@@ -33,38 +33,36 @@ class Example:
     error: BaseException
     replay: str
     story: str
+    ended: bool = True
+    """False if it took its process with it, so that its decisions are not known."""
 
     @classmethod
     def of(cls, trial: Trial, index: int) -> Example:
         assert trial.error is not None
         assert trial.cause is not None
-        rank = (_departures(trial), index)
+        rank = (trial.departures, index)
         return cls(trial.cause, rank, trial.error, trial.simulation.replay(), story_of(trial))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle
+        from gpasim.explore.parcel import dumps
 
         try:
-            packed = cloudpickle.dumps(self.error)
+            packed = dumps(self.error)
         except Exception:
             packed = b""
         told = (message_of(self.error), list(getattr(self.error, "__notes__", ())))
-        return _arrived, (self.cause, self.rank, packed, told, self.replay, self.story)
+        return _arrived, (self.cause, self.rank, packed, told, self.replay, self.story, self.ended)
 
 
 def _arrived(
-    cause: str, rank: tuple[int, int], packed: bytes, told: tuple[str, list[str]], *texts: str
+    cause: str, rank: tuple[int, int], packed: bytes, told: tuple[str, list[str]], *rest: Any
 ) -> Example:
     try:
         error = pickle.loads(packed)
     except Exception:
         error = RemoteError(told[0])
         error.__notes__ = told[1]
-    return Example(cause, rank, error, *texts)
-
-
-def _departures(trial: Trial) -> int:
-    return sum(1 for choice in trial.log if choice.picked)
+    return Example(cause, rank, error, *rest)
 
 
 class Tally:
@@ -74,6 +72,7 @@ class Tally:
         self.name = "scenario"
         self.runs = self.failed = self.lost = self.horizon = 0
         self.seconds = 0.0
+        self.interrupted = False
         self.coverage = Coverage()
         self.counts: Counter[str] = Counter()
         self.examples: dict[str, Example] = {}
@@ -93,7 +92,7 @@ class Tally:
         """Count a run that has been made."""
         if trial.cause is not None:
             known = self.examples.get(trial.cause)
-            if known is None or (_departures(trial), index) < known.rank:
+            if known is None or (trial.departures, index) < known.rank:
                 self.examples[trial.cause] = Example.of(trial, index)
             self.counts[trial.cause] += 1
             self.failed += 1
@@ -111,6 +110,13 @@ class Tally:
             self.examples[example.cause] = example
         self.counts[example.cause] += count
 
+    def lose(self, example: Example) -> None:
+        """Count a run that took its process with it."""
+        self.note(example)
+        self.runs += 1
+        self.failed += 1
+        self.lost += 1
+
     def merge(self, other: Tally) -> None:
         """Count all that `other` has counted."""
         for cause, example in other.examples.items():
@@ -120,7 +126,6 @@ class Tally:
         self.runs += other.runs
         self.failed += other.failed
         self.lost += other.lost
-        self.seconds += other.seconds
         self.horizon = max(self.horizon, other.horizon)
         self.stuck_in |= other.stuck_in
         self.coverage.merge(other.coverage)
@@ -131,13 +136,24 @@ class Tally:
         replay = decode(example.replay)._replace(course=None)
         trial = trials.repeat(replay)
         if trial.cause != example.cause:
-            self._unrepeatable(example, trial, trials.repeat(replay))
+            if not self._compare(trial, trials.repeat(replay), index):
+                self._differs(example, trial, "at first, and when it was run again")
             return
 
         def keep(simpler: Trial) -> None:
             self.examples[example.cause] = Example.of(simpler, index)
 
         shrink(trials, trial, deadline - time.monotonic(), keep)
+
+    def bring_home(self, trials: Trials, example: Example) -> None:
+        """Run an example from a worker here, for the scenario's own error with its traceback."""
+        if not example.ended or isinstance(example.error, RunStuck | NotDeterministic):
+            return
+        trial = trials.repeat(decode(example.replay))
+        if trial.error is not None and trial.cause == example.cause:
+            example.error = trial.error
+        elif NotDeterministic.__name__ not in self.examples:
+            self._differs(example, trial, "on a worker, and in this process")
 
     def _compare(self, first: Trial, second: Trial, index: int) -> bool:
         if second.cause not in (None, first.cause):  # it may never show itself again
@@ -146,14 +162,13 @@ class Tally:
             self._not_deterministic(error, first, index)
         return error is not None
 
-    def _unrepeatable(self, example: Example, second: Trial, third: Trial) -> None:
-        if not self._compare(second, third, example.rank[1]):
-            then = "passed" if second.cause is None else f"failed with {second.cause}"
-            error = NotDeterministic(
-                f"The scenario is not deterministic: one schedule failed with {example.cause}, "
-                f"and when it was run again it {then}.\n{ADVICE}"
-            )
-            self._not_deterministic(error, second, example.rank[1])
+    def _differs(self, example: Example, again: Trial, when: str) -> None:
+        then = "passed" if again.cause is None else f"failed with {again.cause}"
+        error = NotDeterministic(
+            f"The scenario is not deterministic: one schedule failed with {example.cause} {when} "
+            f"it {then}.\n{ADVICE}"
+        )
+        self._not_deterministic(error, again, example.rank[1])
 
     def _not_deterministic(self, error: NotDeterministic, trial: Trial, index: int) -> None:
         told = trial._replace(error=error, cause=cause_of(error))

@@ -50,6 +50,10 @@ class Trial(NamedTuple):
     def log(self) -> Sequence[Choice]:
         return self.simulation.log
 
+    @property
+    def departures(self) -> int:
+        return sum(1 for choice in self.log if choice.picked)
+
 
 class Trials:
     """A scenario, ready to be run under any schedule. Get one from `trials_of`."""

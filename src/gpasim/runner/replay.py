@@ -11,7 +11,7 @@ import attrs
 
 from gpasim.errors import InputError
 from gpasim.faults import Fault, checked_faults
-from gpasim.kernel.choices import Biased, Choice, Strategy, Uniform
+from gpasim.kernel.choices import LEVELS, Biased, Choice, Strategy, Uniform
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
 from gpasim.kernel.waits import counted
 from gpasim.timeline.hazards import allowed_hazards
@@ -21,6 +21,9 @@ Place: TypeAlias = tuple[int, int]
 
 Unlike a position in the stream, it stays the same when other actors' decisions come and go.
 """
+
+GOES: Final = LEVELS
+"""In a tie, the departure `GOES + n` lets an actor go as soon as n others have gone."""
 
 _HASH_MASK: Final = (1 << 21) - 1  # three bytes in a replay string
 _LONGEST_SCRIPT: Final = 24
@@ -55,7 +58,7 @@ class Searched:
 
 @attrs.frozen
 class Scripted:
-    """The plain schedule but for `departures`: a delay's level, or 1 to go first or to strike."""
+    """The plain schedule but for `departures`: a delay's level, 1 to strike, or `GOES` and up."""
 
     departures: Mapping[Place, int]
 
@@ -77,11 +80,31 @@ class _Places:
 
     def __init__(self) -> None:
         self._counts: dict[int, int] = {}
+        self._passed: dict[int, int] = {}
 
     def next(self, kind: str, actor: str) -> Place:
+        """Return the place of a decision about one actor."""
         tag = _tag(kind, actor)
         self._counts[tag] = count = self._counts.get(tag, -1) + 1
         return tag, count
+
+    def contenders(self, kind: str, actors: tuple[str, ...]) -> list[tuple[Place, int]]:
+        """Return for each of `actors` the departure that would let it go now."""
+        found: dict[int, tuple[Place, int]] = {}
+        for actor in actors:
+            tag = _tag(kind, actor)
+            while tag in found:  # tasks may share a name
+                tag += 1
+            found[tag] = (tag, self._counts.get(tag, 0)), GOES + self._passed.get(tag, 0)
+        return list(found.values())
+
+    def settle(self, contenders: list[tuple[Place, int]], picked: int) -> None:
+        """Move on. A whole tie counts once for each actor, however many decisions order it."""
+        for index, ((tag, count), value) in enumerate(contenders):
+            if index == picked or len(contenders) == 2:
+                self._counts[tag], self._passed[tag] = count + 1, 0
+            else:
+                self._passed[tag] = value - GOES + 1
 
 
 class _Follower(_Places):
@@ -90,11 +113,16 @@ class _Follower(_Places):
         self._departures = departures
 
     def first(self, kind: str, actors: tuple[str, ...]) -> int:
-        chosen = [self.next(kind, actor) in self._departures for actor in actors]
-        return chosen.index(True) if True in chosen else 0
+        if not self._departures:
+            return 0
+        contenders = self.contenders(kind, actors)
+        chosen = [self._departures.get(place) == value for place, value in contenders]
+        picked = chosen.index(True) if True in chosen else 0
+        self.settle(contenders, picked)
+        return picked
 
     def level(self, kind: str, actor: str) -> int:
-        return self._departures.get(self.next(kind, actor), 0)
+        return min(self._departures.get(self.next(kind, actor), 0), LEVELS - 1)
 
     def strikes(self, kind: str, actor: str, chance: float) -> bool:
         return self.next(kind, actor) in self._departures
@@ -103,9 +131,14 @@ class _Follower(_Places):
 def _departures(log: Sequence[Choice]) -> Iterator[tuple[Place, int]]:
     places = _Places()
     for choice in log:
-        here = [places.next(choice.kind, actor) for actor in choice.actors]
+        if len(choice.actors) > 1:
+            contenders = places.contenders(choice.kind, choice.actors)
+            places.settle(contenders, choice.picked)
+            departure = contenders[choice.picked]
+        else:
+            departure = places.next(choice.kind, choice.actors[0]), choice.picked
         if choice.picked:
-            yield (here[choice.picked], 1) if len(here) > 1 else (here[0], choice.picked)
+            yield departure
 
 
 @functools.lru_cache(maxsize=4096)

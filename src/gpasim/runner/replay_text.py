@@ -18,7 +18,6 @@ import attrs
 
 from gpasim import faults
 from gpasim.errors import InputError
-from gpasim.kernel.choices import LEVELS
 from gpasim.kernel.limits import Limits
 from gpasim.runner.replay import Course, Replay, Schedule, Scripted, Searched, Seeded, Setup
 
@@ -76,7 +75,7 @@ def _numbers_of(schedule: Schedule | None) -> list[int]:
     if isinstance(schedule, Scripted):
         numbers = [1, len(schedule.departures)]
         for (tag, count), value in schedule.departures.items():
-            numbers += (tag, count * LEVELS + value)
+            numbers += (tag, count, value)
         return numbers
     seed = 2 * abs(schedule.seed) + (schedule.seed < 0)
     if isinstance(schedule, Seeded):
@@ -106,7 +105,7 @@ def _read_schedule(stream: io.BytesIO) -> Schedule | None:
     if kind == 1:
         departures = {}
         for _ in range(_number(stream)):
-            tag, (count, value) = _number(stream), divmod(_number(stream), LEVELS)
+            tag, count, value = _number(stream), _number(stream), _number(stream)
             departures[tag, count] = value
         return Scripted(departures)
     size, negative = divmod(_number(stream), 2)

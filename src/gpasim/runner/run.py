@@ -113,7 +113,7 @@ async def _main(scenario: Scenario[T]) -> T:
 def _outer_loop_set_aside() -> Iterator[None]:
     """Let a run start in a notebook or an async test. It never waits, so it blocks only briefly."""
     outer = asyncio._get_running_loop()
-    if isinstance(outer, SimLoop):
+    if isinstance(outer, SimLoop) and outer.is_running():
         raise UsageError("A simulation is running already. Await the scenario instead of run().")
     asyncio._set_running_loop(None)
     try:

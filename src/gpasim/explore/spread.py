@@ -1,0 +1,207 @@
+"""The search, in batches on an executor.
+
+A run depends only on its index, and tallies add up in any order, so the split changes nothing.
+No schedule is run in this process until it is known to come back.
+"""
+
+from __future__ import annotations
+
+import concurrent.futures as futures
+import contextlib
+import functools
+import os
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures.process import BrokenProcessPool
+from typing import Final, NamedTuple
+
+from gpasim.errors import InputError
+from gpasim.explore.campaign import GRACE_SECONDS, Campaign
+from gpasim.explore.causes import RunStuck, WorkerDied, cause_of, headline
+from gpasim.explore.findings import BROKEN_EXECUTOR, INTERRUPT, StressReport
+from gpasim.explore.parcel import Parcel
+from gpasim.explore.tally import Example, Tally
+from gpasim.explore.trials import Terms, trials_of
+from gpasim.explore.workers import Workers
+from gpasim.runner.replay import Replay
+from gpasim.runner.replay_text import encode
+
+_BATCH_SECONDS: Final = 0.2
+"""Long enough to hide the cost of a job, and short enough for a progress bar and a time limit."""
+_POLL_SECONDS: Final = 0.1
+
+
+class _Batch(NamedTuple):
+    indices: range
+    suspect: bool = False
+    """It is one run of a batch whose worker died."""
+
+
+def search_spread(campaign: Campaign, executor: futures.Executor | int) -> StressReport:
+    """Make the runs of `campaign` on `executor`, or in so many new processes."""
+    with contextlib.ExitStack() as stack:
+        spread = _Spread(campaign, executor, stack)
+        for step in (spread.explore, spread.collect, spread.simplify):
+            with campaign.interruptible():
+                step()
+    with campaign.interruptible(), trials_of(campaign.execute, campaign.terms) as trials:
+        for example in list(campaign.tally.examples.values()):
+            campaign.tally.bring_home(trials, example)
+    return campaign.report()
+
+
+class _Spread:
+    def __init__(
+        self, campaign: Campaign, executor: futures.Executor | int, stack: contextlib.ExitStack
+    ) -> None:
+        if isinstance(executor, int):
+            executor = stack.enter_context(Workers(min(executor, campaign.runs)))
+        self._campaign = campaign
+        self._executor = executor
+        self._stack = stack
+        self._width: int = getattr(executor, "_max_workers", None) or os.cpu_count() or 1
+        self._parcel = Parcel(campaign.execute)
+        self._todo = deque([_Batch(range(1))])
+        self._next = 1
+        self._flying: dict[futures.Future[Tally], _Batch] = {}
+        self._pace = _BATCH_SECONDS / 8
+        stack.callback(self._abandon)
+
+    def explore(self) -> None:
+        """Hand out batches until all are done or the campaign stops."""
+        campaign = self._campaign
+        while self._todo or self._flying or self._next < campaign.runs:
+            if not campaign.goes_on():
+                return
+            while len(self._flying) < 2 * self._width and (batch := self._next_batch()):
+                job = functools.partial(_run_batch, self._parcel, campaign.terms, batch.indices)
+                self._flying[self._submit(job)] = batch
+            self._land()
+
+    def collect(self) -> None:
+        """After a stop, wait a little for the batches that are under way."""
+        self._flying = {f: batch for f, batch in self._flying.items() if not f.cancel()}
+        deadline = time.monotonic() + GRACE_SECONDS
+        while self._flying and time.monotonic() < deadline:
+            self._land()
+        self._abandon()
+
+    def simplify(self) -> None:
+        """Shrink each example on a worker. One that does not come back stays as it is."""
+        campaign = self._campaign
+        jobs, patience = {}, GRACE_SECONDS
+        for example, seconds in campaign.to_shrink():
+            job = functools.partial(_simplify, self._parcel, campaign.terms, example, seconds)
+            jobs[future := self._submit(job)] = example.cause
+            self._stack.callback(future.cancel)
+            patience += seconds
+        with contextlib.suppress(TimeoutError):
+            for future in futures.as_completed(jobs, patience):
+                if not future.cancelled() and future.exception() is None:
+                    tally = future.result()
+                    campaign.tally.merge(tally)
+                    campaign.tally.examples[jobs[future]] = tally.examples[jobs[future]]
+
+    def _next_batch(self) -> _Batch | None:
+        if self._todo:
+            return self._todo.popleft()
+        left = self._campaign.runs - self._next
+        if not left or not self._campaign.tally.runs:  # the others need the plain run's horizon
+            return None
+        size = min(int(_BATCH_SECONDS / self._pace), left // (2 * self._width))
+        start, self._next = self._next, self._next + min(left, max(size, 4))
+        return _Batch(range(start, self._next))
+
+    def _submit(self, job: Callable[[], Tally]) -> futures.Future[Tally]:
+        try:
+            return self._executor.submit(job)
+        except (RuntimeError, OSError) as error:
+            if not self._campaign.tally.runs:
+                raise InputError(f"The executor takes no work: {error}") from error
+            refused: futures.Future[Tally] = futures.Future()
+            broken = isinstance(error, BrokenProcessPool)
+            refused.set_exception(error if broken else futures.BrokenExecutor())
+            return refused
+
+    def _land(self) -> None:
+        futures.wait(self._flying, _POLL_SECONDS, futures.FIRST_COMPLETED)
+        for future in [future for future in self._flying if future.done()]:
+            batch = self._flying.pop(future)
+            error = futures.CancelledError() if future.cancelled() else future.exception()
+            if error is None:
+                self._count(batch, future.result())
+            else:
+                self._recover(batch, error)
+            self._campaign.tell_progress()
+
+    def _count(self, batch: _Batch, tally: Tally) -> None:
+        self._campaign.tally.merge(tally)
+        if tally.interrupted:
+            self._campaign.stopped = INTERRUPT
+        if rest := batch.indices[tally.runs :]:
+            self._todo.append(_Batch(rest))
+        if tally.runs > 1:
+            self._pace = max(tally.seconds / tally.runs, 1e-6)
+
+    def _recover(self, batch: _Batch, error: BaseException) -> None:
+        campaign = self._campaign
+        if isinstance(error, InputError):
+            raise error
+        if isinstance(error, KeyboardInterrupt):
+            campaign.stopped = INTERRUPT
+        elif isinstance(error, BrokenProcessPool):
+            # That pool is gone for good. It was on this machine, so processes of ours can go on.
+            if not isinstance(self._executor, Workers):
+                self._executor = self._stack.enter_context(Workers(self._width))
+            self._todo.append(batch)
+        elif not isinstance(error, WorkerDied | RunStuck) and not _is_dask_death(error):
+            if not campaign.tally.runs:
+                raise error
+            campaign.stopped = campaign.stopped or BROKEN_EXECUTOR
+        elif batch.suspect:
+            self._blame(batch.indices[0], error)
+        else:  # it may have been killed from outside, so a run is blamed only if it kills again
+            self._todo += [_Batch(range(index, index + 1), True) for index in batch.indices]
+
+    def _blame(self, index: int, error: BaseException) -> None:
+        if _is_dask_death(error):
+            error = WorkerDied("Each Dask worker that was given this run died.")
+        terms, tally = self._campaign.terms, self._campaign.tally
+        replay = encode(Replay(terms.schedule(index), terms.setup))
+        error.add_note(f"gpasim: replay it, in a process that may die, with replay={replay!r}.")
+        story = f"Run {index:,} never came back, so it is not shrunk:\n  ! {headline(error)}"
+        tally.lose(Example(cause_of(error), (0, index), error, replay, story, ended=False))
+
+    def _abandon(self) -> None:
+        for future in self._flying:
+            future.cancel()
+        self._flying.clear()
+
+
+def _is_dask_death(error: BaseException) -> bool:
+    return type(error).__name__ == "KilledWorker"
+
+
+def _run_batch(parcel: Parcel, terms: Terms, indices: range) -> Tally:
+    """Make as many of the runs as there is time for."""
+    tally, execute = Tally(), parcel.open()
+    start = time.monotonic()
+    try:
+        with trials_of(execute, terms) as trials:
+            for index in indices:
+                tally.run(trials, terms, index)
+                tally.seconds = time.monotonic() - start
+                if tally.seconds > 2 * _BATCH_SECONDS:
+                    break
+    except KeyboardInterrupt:
+        tally.interrupted = True
+    return tally
+
+
+def _simplify(parcel: Parcel, terms: Terms, example: Example, seconds: float) -> Tally:
+    tally = Tally()
+    tally.note(example, 0)
+    with contextlib.suppress(KeyboardInterrupt), trials_of(parcel.open(), terms) as trials:
+        tally.simplify(trials, example, seconds)
+    return tally

@@ -1,0 +1,169 @@
+"""The processes behind `workers=`.
+
+The standard pool does not suit: one death breaks all its workers, it cannot kill one that is
+stuck, and it either forks a process that has threads or runs the user's script again.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import os
+import pickle
+import queue
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import IO, Any, Final
+
+from gpasim.explore.causes import RunStuck, WorkerDied, is_installed
+from gpasim.explore.watchdog import Watchdog
+from gpasim.kernel.source import Site
+
+IN_WORKER: Final = "GPASIM_WORKER"
+"""Set in a worker's environment, so that a module that it imports starts no further workers."""
+
+# The pipes are moved aside before any import, so that nothing printed can get into them.
+_START: Final = """\
+import os, pickle, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+jobs, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+os.dup2(2, 1)
+sys.path[:], last_words = pickle.load(jobs)
+from gpasim.explore.workers import serve
+serve(jobs, answers, last_words)
+"""
+
+
+class Workers(ThreadPoolExecutor):
+    """Runs each job in one of `count` processes. A death fails that job alone."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(count, thread_name_prefix="gpasim worker")
+        self._folder = tempfile.TemporaryDirectory(prefix="gpasim-", ignore_cleanup_errors=True)
+        self._all = [_Worker(Path(self._folder.name, str(n))) for n in range(count)]
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        for worker in self._all:
+            self._idle.put(worker)
+
+    def submit(self, job: Callable[[], Any], /) -> Future[Any]:  # type: ignore[override]
+        return super().submit(self._call, pickle.dumps(job))
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = True) -> None:
+        """Kill the processes, whatever they are doing."""
+        super().shutdown(wait=False, cancel_futures=True)
+        for worker in self._all:
+            worker.retire()
+        super().shutdown()
+        for worker in self._all:
+            worker.bury()
+        self._folder.cleanup()
+
+    def _call(self, job: bytes) -> Any:
+        worker = self._idle.get()
+        try:
+            value, error = pickle.loads(worker.ask(job))
+        finally:
+            self._idle.put(worker)
+        if error is not None:
+            raise error
+        return value
+
+
+class _Worker:
+    def __init__(self, last_words: Path) -> None:
+        self._last_words = last_words
+        self._retired = False
+        self._start()
+
+    def _start(self) -> None:
+        self._last_words.write_bytes(b"")
+        process: Any = subprocess.Popen(
+            [sys.executable, "-P", *["-O"] * sys.flags.optimize, "-c", _START],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={"OPENBLAS_NUM_THREADS": "1", **os.environ, IN_WORKER: "1"},
+            start_new_session=True,  # Ctrl-C is for the parent, which then collects what is done
+        )
+        self._process = process
+        with contextlib.suppress(OSError):  # the first job will tell
+            _send(self._process.stdin, (sys.path, str(self._last_words)))
+        if self._retired:
+            self._process.kill()
+
+    def ask(self, job: bytes) -> bytes:
+        if self._process.stdout.closed:
+            self._start()
+        try:
+            _send(self._process.stdin, job)
+            answer: bytes = pickle.load(self._process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(2)
+            self.bury()
+            words = self._last_words.read_text(errors="replace")
+            raise _death(self._process.returncode, words) from None
+        return answer
+
+    def retire(self) -> None:
+        self._retired = True
+        self._process.kill()
+
+    def bury(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._process.stdout.close()
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
+
+
+def _death(status: int, last_words: str) -> WorkerDied | RunStuck:
+    """Return the error for a worker that ended with `status`, from what faulthandler wrote."""
+    package = f"{Path(__file__).parents[1]}{os.sep}"
+    own = [
+        (Site(file, int(line)), function)
+        for file, line, function in re.findall(r'File "([^<].*)", line (\d+) in (.*)', last_words)
+        if not is_installed(file) and not file.startswith(package)
+    ]
+    where = f" at {own[0][0]}: {own[0][0].code}" if own else "."
+    if last_words.startswith("Timeout"):
+        function = f"{own[0][1]} of {Path(own[0][0].file).name}" if own else "native code"
+        return RunStuck(f"A run was stuck beyond interruption, and was killed{where}", function)
+    how = f"exited with status {status}"
+    if status < 0:
+        how = f"was killed by signal {-status} ({signal.strsignal(-status)})"
+    return WorkerDied(f"The worker process {how}{where}")
+
+
+def serve(jobs: IO[bytes], answers: IO[bytes], last_words: str) -> None:
+    """Run jobs until the parent closes the pipe. This is all that a worker process does."""
+    with Path(last_words).open("w") as file, contextlib.suppress(EOFError, BrokenPipeError):
+
+        def heartbeat(patience: float | None) -> None:
+            # This timer needs no lock, so it also ends code that never lets the watchdog run.
+            if patience is None:
+                faulthandler.cancel_dump_traceback_later()
+            else:
+                faulthandler.dump_traceback_later(min(2 * patience + 1, 1e6), exit=True, file=file)
+
+        faulthandler.enable(file)
+        Watchdog.heartbeat = heartbeat
+        while True:
+            job = pickle.load(jobs)
+            try:
+                answer = pickle.dumps((pickle.loads(job)(), None))
+            except Exception as error:
+                answer = pickle.dumps((None, error))
+            sys.stdout.flush()
+            _send(answers, answer)
+
+
+def _send(pipe: IO[bytes], message: object) -> None:
+    pickle.dump(message, pipe)
+    pipe.flush()

@@ -41,8 +41,8 @@ def refuse_if_card(words: Sequence[str]) -> None:
 def _stretches(words: Sequence[str]) -> Iterable[tuple[int, int]]:
     for length in range(min(len(words), _MOST_WORDS), 0, -1):
         for at in range(len(words) - length + 1):
-            # Only a short word, or one with a digit or a space, is worth a search of the cards.
-            if all(len(w) < 9 or re.search(r"[\d ]", w) for w in words[at : at + length]):
+            # "RX" names a card too, but not in "RX 9999".
+            if not "".join(words[at + length :])[:1].isdigit():
                 yield at, at + length
 
 

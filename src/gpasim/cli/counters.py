@@ -62,22 +62,27 @@ def counters_command(
 
 def _search(catalogue: Catalogue, words: Sequence[str], terms: Sequence[str]) -> list[Counter]:
     keys = [term.casefold() for term in terms]
-
-    def matches(counter: Counter, key: str) -> bool:
-        if "*" in key or "?" in key:
-            return fnmatch.fnmatchcase(counter.name.casefold(), key)
-        if counter.event is not None:
-            is_block = key.upper() in catalogue.blocks
-            return (
-                counter.event.block == key.upper() if is_block else key in counter.name.casefold()
-            )
-        return key in f"{counter.name} {counter.group} {counter.description}".casefold()
-
-    found = [counter for counter in catalogue if all(matches(counter, key) for key in keys)]
+    if catalogue[0].is_hardware:  # there are 100,000, so only the names are searched
+        texts = catalogue.names
+    else:
+        texts = tuple(f"{c.name} {c.group} {c.description}" for c in catalogue)
+    found = [
+        catalogue[index]
+        for index, text in enumerate(map(str.casefold, texts))
+        if all(_matches(text, key) for key in keys)
+    ]
+    for block in {key.upper() for key in keys} & catalogue.blocks.keys():
+        found = [c for c in found if c.event is None or c.event.block == block]
     if not found:
         refuse_if_card(words)
         catalogue[" ".join(terms)]  # raises, with the reason or the nearest names
     return found
+
+
+def _matches(text: str, key: str) -> bool:
+    if "*" in key or "?" in key:
+        return fnmatch.fnmatchcase(text.partition(" ")[0], key)
+    return key in text
 
 
 def _list(screen: Screen, catalogue: Catalogue, found: Sequence[Counter]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -49,7 +50,7 @@ def profile_command(
     results = outcome.value
     written = save_views(outcome, html, trace)
     if csv == "-":
-        streams.out.write(_csv(subject, results, one_line).replace("\r\n", "\n"))
+        streams.send(_csv(subject, results, _without_controls).replace("\r\n", "\n"))
     elif csv is not None:
         save(csv, lambda file: write_atomically(file, _csv(subject, results, str)))
         written.append(csv)
@@ -128,6 +129,11 @@ def _csv(subject: Subject, results: Results, as_text: Callable[[str], str]) -> s
         name, queue = as_text(piece.work.label), as_text(piece.queue)
         rows.append([sample, name, queue, piece.start, *results[sample].values()])
     return csv_text(rows)
+
+
+def _without_controls(text: str) -> str:
+    """Spell out only what could steer a terminal, since a program may be reading the rest."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: one_line(match[0]), text)
 
 
 def _document(subject: Subject, results: Results) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any, Final
 
 import numpy as np
 
-from gpasim.cli.screen import Screen, figures, short_unit
+from gpasim.cli.screen import Screen, figures, one_line, short_unit
 from gpasim.gpa.capture_results import StreamingResult, ThreadTraceResult
 from gpasim.gpa.results import Results
 from gpasim.kernel.waits import counted
@@ -82,12 +82,13 @@ def show_samples(
             body.insert(-1, [f"{count - len(rows):,} more", *["..."] * len(part)])
         screen.table(headings, body, "c" + ">" * len(part))
 
-    headings = ["counter", "unit", *names]
+    headings = ["counter", "unit", *map(one_line, names)]
     across = [max(map(len, column)) for column in zip(headings, *columns, strict=True)]
     if count > 1 and screen.fits([name_width, *widths]):
         by_samples(range(len(columns)))
     elif count == 1:
-        screen.table(["counter", "unit", f"{what} {names[0]}"[:30]], columns, "<<>")
+        heading = f"{what} {names[0]}" if names[0].isdigit() else one_line(names[0])[:30]
+        screen.table(["counter", "unit", heading], columns, "<<>")
     elif len(rows) == count and screen.fits(across):
         screen.table(headings, columns, "<<" + ">" * len(names))
     elif full or len(columns) <= _MOST_IN_PARTS:

@@ -72,6 +72,13 @@ class Streams:
         text = json.dumps({"version": JSON_VERSION, **document}, indent=2, allow_nan=False)
         self.out.write(f"{text}\n")
 
+    def send(self, data: str) -> None:
+        """Write text for a program, as UTF-8 whatever the locale."""
+        if not self.out.isatty() and (reconfigure := getattr(self.out, "reconfigure", None)):
+            self.out.flush()
+            reconfigure(encoding="utf-8")
+        self.out.write(data)
+
     def refuse(self, kind: str, message: str) -> int:
         """Say why the command could not do its job, and return the status for that."""
         message = in_shell_terms(message)

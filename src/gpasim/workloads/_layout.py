@@ -17,6 +17,7 @@ LONGEST_LINE: Final = 2**20
 HEADER_WITHIN: Final = 200
 """Lines from the top."""
 _SEPARATORS: Final = ",;\t|"
+_PAST_THE_END: Final = "\ud800"  # no decoder gives a lone surrogate
 _MOST_COLUMNS: Final = 16_384
 
 
@@ -55,11 +56,17 @@ def lines_of(source: Source) -> Iterator[str]:
 def rows_of(source: Source, layout: Layout) -> Iterator[Row]:
     """Yield the rows below the header, with their cells stripped."""
     body = itertools.islice(lines_of(source), layout.line, None)
-    reader = csv.reader(body, delimiter=layout.separator, skipinitialspace=True)
+    # A quote that never closes takes in all the lines after it, this last one too.
+    lines = itertools.chain(body, [_PAST_THE_END])
+    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
     last = layout.line
     try:
         for cells in reader:
             first, last = last + 1, layout.line + reader.line_num
+            if cells == [_PAST_THE_END]:
+                return
+            if last > first and cells[-1].endswith(_PAST_THE_END):
+                raise source.error("a quote opens here and never closes.", first)
             yield Row(first, last, [cell.strip() for cell in cells])
     except csv.Error as error:
         problem = f"the row cannot be read ({error}). Look for a quote that never closes."

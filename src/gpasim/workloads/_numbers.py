@@ -86,4 +86,4 @@ def parse_count(text: str) -> int | None:
     if number is None or number.suffix:
         return None
     readings = (value for value in number[:2] if isinstance(value, Decimal))
-    return min((int(v) for v in readings if v.adjusted() < 60 and v == int(v)), default=None)
+    return max((int(v) for v in readings if v.adjusted() < 60 and v == int(v)), default=None)

@@ -108,9 +108,7 @@ class _Reader:
         """Return a row's cells, one for each column."""
         cells, width = row.cells, self._width
         if row.last_line > row.line:
-            if len(cells) < width:
-                raise self._source.error("a quote opens here and never closes.", row.line)
-            self.builder.note("A quoted cell runs over several lines", row.line)
+            self._check_quotes(row)
         if len(cells) <= width:
             return cells + [""] * (width - len(cells))
         # A kernel's signature has commas, and they are all inside brackets.
@@ -128,6 +126,15 @@ class _Reader:
                 row.line,
             )
         return cells
+
+    def _check_quotes(self, row: Row) -> None:
+        """Refuse a stray quote, which would take the rows up to the next quote into one cell."""
+        separator = self._layout.separator
+        for inner in (line for cell in row.cells for line in cell.split("\n")[1:]):
+            if any(parse_number(part) for part in inner.split(separator)[1:]):
+                problem = f"a quote opens here and takes in the rows up to line {row.last_line}."
+                raise self._source.error(f"{problem} Close it, or remove it.", row.line)
+        self.builder.note("A quoted cell runs over several lines", row.line)
 
     def _why_not_work(self, cells: list[str], fields: dict[str, str]) -> str | None:
         times = {role: fields[role] for role in self._times.units}
@@ -161,6 +168,8 @@ class _Reader:
             self.builder.note(f"A {problem}, so the starts were not used", line)
             return None, duration
         start = self._times.read("start", fields.get("start", ""), line)
+        if start is None and duration is not None and "start" in fields:
+            self.builder.note("A row with no start follows the row before it on its queue", line)
         if duration is None and start is not None:
             end = self._times.read("end", fields.get("end", ""), line)
             duration = None if end is None else end - start
@@ -216,7 +225,7 @@ class _Reader:
 def _identifier(text: str) -> str:
     """Return one spelling for a queue or a device, however its case and digits were saved."""
     number = None if text.isdigit() or not parse_number(text) else parse_count(text)
-    return " ".join(folded(text).split()) if number is None else str(number)
+    return " ".join(folded(text).rstrip(".").split()) if number is None else str(number)
 
 
 def _open_brackets(text: str) -> int:

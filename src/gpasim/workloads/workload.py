@@ -5,17 +5,19 @@ from __future__ import annotations
 import asyncio
 import functools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, overload
+from typing import Final, NamedTuple, overload
 
 import attrs
 
 from gpasim.errors import InputError
 from gpasim.gpu.device import Gpu
-from gpasim.gpu.queue import Queue
+from gpasim.gpu.queue import Queue, QueueKind
 from gpasim.gpu.work import Work
 from gpasim.kernel.loop import current_loop
 from gpasim.kernel.units import TICKS_PER_SECOND, format_seconds
 from gpasim.kernel.waits import counted
+
+_LEAST_ABLE_FIRST: Final[tuple[QueueKind, ...]] = ("copy", "compute", "graphics")
 
 
 @attrs.frozen
@@ -115,16 +117,13 @@ class Workload(Sequence[Work]):
         able = {name: set(Work.queues) for name in self.queues}
         for piece in self.pieces:
             able[piece.queue].intersection_update(piece.work.queues)
-        present = {queue.name: queue for queue in gpu.queues}
-        present |= {queue.kind: queue for queue in (gpu.graphics, gpu.compute, gpu.copy)}
+        present = {(queue.name, queue.kind): queue for queue in gpu.queues}
+        present |= {(own.kind, own.kind): own for own in (gpu.graphics, gpu.compute, gpu.copy)}
         queues = {}
         for name, kinds in able.items():
-            if name in present and present[name].kind in kinds:
-                queues[name] = present[name]
-            elif "compute" in kinds:
-                queues[name] = gpu.create_queue("copy" if "copy" in kinds else "compute", name=name)
-            else:
-                queues[name] = gpu.create_queue("graphics", name=name)
+            usable = [kind for kind in _LEAST_ABLE_FIRST if kind in kinds]
+            found = [present[name, kind] for kind in usable if (name, kind) in present]
+            queues[name] = found[0] if found else gpu.create_queue(usable[0], name=name)
         return queues
 
     def __len__(self) -> int:

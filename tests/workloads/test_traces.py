@@ -1,0 +1,131 @@
+"""Chrome traces."""
+
+import gzip
+import json
+
+import pytest
+
+from gpasim import Copy, Dispatch, InputError
+from gpasim.workloads import _events
+
+ARGS = {"stream": 7, "grid": [4, 2, 1], "block": [128, 1, 1]}
+KERNEL = {"ph": "X", "cat": "kernel", "name": "gemm", "pid": 0, "tid": 7, "ts": 10, "dur": 2.5}
+FULL = KERNEL | {"args": ARGS}
+GEMM = Dispatch(name="gemm", duration=2.5e-6, groups=(4, 2, 1), group_size=128)
+
+
+def trace(*events, **members):
+    return json.dumps({**members, "traceEvents": events}, indent=1)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        trace(FULL),
+        trace(FULL, displayTimeUnit="ms", deviceProperties=[{"traceEvents": []}]),
+        trace(FULL).encode("utf-16"),
+        gzip.compress(trace(FULL).encode("utf-8-sig")),
+        f"// saved by hand\n{trace(FULL)}",
+        json.dumps([FULL]),
+        f"[{json.dumps(FULL)},\n",
+        json.dumps(FULL),
+        trace(FULL | {"cat": "Kernel", "tid": "stream 7", "args": ARGS | {"stream": None}}),
+        trace(FULL | {"cat": "gpu,kernel", "extra": float("nan")}),
+        trace(FULL | {"ts": "10", "dur": "2.5", "args": ARGS | {"grid": ["4", 2.0, 1]}}),
+        trace(
+            KERNEL | {"ph": "B", "dur": None},
+            {"ph": "B", "cat": "cpu_op", "pid": 0, "tid": 7, "ts": 11},
+            {"ph": "E", "pid": 0, "tid": 7, "ts": 12},
+            {"ph": "E", "pid": 0, "tid": 8, "ts": 12},
+            {"ph": "E", "pid": 0, "tid": 7, "ts": 12.5, "args": ARGS},
+        ),
+    ],
+)
+def test_every_form_of_a_trace_gives_the_same_work(load, content):
+    workload = load(content)
+    assert (list(workload), workload.queues) == ([GEMM], ("stream 7",))
+    assert workload.format == "chrome-trace"
+
+
+def test_timestamps_keep_digits_that_a_float_would_lose(load):
+    text = trace(KERNEL | {"ts": 111}, KERNEL | {"ts": 222})
+    text = text.replace("111", "1735632360000000.003").replace("222", "1735632360000000.001")
+    assert [piece.start for piece in load(text).pieces] == [0, 2e-9]
+
+
+def test_copies_and_memsets(load):
+    workload = load(
+        trace(
+            KERNEL | {"cat": "gpu_memcpy", "name": "Memcpy HtoD", "args": {"bytes": 64}},
+            KERNEL | {"cat": "gpu_memcpy", "name": "Memcpy DtoH", "args": {"bytes": 2**60}},
+            KERNEL | {"cat": "gpu_memset", "name": "Memset (Device)"},
+        )
+    )
+    assert list(workload) == [
+        Copy(64, name="Memcpy HtoD", duration=2.5e-6, direction="upload"),
+        Copy(name="Memcpy DtoH", duration=2.5e-6, direction="download"),
+        Copy(name="Memset (Device)", duration=2.5e-6),
+    ]
+    assert "impossible size" in workload.notes[0]
+
+
+def test_all_that_is_left_out_is_reported(load):
+    events = [
+        KERNEL,
+        KERNEL | {"cat": "gpu_user_annotation"},
+        KERNEL | {"dur": -1},
+        KERNEL | {"dur": None},
+        KERNEL | {"ph": "B"},
+        KERNEL | {"ph": "i"},
+        {"ph": "M", "name": "thread_name"},
+    ]
+    workload = load("[" + ",\n".join(map(json.dumps, events)) + "]")
+    assert len(workload) == 1
+    assert {entry.reason: entry.lines for entry in workload.skipped} == {
+        "'gpu_user_annotation' spans, not GPU work": (2,),
+        "GPU work with a negative duration": (3,),
+        "GPU work with no duration": (4,),
+        "spans that never end": (5,),
+        "GPU events that are not spans": (6,),
+        "metadata, flows, counters and instants": (7,),
+    }
+
+
+def test_events_that_straddle_reads_keep_their_lines(load):
+    count = 12_000
+    line = json.dumps(KERNEL | {"name": "é" * 40}) + ",\n"
+    huge = json.dumps({"ph": "M", "args": {"stack": ["frame"] * 300_000}})
+    workload = load(f"[{line * count}{huge},\n{line}]")
+    assert (len(workload), workload.skipped[0].lines) == (count + 1, (count + 1,))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (trace(KERNEL, KERNEL)[:-30], "cut short"),
+        (trace(KERNEL)[:-4], "cut short"),
+        (trace(KERNEL).replace('"dur"', "dur"), "line 10: this is not valid JSON"),
+        (trace(KERNEL) + "junk", "follows the end"),
+        (trace(KERNEL | {"dur": float("nan")}), "line 3: \"dur\" of 'gemm' is 'NaN'"),
+        (trace(KERNEL | {"dur": True}), "must be a number"),
+        (trace(KERNEL | {"dur": "2,5"}), "must be a number"),
+        (trace(KERNEL).replace("2.5", "1e999999999"), "must be a number"),
+        (trace(KERNEL).replace("2.5", "9" * 5000), "too large"),
+        (trace(KERNEL | {"cat": "cpu_op"}), "no GPU work.*'cpu_op'.*ProfilerActivity"),
+        ("[1, 2]", "a trace event is a JSON object"),
+        ('{"frames": []}', 'no "traceEvents"'),
+        ('{"rocprofiler-sdk-tool": []}', "--output-format csv"),
+        ("[" * 100_000, "limit of 200 levels"),
+        (trace(KERNEL).replace("2.5", "[" * 201 + "]" * 201), "limit of 200 levels"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_traces_name_the_line_and_the_cause(load, content, message):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+def test_one_endless_value_is_refused(load, monkeypatch):
+    monkeypatch.setattr(_events, "LONGEST_VALUE", 2**20)
+    with pytest.raises(InputError, match="longer than 1,048,576"):
+        load('[{"name": "' + "x" * 2**22)

@@ -92,9 +92,9 @@ class Biased:
         self._random = draw = _source(seed)
         self._horizon = horizon = max(horizon, 2)
         style = draw()
-        self._ranked = style < 0.5
-        self._extreme = 0.5 <= style < 0.7
-        self._density = min(0.5, (1 + 3 * draw()) / horizon) if style >= 0.85 else 1.0
+        self._ranked = style < 0.6
+        self._extreme = 0.6 <= style < 0.8
+        self._density = min(0.5, (1 + 3 * draw()) / horizon) if style >= 0.9 else 1.0
         changes = int(4 * draw()) if self._ranked else 0
         self._changes = {1 + int(horizon * draw()) for _ in range(changes)}
         self._ranks: dict[str, float] = {}

@@ -45,7 +45,10 @@ class Seeded:
 
 @attrs.frozen
 class Searched:
-    """Schedule number `index` of the search that starts from `seed`. One in four is uniform."""
+    """Schedule number `index` of the search that starts from `seed`.
+
+    Every other one is uniform, so no bug takes over twice the runs that uniform search needs.
+    """
 
     seed: int
     index: int
@@ -53,7 +56,7 @@ class Searched:
 
     def strategy(self) -> Strategy:
         seed = (self.seed << 48) + self.index
-        return Uniform(seed) if self.index % 4 == 1 else Biased(seed, self.horizon)
+        return Uniform(seed) if self.index % 2 else Biased(seed, self.horizon)
 
 
 @attrs.frozen

@@ -1,0 +1,283 @@
+"""Drives the public API at random. Whatever is called when, only gpasim's own errors come back."""
+
+import asyncio
+import contextlib
+import functools
+import os
+
+from hypothesis import HealthCheck, settings, strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+import gpasim
+from gpasim import Barrier, Copy, Dispatch, Draw, GpasimError, faults, ms, us
+from gpasim.runner.simulation import Simulation
+from tests.helpers import CARD
+
+recent = st.sampled_from([0, 0, 0, 1, 1, 2, 3, 5])
+small = st.integers(0, 2)
+timeouts = st.sampled_from([None, 0, 50 * us, 5 * ms])
+counters = st.sampled_from(
+    [["GPUTime"], ["CSWavefrontsLaunched"], ["GPUTime", "CSWavefrontsLaunched"], ["GPUBusy"]]
+)
+work = st.sampled_from(
+    [Dispatch(duration=100 * us), Dispatch(duration=0), Draw(vertices=300), Copy(4096), Barrier()]
+)
+FAULTS = [
+    functools.partial(faults.Jitter, 70 * us),
+    functools.partial(faults.QueueStall, 300 * us),
+    functools.partial(faults.LateResults, 200 * us),
+    faults.ClockChange,
+    faults.AllocationFailure,
+    faults.DriverFailure,
+    functools.partial(faults.GpuHang, 1 * ms),
+    faults.DeviceLoss,
+]
+
+
+class NothingYet(Exception):
+    """A step needs a kind of object of which there is none."""
+
+
+def pick(things, back):
+    if not things:
+        raise NothingYet
+    return things[-1 - back % len(things)]
+
+
+def step(**arguments):
+    """Make a rule of a plain function, which then runs inside the simulation."""
+
+    def decorate(action):
+        @functools.wraps(action)
+        def inside(self, **drawn):
+            self.do(lambda: action(self, **drawn))
+
+        return rule(**arguments)(inside)
+
+    return decorate
+
+
+class Profiler(RuleBasedStateMachine):
+    simulation = None
+
+    @initialize(seed=st.none() | st.integers(0, 99), api=st.sampled_from(["dx12", "vulkan"]))
+    def start(self, seed, api):
+        self.simulation = Simulation(seed=seed, allow_hazards=True)
+        self.contexts, self.sessions, self.lists, self.recorders = [], [], [], []
+        self.jobs, self.waits = [], []
+
+        def set_up():
+            self.gpu = gpasim.Gpu(CARD)
+            self.fence = self.gpu.fence()
+            self.contexts.append(gpasim.open_context(self.gpu, api))
+
+        self.do(set_up)
+
+    def do(self, action):
+        async def call():
+            with contextlib.suppress(GpasimError, NothingYet):
+                if asyncio.iscoroutine(result := action()):
+                    await result
+
+        self.simulation.loop.run_until_complete(call())
+
+    def wait(self, start):
+        async def waiter():
+            with contextlib.suppress(GpasimError):
+                str(await start())
+
+        self.waits.append(asyncio.create_task(waiter()))
+
+    def new_list(self, secondary=False):
+        self.lists.append(self.gpu.command_list(secondary))
+        return self.lists[-1]
+
+    @step(reopen=st.booleans(), mode=st.sampled_from(list(gpasim.ClockMode)), close=small)
+    def change_context(self, reopen, mode, close):
+        if close:
+            self.contexts[-1].set_clock_mode(mode)
+        else:
+            self.contexts[-1].close()
+        if reopen:
+            self.contexts.append(gpasim.open_context(self.gpu, "dx12", clock_mode=mode))
+
+    @step(names=counters, kind=st.sampled_from([0, 0, 0, 1, 2, 3]), takes_over=st.booleans())
+    def begin_a_session(self, names, kind, takes_over):
+        context = self.contexts[-1]
+        if takes_over and context.active_session:
+            context.active_session.abort()
+        self.sessions.append(session := context.create_session(kind))
+        if kind != 2:
+            session.enable(names if kind == 0 else 0)
+        session.begin()
+
+    @step(names=counters, queue=small, item=work, ends=st.booleans(), held=st.booleans())
+    def profile_a_frame(self, names, queue, item, ends, held):
+        if self.contexts[-1].active_session:
+            self.contexts[-1].active_session.abort()
+        self.sessions.append(session := self.contexts[-1].create_session())
+        session.enable(names)
+        session.begin()
+        for index in range(session.pass_count):
+            self.recorders.append(recorder := session.record(index, self.new_list()))
+            with recorder, recorder.sample(0):
+                recorder.commands.add(item)
+            self.gpu.queues[queue // 2].submit(recorder.commands, wait=[self.fence] * held)
+        if ends:
+            session.end()
+            self.wait(session.wait_results)
+
+    @step(back=recent, call=st.sampled_from("begin end end abort reset delete disable_all".split()))
+    def change_a_session(self, back, call):
+        getattr(pick(self.sessions, back), call)()
+
+    @step(back=recent, names=counters, call=st.sampled_from(["enable", "disable"]))
+    def change_counters(self, back, names, call):
+        getattr(pick(self.sessions, back), call)(*names)
+
+    @step(back=recent, number=small)
+    def poll(self, back, number):
+        session = pick(self.sessions, back)
+        for question in (
+            lambda: session.pass_count,
+            lambda: session.is_pass_complete(number),
+            session.is_complete,
+            lambda: session.sample_id(number),
+            lambda: session.result_size(number),
+        ):
+            with contextlib.suppress(GpasimError):
+                question()
+
+    @step(back=recent, index=st.sampled_from([0, 0, 1]), on=st.booleans() | recent, sample=small)
+    def record(self, back, index, on, sample):
+        commands = self.new_list(on) if isinstance(on, bool) else pick(self.lists, on)
+        self.recorders.append(recorder := pick(self.sessions, back).record(index, commands))
+        if sample:
+            self.jobs.append(recorder.begin_sample(sample))
+            commands.add(Dispatch(duration=40 * us))
+
+    @step(back=recent, sample=small, call=st.sampled_from(["begin_sample", "continue_sample"]))
+    def start_a_sample(self, back, sample, call):
+        self.jobs.append(getattr(pick(self.recorders, back), call)(sample))
+
+    @step(back=recent, sample=st.booleans(), whole=st.booleans(), submits=st.booleans())
+    def finish_recording(self, back, sample, whole, submits):
+        recorder = pick(self.recorders, back)
+        if sample:
+            recorder.end_sample()
+        if whole:
+            recorder.end()
+        if submits:
+            self.gpu.graphics.submit(recorder.commands)
+
+    @step(
+        back=recent, executes=st.booleans(), ids=st.lists(st.integers(2, 5), min_size=1, max_size=2)
+    )
+    def use_a_secondary_list(self, back, executes, ids):
+        primary = pick(self.recorders, back)
+        secondary = self.sessions[-1].record(0, self.new_list(secondary=True))
+        with secondary, secondary.sample(len(self.lists) + 10):
+            secondary.commands.add(Dispatch(duration=30 * us))
+        if executes:
+            primary.commands.execute(secondary.commands)
+        self.jobs += primary.copy_samples(secondary, ids)
+
+    @step(back=recent, which=st.sampled_from(["spm", "sqtt", "sqtt_spm"]), steps=st.integers(0, 3))
+    def capture(self, back, which, steps):
+        session, commands = pick(self.sessions, back), self.new_list()
+        getattr(session, f"begin_{which}")(commands)
+        commands.add(Dispatch(duration=50 * us))
+        if steps > 0:
+            getattr(session, f"end_{which}")(commands)
+        if steps > 1:
+            self.gpu.graphics.submit(commands)
+        if steps > 2:
+            session.end()
+        self.wait(session.wait_spm if which == "spm" else session.wait_sqtt)
+
+    @step(back=recent, item=work | recent | st.none())
+    def change_a_list(self, back, item):
+        commands = pick(self.lists, back)
+        if item is None:
+            commands.reset()
+        elif isinstance(item, int):
+            commands.execute(pick(self.lists, item))
+        else:
+            commands.add(item)
+
+    @step(backs=st.lists(recent, max_size=2), queue=small, wait=small, signal=small)
+    def submit(self, backs, queue, wait, signal):
+        lists = [pick(self.lists, back) for back in backs]
+        fences = {"wait": self.fence.at(wait), "signal": self.fence.at(signal)}
+        self.jobs.append(self.gpu.queues[queue].submit(*lists, **fences))
+
+    @step(value=small)
+    def set_the_fence(self, value):
+        self.fence.signal(value) if value else self.fence.reset()
+
+    @step(back=recent, number=small, timeout=timeouts, how=st.integers(0, 3))
+    def wait_for_a_session(self, back, number, timeout, how):
+        session = pick(self.sessions, back)
+        waits = [
+            lambda: session.wait_pass(number, timeout=timeout),
+            lambda: session.wait_result(number, timeout=timeout),
+            lambda: session.wait_results(timeout=timeout),
+            lambda: session.reached(list(gpasim.SessionState)[number + 1], timeout=timeout),
+        ]
+        self.wait(waits[how])
+
+    @step(back=recent, timeout=timeouts, kind=st.integers(0, 3))
+    def wait_for_the_gpu(self, back, timeout, kind):
+        thing = pick([self.jobs, self.lists, self.gpu.queues, [self.fence]][kind], back)
+        self.wait(lambda: thing.wait(timeout=timeout))
+
+    @step(names=counters, item=work)
+    def profile_in_the_background(self, names, item):
+        self.wait(lambda: gpasim.profile(self.gpu, item, names))
+
+    @step(back=recent, device=st.booleans())
+    def cancel(self, back, device):
+        queues = [task for task in asyncio.all_tasks() if task.get_name().startswith("queue ")]
+        waits = [task for task in self.waits if not task.done()]
+        pick(sorted(queues, key=asyncio.Task.get_name) if device else waits, back).cancel()
+
+    @step(fault=st.sampled_from(FAULTS), after=st.sampled_from([None, 0, 60 * us]))
+    def inject(self, fault, after):
+        faults.inject(fault(chance=0.3) if after is None else fault(at=gpasim.now() + after))
+
+    @step(seconds=st.sampled_from([0, 20 * us, 150 * us, 10 * ms]))
+    def let_time_pass(self, seconds):
+        return asyncio.sleep(seconds)
+
+    @invariant()
+    def each_busy_queue_has_a_task(self):
+        busy = sum(queue.state.name != "IDLE" for queue in self.gpu.queues)
+        assert busy <= len(self.simulation.loop.tasks.device)
+
+    def teardown(self):
+        if self.simulation is None:
+            return
+        loop = self.simulation.loop
+        try:
+            # Whatever they wait for, a lost device must wake them all.
+            self.do(lambda: faults.inject(faults.DeviceLoss(at=gpasim.now())))
+            self.do(lambda: asyncio.sleep(1))
+            if any(not task.done() for task in self.waits):
+                loop.run_until_complete(asyncio.wait(self.waits))
+        finally:
+            error = self.simulation.end()
+        if error is not None:
+            raise error
+        assert not asyncio.all_tasks(loop)
+        assert self.simulation.outcome("machine", None, None, loop.ticks).digest
+
+
+TestProfiler = Profiler.TestCase
+TestProfiler.settings = settings(
+    max_examples=int(os.environ.get("GPASIM_MACHINE_EXAMPLES", "40")),
+    stateful_step_count=50,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)

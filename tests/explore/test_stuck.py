@@ -1,0 +1,57 @@
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from gpasim import RunStuck, UsageError, stress
+from tests.explore.cases import errors, lateness
+
+
+async def spins():
+    late = await lateness()
+    while late == 28: pass  # fmt: skip  # noqa: E701
+    assert late != 30
+
+
+async def blocks():
+    late = await lateness()
+    if late == 28:
+        threading.Event().wait()
+    assert late != 30
+
+
+@pytest.mark.parametrize(
+    ("scenario", "threads", "line"),
+    [(spins, 0, "while late == 28"), (spins, 1, "while late == 28"), (blocks, 0, ".wait()")],
+)
+def test_a_stuck_run_is_reported_with_its_line_and_the_search_goes_on(scenario, threads, line):
+    with ThreadPoolExecutor(1) as pool:
+        report = stress(scenario, runs=60, stuck_after=0.7, executor=pool if threads else None)
+    assert (report.runs, errors(report)) == (60, ["AssertionError", "RunStuck"])
+    (stuck,) = [failure for failure in report.failures if isinstance(failure.error, RunStuck)]
+    assert line in str(stuck.error)
+    assert "test_stuck.py:" in str(stuck.error)
+    assert "takes 28 us longer" in stuck.story
+    with pytest.raises(UsageError, match="never ends"):
+        stuck.save_html("unwritten.html")
+
+
+def test_a_search_gives_up_when_run_after_run_is_stuck():
+    async def scenario():
+        while True:
+            time.sleep(60)
+
+    report = stress(scenario, runs=1000, stuck_after=0.2)
+    assert (report.stopped, report.runs, errors(report)) == ("lost runs", 20, ["RunStuck"])
+
+
+def test_the_watchdog_leaves_nothing_behind():
+    def state():
+        names = [thread.name for thread in threading.enumerate() if "gpasim" in thread.name]
+        return names, [signal.getsignal(number) for number in signal.valid_signals()]
+
+    before = state()
+    stress(lateness, runs=3).check()
+    assert state() == before

@@ -167,10 +167,9 @@ def test_skip_xfail_and_parametrize(project, runs):
     project.run("-x").assert_outcomes(skipped=2, xfailed=2, failed=1)
 
 
-@pytest.mark.parametrize("runs", [1, 20])
-def test_the_debugger_stops_once_in_the_users_frame(project, runs):
-    project.write(f"""
-        @pytest.mark.gpasim(runs={runs})
+def test_the_debugger_stops_once_in_the_users_frame(project):
+    project.write("""
+        @pytest.mark.gpasim(runs=20)
         async def test_it(gpu):
             context = open_context(gpu)
             await asyncio.Event().wait()

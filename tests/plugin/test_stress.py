@@ -71,7 +71,7 @@ def test_a_failure_is_shown_once_with_a_command_that_repeats_it(project):
     assert [line for line in result.outlines if line.startswith("winner")] == ["winner b"]
     assert "runs passed" not in result.stdout.str()
     [command] = project.replay_commands(result)
-    replayed = project.run_apart(*command, "-s")
+    replayed = project.run(*command, "-s")
     replayed.assert_outcomes(failed=1)
     assert len(re.findall(r"winner [ab]$", replayed.stdout.str(), re.MULTILINE)) == 1
     assert project.replay_commands(replayed) == [command]
@@ -290,7 +290,7 @@ def test_a_run_stuck_in_plain_python_is_broken_into_and_not_run_again(project):
 
         async def test_next(gpu): assert now() == 0
     """)
-    result = project.run_apart()
+    result = project.run()
     result.assert_outcomes(failed=2, passed=1)
     result.stdout.fnmatch_lines(["E *'fixture spinning' is stuck*", "E *'test_body' is stuck*"])
 
@@ -333,3 +333,38 @@ def test_the_command_works_from_where_pytest_was_started(project, monkeypatch):
     [command] = project.replay_commands(project.run())
     assert command[0] == "test_it.py::TestIt::test_it"
     project.run(*command).assert_outcomes(failed=1)
+
+
+def test_a_search_that_breaks_costs_one_test_and_exit_ends_the_session(project, monkeypatch):
+    project.write("""
+        @pytest.mark.gpasim(runs=5)
+        async def test_stressed(): pytest.exit("enough", returncode=7)
+
+        async def test_next(gpu): pass
+    """)
+    assert project.run().ret == 7
+    monkeypatch.setattr("gpasim.pytest_plugin.stressing.search", lambda *args, **options: 1 / 0)
+    project.run().assert_outcomes(errors=1, passed=1)
+
+
+def test_a_wall_clock_timeout_ends_the_search_and_tears_down(project):
+    project.write("""
+        STANDING, CALLS = [], []
+
+        @pytest.fixture
+        async def tracked():
+            STANDING.append(1)
+            yield
+            STANDING.pop()
+
+        @pytest.mark.gpasim(runs=500)
+        async def test_it(tracked):
+            CALLS.append(1)
+            if len(CALLS) == 3:
+                pytest.fail("Timeout (>1.0s) from pytest-timeout.")
+
+        def test_next(): assert (STANDING, len(CALLS)) == ([], 3)
+    """)
+    result = project.run()
+    result.assert_outcomes(errors=1, passed=1)
+    result.stdout.fnmatch_lines(["E *from pytest-timeout."])

@@ -5,8 +5,9 @@ pytest loads this module in every run, so the simulator is imported only for a t
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Generator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 import pytest
 
@@ -76,10 +77,20 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> Generator[None, object, 
         return (yield)
 
 
+def pytest_collection_finish(session: pytest.Session) -> None:
+    # Now, so that the import does not count against the first test's wall-clock timeout.
+    if not session.config.option.collectonly and any(map(_is_simulated, session.items)):
+        importlib.import_module(f"{__name__}.hooks")
+
+
+def _is_simulated(item: pytest.Item) -> TypeGuard[pytest.Function]:
+    return isinstance(item, pytest.Function) and selection.is_simulated(item)
+
+
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     __tracebackhide__ = True
-    if isinstance(item, pytest.Function) and selection.is_simulated(item):
+    if _is_simulated(item):
         from gpasim.pytest_plugin.hooks import prepare
 
         prepare(item)

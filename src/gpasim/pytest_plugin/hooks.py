@@ -16,6 +16,7 @@ from gpasim.pytest_plugin.tracebacks import keep_users_frames
 
 __tracebackhide__ = True
 _REFUSAL: Final = pytest.StashKey[str]()
+_CRASH: Final = pytest.StashKey[BaseException]()
 
 Wrapper = Generator[None, object, object]
 
@@ -39,13 +40,21 @@ def prepare(test: pytest.Function) -> None:
     if settings.runs > 1 and not test.config.getoption("setuponly", False):
         from gpasim.pytest_plugin.stressing import stress
 
-        stress(test)
+        try:
+            stress(test)
+        except pytest.exit.Exception:
+            raise
+        except (Exception, pytest.fail.Exception) as error:
+            test.abandon_run()
+            test.stash[_CRASH] = error  # raised from here, it would end the whole session
 
 
 @pytest.hookimpl(specname="pytest_runtest_setup")
 def pytest_runtest_setup_refusal(item: pytest.Item) -> None:
     if _REFUSAL in item.stash:
         refuse(item.stash[_REFUSAL])
+    if _CRASH in item.stash:
+        raise item.stash[_CRASH]
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import inspect
 import unittest
@@ -123,6 +124,13 @@ class SimulatedTest(Coroutine):
         if isinstance(self.parent, pytest.Class):
             self._instance = self.parent.newinstance()  # type: ignore[no-untyped-call]
             self.obj = getattr(self._instance, self.originalname)
+
+    def abandon_run(self) -> None:
+        """Tear down what is left of a run of the search that was cut short."""
+        nextitem: Any = self.parent
+        with contextlib.suppress(Exception, pytest.fail.Exception):  # the cause is reported
+            self.session._setupstate.teardown_exact(nextitem)
+        self.reset()
 
     def _repr_failure_py(self, excinfo: Any, style: Any = None) -> Any:
         if self.searching is not None:  # formatting a traceback takes longer than most runs

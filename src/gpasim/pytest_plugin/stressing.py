@@ -156,4 +156,7 @@ class _Rehearsals:
             reraise=(KeyboardInterrupt, pytest.exit.Exception),
         )
         test.ihook.pytest_runtest_makereport(item=test, call=call)  # fixtures rely on its effects
-        return None if call.excinfo is None else call.excinfo.value
+        error = None if call.excinfo is None else call.excinfo.value
+        if isinstance(error, pytest.fail.Exception) and "from pytest-timeout" in str(error):
+            raise error  # it is the search that is out of time, and the alarm rings only once
+        return error

@@ -29,7 +29,7 @@ class Span:
     tone: Tone = "busy"
     state: str = ""
     unfinished: bool = False
-    """Whether the end of the run, a cancellation or a lost device cut it short."""
+    """Whether an error, a cancellation, a lost device or the end of the run cut it short."""
     children: Sequence[Span] = ()
 
     @property
@@ -88,7 +88,7 @@ class Arrow:
 
 @attrs.define(eq=False)
 class Plot:
-    """One streamed counter, with the times and values of each capture."""
+    """One streamed counter. Each capture has the edges of its intervals, and a value for each."""
 
     name: str
     unit: str

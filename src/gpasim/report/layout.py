@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
+from gpasim.report.arrows import arrows
 from gpasim.report.chart import ALARMS, Chart, Flag, Group, Lane, Span, Track, packed
-from gpasim.report.queues import arrows, queue_lanes
+from gpasim.report.queues import queue_lanes
 from gpasim.report.record import Record
 from gpasim.report.results import plots_of
 from gpasim.report.source import Reportable, failure_text
@@ -14,26 +15,29 @@ from gpasim.timeline.entries import Subject
 _HOST: Final = "Host"
 _PROFILING: Final = "Profiling"
 _TRACES: Final = "Thread traces"
+_DRIVER: Final = "Driver"
 _MOST_NAMED_TASKS: Final = 8
 
-# Each kind's group and lane, in the order of showing. None is the group of the subject's GPU.
+# Each kind's group and lane, in the order of showing. None is the group of the subject's GPU,
+# where any other kind goes too.
 _PLACES: Final[dict[str, tuple[str | None, str]]] = {
     "task": (_HOST, "tasks"),
     "run": (_HOST, "run"),
     "gpu": (None, "device"),
     "queue": (None, "queues"),
     "list": (None, "lists"),
+    "event": (None, "OpenCL events"),
     "fence": (None, "fences"),
-    "clock": (None, "clock mode"),
-    "device": (None, "driver calls"),
     "sample": (_PROFILING, "samples"),
     "capture": (_PROFILING, "captures"),
     "pass": (_PROFILING, "passes"),
     "recorder": (_PROFILING, "recorders"),
     "session": (_PROFILING, "sessions"),
-    "context": (_PROFILING, "contexts"),
-    "trace on device": (_TRACES, "on the device"),
-    "trace": (_TRACES, "on the host"),
+    "trace on device": (_TRACES, "trace on device"),
+    "trace": (_TRACES, "trace on host"),
+    "context": (_DRIVER, "contexts"),
+    "clock": (_DRIVER, "clock mode"),
+    "device": (_DRIVER, "driver calls"),
 }
 _RANKS: Final = {kind: rank for rank, kind in enumerate(_PLACES)}
 
@@ -47,7 +51,7 @@ def chart_of(run: Reportable, record: Record | None = None) -> Chart:
     alarms = [flag for flag in sheet.add_marks(run) if flag.category in ALARMS]
     alarms.sort(key=lambda flag: flag.time)
     links = list(arrows(record, sheet.spans, signals))
-    plots = plots_of(run, record.start)
+    plots = plots_of(record)
     return Chart(record.start, record.end, sheet.groups(), links, alarms, plots)
 
 
@@ -98,12 +102,12 @@ class _Sheet:
 
     def _task_life(self, task: Subject) -> list[Span]:
         record = self._record
-        if life := record.life(task):
-            return life
-        ended, how, _ = record.changes[task][-1]  # a bounded timeline has let its start go
-        span = Span(record.start, ended, task.name, "task", task, unfinished=how == "CANCELLED")
-        span.tone = "bad" if how == "FAILED" else "busy"
-        return [span]
+        last, name = record.changes[task][-1], task.name
+        # A bounded timeline may have let its start go.
+        life = record.life(task) or [Span(record.start, last.ticks, name, "task", task)]
+        if last.state in ("CANCELLED", "FAILED"):
+            life[0].state, life[0].unfinished = last.state, True
+        return life
 
     def _add(self, place: tuple[str, str], lanes: list[Lane]) -> None:
         for lane in lanes:
@@ -165,7 +169,7 @@ class _Sheet:
             groups.setdefault(place[0], Group(place[0])).lanes += self._lanes[place]
             for track in (track for lane in self._lanes[place] for track in lane.tracks):
                 track.flags.sort(key=lambda flag: flag.time)
-        order = {_HOST: 0, _PROFILING: 2, _TRACES: 3}
+        order = {_HOST: 0, _PROFILING: 2, _TRACES: 3, _DRIVER: 4}
         return sorted(groups.values(), key=lambda group: order.get(group.name, 1))
 
 
@@ -175,7 +179,7 @@ def _place(subject: Subject) -> tuple[str, str]:
     root = subject
     while group is None and root.parent is not None:
         root = root.parent
-    return group or (f"GPU {root.name}" if root.kind == "gpu" else _HOST), subject.kind
+    return group or (root.name if root.kind == "gpu" else _HOST), subject.kind
 
 
 def _lane_name(kind: str) -> str:

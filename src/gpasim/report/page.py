@@ -9,6 +9,7 @@ import io
 from importlib import resources
 from typing import Any, Final
 
+import attrs
 import jinja2
 from markupsafe import Markup
 
@@ -28,7 +29,7 @@ def page_of(run: Reportable, beside: Reportable | None = None) -> str:
     """Return the page of `run`, with `beside` under it on the same time axis."""
     if beside is None:
         return _page(run, [payload_of(run)], [])
-    parts = [{"title": p.title, "time": p.time, "steps": p.steps} for p in partings(run, beside)]
+    parts = [attrs.asdict(parting) for parting in partings(run, beside)]
     return _page(run, [payload_of(run), payload_of(beside)], parts)
 
 
@@ -37,7 +38,7 @@ def notebook_view(run: Reportable) -> str:
     facts = {"name": printable(run.name), "verdict": verdict(run)}
     data = payload_of(run)
     size = len(data["spans"]["start"]) + len(data["flags"]["time"])
-    size += sum(len(times) for plot in data["plots"] for times, _ in plot["series"])
+    size += sum(len(edges) for plot in data["plots"] for edges, _ in plot["series"])
     size += sum(len(table["rows"]) * len(table["columns"]) for table in data["tables"])
     if size <= _MOST_IN_NOTEBOOK:
         return _template("notebook.html").render(facts, page=_page(run, [data], []))
@@ -56,8 +57,6 @@ def _page(run: Reportable, runs: list[dict[str, Any]], parts: list[dict[str, Any
     style = _asset("page.css")
     return _template("page.html").render(
         name=printable(run.name),
-        verdict=verdict(run),
-        failed=run.error is not None,
         data={"format": FORMAT, "runs": runs, "partings": parts},
         script=Markup(script),
         script_hash=_hash(script),

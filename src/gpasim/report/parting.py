@@ -2,50 +2,73 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import zip_longest
+from enum import Enum
 
 import attrs
 
 from gpasim.kernel.units import TICKS_PER_SECOND
-from gpasim.report.source import Reportable, verdict
+from gpasim.report.source import Reportable
+from gpasim.timeline.entries import Mark, Subject
+
+Step = tuple[int | None, str]
+"""Ticks and a text. No ticks: the run never did it."""
 
 
 @attrs.frozen
 class Parting:
-    """The next thing that each run did after the last that both did: its ticks and its text."""
+    """At `time`, two runs differ. `steps` says what each did."""
 
     title: str
-    steps: tuple[tuple[int, str], tuple[int, str]]
-
-    @property
-    def time(self) -> int:
-        """The earlier of the two moments."""
-        return min(ticks for ticks, _ in self.steps)
+    time: int
+    steps: tuple[Step, Step]
 
 
 def partings(one: Reportable, other: Reportable) -> list[Parting]:
-    """Return the first difference, and the first in the order of events if that comes later."""
+    """Return the first difference. If that is only a delay, the first change of order follows."""
     # Bounded timelines can be compared only from the first instant that both have in full.
     bounded = [run.timeline for run in (one, other) if run.timeline.dropped]
     since = max((next(timeline._rows())[0] + 1 for timeline in bounded), default=0)
-    found: list[Parting] = []
-    for ours, theirs in zip_longest(_steps(one, since), _steps(other, since)):
-        steps = ours or _ending(one), theirs or _ending(other)
-        if steps[0][1] != steps[1][1]:
-            title = "The order of events differs" if found else "The runs part"
-            return [*found, Parting(title, steps)]
-        if not found and steps[0][0] != steps[1][0]:
-            found.append(Parting("The runs part", steps))
-    if not found and (one.elapsed, type(one.error)) != (other.elapsed, type(other.error)):
-        found.append(Parting("The runs part", (_ending(one), _ending(other))))
-    return found
+    ours, theirs = (_steps(run, since, delays=True) for run in (one, other))
+    pairs = enumerate(zip(ours, theirs, strict=False))
+    at = next((at for at, (our, their) in pairs if our != their), None)
+    if at is None:
+        return []
+    time = min(ours[at][0], theirs[at][0])
+    first = Parting("The runs part", time, _telling(ours[at:], theirs[at:]))
+    for our, their in zip(
+        *(_steps(run, since, delays=False) for run in (one, other)), strict=False
+    ):
+        if our[1] != their[1]:
+            second = Parting("The order differs", min(our[0], their[0]), (our, their))
+            return [first, second] if second.time > first.time else [first]
+    return [first]
 
 
-def _steps(run: Reportable, since: int) -> Iterator[tuple[int, str]]:
-    rows = run.timeline._rows()
-    return ((ticks, f"{subject} {what}") for ticks, subject, what in rows if ticks >= since)
+def _telling(ours: list[tuple[int, str]], theirs: list[tuple[int, str]]) -> tuple[Step, Step]:
+    """Return one step as both runs took it, if it moved or is missing. Else they just swapped."""
+    our, their = ours[0], theirs[0]
+    pairs: list[tuple[Step, Step]] = [(our, _same(our, theirs)), (_same(their, ours), their)]
+    if their[0] < our[0]:
+        pairs.reverse()
+    return next((pair for pair in pairs if pair[0] != pair[1]), (our, their))
 
 
-def _ending(run: Reportable) -> tuple[int, str]:
-    return round(run.elapsed * TICKS_PER_SECOND), f"the run {verdict(run)}"
+def _same(step: tuple[int, str], steps: list[tuple[int, str]]) -> Step:
+    return next((other for other in steps if other[1] == step[1]), (None, step[1]))
+
+
+def _steps(run: Reportable, since: int, *, delays: bool) -> list[tuple[int, str]]:
+    """Return a run's entries and its ending, with or without those that any delay brings."""
+    steps = [
+        (ticks, f"{subject} {what}")
+        for ticks, subject, what in run.timeline._rows()
+        if ticks >= since and (delays or not _comes_with_delay(subject, what))
+    ]
+    how = "passes" if run.error is None else f"fails with {type(run.error).__name__}"
+    return [*steps, (round(run.elapsed * TICKS_PER_SECOND), f"the run {how}")]
+
+
+def _comes_with_delay(subject: Subject, what: Enum | Mark) -> bool:
+    if isinstance(what, Mark):
+        return what.category == "fault"
+    return subject.kind == "queue" or what.name == "WAITING"

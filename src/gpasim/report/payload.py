@@ -40,7 +40,7 @@ def payload_of(run: Reportable) -> dict[str, Any]:
             {
                 "name": plot.name,
                 "unit": plot.unit,
-                "series": [[_steps(times), _finite(values)] for times, values in plot.series],
+                "series": [[_steps(edges), _finite(values)] for edges, values in plot.series],
             }
             for plot in chart.plots
         ],
@@ -67,15 +67,17 @@ class _Packer:
         self._subjects: dict[Subject, int] = {}
 
     def lane(self, lane: Lane) -> dict[str, Any]:
-        rows = []
+        rows, levels = [], []
         for track in lane.tracks:
             rows.append(self._row(track.spans, track.flags))
             spans: Sequence[Span] = track.spans
-            for _ in lane.levels:
+            for level in lane.levels:
+                echo = all(map(_has_only_namesake, spans)) and level != lane.levels[-1]
                 spans = [child for span in spans for child in span.children]
-                if spans:
+                if spans and not echo:
                     rows.append(self._row(spans, ()))
-        return {"name": lane.name, "levels": lane.levels, "rows": rows}
+                    levels.append(level)
+        return {"name": lane.name, "levels": levels, "rows": rows}
 
     def _row(self, spans: Sequence[Span], flags: Sequence[Flag]) -> list[int]:
         for span in spans:
@@ -142,6 +144,11 @@ class _Packer:
     def _indices(self, texts: Iterable[str]) -> list[int]:
         known = self._texts
         return [known.setdefault(text, len(known)) for text in texts]
+
+
+def _has_only_namesake(span: Span) -> bool:
+    """Tell whether a row for its children would only repeat it, as a lone list does."""
+    return [child.name for child in span.children] in ([], [span.name])
 
 
 def _steps(values: Iterable[int]) -> list[int]:

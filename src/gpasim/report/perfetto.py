@@ -36,8 +36,9 @@ def trace_of(run: Reportable) -> bytes:
         parent = trace.track("Streamed counters (modelled)", root)
     for plot in chart.plots:
         uuid = trace.track(plot.name, parent, counter=_nested(8, _text(6, plot.unit)))
-        for times, values in plot.series:
-            for ticks, value in zip(times, values, strict=True):
+        for edges, values in sorted(plot.series):
+            # Perfetto holds a value from its timestamp on, so each goes at its interval's start.
+            for ticks, value in zip(edges, [*values, 0.0], strict=True):
                 trace.event(ticks, uuid, _COUNTER, _key(44, 1) + struct.pack("<d", value))
     return trace.finished()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from typing import Final, NamedTuple
 
 from gpasim.kernel.units import TICKS_PER_SECOND
@@ -12,19 +13,23 @@ from gpasim.timeline.entries import Mark, Subject
 # States go by name, so that a kind of subject that is new here still gets a fair picture.
 _AT_REST: Final = frozenset(
     {"IDLE", "EMPTY", "COMPLETE", "DONE", "CLOSED", "ENDED", "COLLECTED", "RESULT_COLLECTED"}
-    | {"RELEASED", "DELETED", "ABORTED", "CANCELLED", "FAILED", "ERROR"}
+    | {"ABORTED", "CANCELLED", "FAILED", "UNDEFINED", "END"}
 )
-_CUT_SHORT: Final = frozenset({"ABORTED", "CANCELLED"})
+_CUT_SHORT: Final = frozenset({"ABORTED", "CANCELLED", "FAILED"})
 _TONES: Final[dict[str, Tone]] = {
-    **dict.fromkeys(("NOT_STARTED", "READY", "NONE", "CREATED", "BOUND", "ARMED"), "idle"),
-    **dict.fromkeys(("QUEUED", "SUBMITTED", "WAITING", "PAUSED", "ENDED_PENDING_RESULTS"), "wait"),
+    **dict.fromkeys(("NOT_STARTED", "READY", "NONE", "MEMORY_BOUND"), "idle"),
+    **dict.fromkeys(("QUEUED", "SUBMITTED", "WAITING", "ENDED_PENDING_RESULTS"), "wait"),
+    **dict.fromkeys(("PAUSED", "PAUSE", "STOPPED"), "wait"),
     **dict.fromkeys(("STALLED", "HUNG", "LOST"), "bad"),
 }
 _NOT_DRAWN: Final = {
     "gpu": ("READY",),
     "queue": ("RUNNING",),
     "sample": ("RECORDING", "RECORDED"),
+    "capture": ("RECORDING", "RECORDED"),
 }
+_ENDLESS: Final = ("gpu", "clock", "context")
+"""Kinds that have nothing to finish."""
 
 
 class Change(NamedTuple):
@@ -41,17 +46,21 @@ class Record:
     def __init__(self, run: Reportable) -> None:
         self.changes: dict[Subject, list[Change]] = {}
         self.marks: list[tuple[int, Subject, Mark]] = []
-        self._deleted: dict[Subject, int] = {}
+        self._endings: dict[Subject, list[Change]] = {}
+        """When a session or a context gave up all its parts, which tell nothing of it."""
         first = None
         ticks = 0
         for order, (ticks, subject, what) in enumerate(run.timeline._rows()):
             first = ticks if first is None else first
-            if not isinstance(what, Mark):
-                self.changes.setdefault(subject, []).append(Change(ticks, what._name_, order))
-                continue
-            self.marks.append((ticks, subject, what))
-            if (what.category, what.text) == ("call", "deleted"):
-                self._deleted[subject] = ticks
+            if isinstance(what, Mark):
+                self.marks.append((ticks, subject, what))
+                if (what.category, what.text) == ("call", "deleted"):
+                    self._endings.setdefault(subject, []).append(Change(ticks, "", order))
+            else:
+                change = Change(ticks, what._name_, order)
+                self.changes.setdefault(subject, []).append(change)
+                if change.state in ("NOT_STARTED", "CLOSED"):
+                    self._endings.setdefault(subject, []).append(change)
         self.finish = round(run.elapsed * TICKS_PER_SECOND)
         """When the scenario returned or failed. Cleaning up can go on after that."""
         self.start = min(first or 0, self.finish) if run.timeline.dropped else 0
@@ -63,26 +72,34 @@ class Record:
         hidden = _NOT_DRAWN.get(subject.kind, ())
         name = short_name(subject)
         spans = []
-        for at, (start, state, _) in enumerate(changes, 1):
+        for at, (start, state, order) in enumerate(changes, 1):
             if state in _AT_REST or state in hidden:
                 continue
             tone = _TONES.get(state, "busy")
             if at < len(changes):
                 end, cut = changes[at].ticks, changes[at].state in _CUT_SHORT
-                tone = "bad" if changes[at].state == "FAILED" else tone
             else:
-                deleted = self._deleted_at(subject)
-                end = self.end if deleted is None else max(start, deleted)
-                cut = deleted is None and tone != "idle" and subject.kind != "clock"
+                given_up = self._given_up(subject, order)
+                end = self.end if given_up is None else given_up
+                cut = given_up is None and tone != "idle" and subject.kind not in _ENDLESS
             if end > start or tone != "idle":
                 shown = "" if state == "RUNNING" else state
                 spans.append(Span(start, end, name, subject.kind, subject, tone, shown, cut))
         return spans
 
-    def _deleted_at(self, subject: Subject | None) -> int | None:
-        while subject is not None and subject not in self._deleted:
+    def entered(self, subject: Subject, state: str) -> Change | None:
+        """Return the first time that `subject` entered `state`."""
+        return next((change for change in self.changes[subject] if change.state == state), None)
+
+    def _given_up(self, subject: Subject | None, after: int) -> int | None:
+        """Return when `subject` or an owner was first deleted, reset or closed after an entry."""
+        times = []
+        while subject is not None:
+            endings = self._endings.get(subject, [])
+            at = bisect_right(endings, after, key=lambda change: change.order)
+            times += [change.ticks for change in endings[at : at + 1]]
             subject = subject.parent
-        return None if subject is None else self._deleted[subject]
+        return min(times, default=None)
 
 
 def short_name(subject: Subject) -> str:

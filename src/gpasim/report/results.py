@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, Final
+import math
+from collections.abc import Iterator
+from typing import Final
 
 import attrs
 import numpy as np
 
+from gpasim.gpa.capture_results import StreamingResult, ThreadTraceResult
 from gpasim.gpa.results import Results
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.report.chart import Plot
+from gpasim.report.record import Record
 from gpasim.report.source import Reportable
+from gpasim.timeline.entries import Subject
 
 MODELLED: Final = "modelled"
 SIMULATED: Final = "simulated clock"
@@ -35,21 +39,24 @@ class Table:
     rows: list[list[str | float]] = attrs.Factory(list)
 
 
-def _is_streamed(result: object) -> bool:
-    return isinstance(result, Mapping) and hasattr(result, "times")
-
-
-def plots_of(run: Reportable, since: int) -> list[Plot]:
-    """Return a plot for each streamed counter, from tick `since` on."""
+def plots_of(record: Record) -> list[Plot]:
+    """Return a plot for each streamed counter."""
+    begins: dict[Subject | None, list[int]] = {}
+    for subject in record.changes:
+        if subject.kind == "capture" and (running := record.entered(subject, "RUNNING")):
+            begins.setdefault(subject.parent, []).append(running.ticks)
     plots: dict[str, Plot] = {}
-    for _, result in run.results:
-        if _is_streamed(result):
-            ticks = np.rint(np.asarray(result.times) * TICKS_PER_SECOND).astype(np.int64)
-            kept, units = ticks >= since, result.units
-            if times := ticks[kept].tolist():
-                for name, values in result.items():
-                    plot = plots.setdefault(name, Plot(name, units[name]))
-                    plot.series.append((times, np.asarray(values, float)[kept].tolist()))
+    for _, session, mark in record.marks:
+        if not isinstance(result := mark.data, StreamingResult):
+            continue
+        ends = np.rint(result.times * TICKS_PER_SECOND).astype(np.int64)
+        kept = ends >= record.start
+        if edges := ends[kept].tolist():
+            begun = (ticks for ticks in begins.get(session, ()) if ticks <= edges[0])
+            edges.insert(0, max(begun, default=record.start))
+            for name, unit in result.units.items():
+                plot = plots.setdefault(name, Plot(name, unit))
+                plot.series.append((edges, result[name][kept].tolist()))
     return list(plots.values())
 
 
@@ -70,19 +77,28 @@ def tables_of(run: Reportable) -> list[Table]:
                 [owner, sample, *values]
                 for sample, values in zip(result, result.to_numpy().tolist(), strict=True)
             )
-        elif _is_streamed(result):
-            names = ("session", "counter", "unit", "points", "truncated")
+        elif isinstance(result, StreamingResult):
+            names = ("session", "counter", "unit", "intervals", "truncated")
             figures = [Column(name, basis=MODELLED) for name in ("least", "mean", "most")]
             rows("Streamed counters", *map(Column, names), *figures).extend(_summary(owner, result))
+        elif isinstance(result, ThreadTraceResult):
+            trace, waves = Column("trace"), Column("waves", basis=MODELLED)
+            rows("Thread traces", trace, Column("work"), waves).extend(
+                [owner, label, count] for label, count in result.waves.items()
+            )
+            figures = [Column(name, "tokens", MODELLED) for name in ("kept", "lost")]
+            rows("Trace buffers", trace, Column("shader engine"), *figures).extend(
+                [owner, engine, len(result[engine]), lost]
+                for engine, lost in enumerate(result.lost)
+            )
         else:
             rows("Other results", Column("from"), Column("result")).append([owner, repr(result)])
     return list(tables.values())
 
 
-def _summary(owner: str, result: Any) -> list[list[str | float]]:
-    units, cut = result.units, "yes" if result.truncated else "no"
-    return [
-        [owner, name, units[name], len(values), cut]
-        + [float(f(values)) if len(values) else "" for f in (np.min, np.mean, np.max)]
-        for name, values in result.items()
-    ]
+def _summary(owner: str, result: StreamingResult) -> Iterator[list[str | float]]:
+    cut = "yes" if result.truncated else "no"
+    for name, unit in result.units.items():
+        values = result[name]
+        figures = (float(f(values)) if len(values) else math.nan for f in (np.min, np.mean, np.max))
+        yield [owner, name, unit, len(values), cut, *figures]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Final, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
@@ -19,7 +19,7 @@ from gpasim.report.layout import chart_of
 from gpasim.report.source import Reportable
 
 _MOST_LANES: Final = 18
-_MOST_PLOTS: Final = 4
+_MOST_PLOTS: Final = 6
 _MOST_ALARMS: Final = 5
 _WEIGHTS: Final = {"idle": 1, "wait": 2, "busy": 3, "bad": 4}
 _STYLES: Final = {"idle": "dim", "wait": "dim", "bad": "red"}
@@ -91,9 +91,8 @@ class _Picture:
         if chart.plots:
             legend.append("counters are modelled")
         yield self._line("", Text("  ".join(legend), "dim"))
-        gravest = sorted(chart.alarms, key=lambda flag: ALARMS.index(flag.category))
-        for flag in sorted(gravest[:_MOST_ALARMS], key=lambda flag: flag.time):
-            yield self._alarm(flag)
+        gravest = sorted(chart.alarms, key=lambda flag: ALARMS.index(flag.category))[:_MOST_ALARMS]
+        yield from (self._alarm(flag) for flag in chart.alarms if flag in gravest)
         hidden = [
             counted(count, what)
             for count, what in (
@@ -171,14 +170,12 @@ class _Picture:
 
     def _plot(self, plot: Plot) -> Text:
         peaks: dict[int, float] = {}
-        for times, values in plot.series:
-            before = None
-            for ticks, value in zip(times, values, strict=True):
-                here = self._column(ticks)
-                for at in range(here if before is None else min(before + 1, here), here + 1):
+        for edges, values in plot.series:
+            for (start, end), value in zip(pairwise(edges), values, strict=True):
+                first = self._column(start)
+                for at in range(first, max(first, self._column(end - 1)) + 1):
                     if math.isfinite(value):
                         peaks[at] = max(value, peaks.get(at, 0))
-                before = here
         top, bars = max(peaks.values(), default=0) or 1, self._ink.bars
         cells = (
             bars[round(peaks[at] / top * (len(bars) - 1))] if at in peaks else " "
@@ -200,17 +197,19 @@ class _Picture:
 
 
 def _rows(chart: Chart) -> list[tuple[str, list[Sequence[Span]]]]:
-    """Return each line's name and tracks. A queue's commands get a line of their own."""
+    """Return each line's name and tracks. Where there is room, commands get lines of their own."""
+    lanes = [lane for group in chart.groups for lane in group.lanes]
     rows: list[tuple[str, list[Sequence[Span]]]] = []
-    for lane in (lane for group in chart.groups for lane in group.lanes):
+    for lane in lanes:
         tracks: list[Sequence[Span]] = [track.spans for track in lane.tracks if track.spans]
         if tracks and tracks[0][0].kind not in ("clock", "context"):
             rows.append((lane.name, tracks))
-            lists = [one for track in tracks for span in track for one in span.children]
-            if any(len(one.children) > 1 for one in lists):
-                rows.append(("  commands", [one.children for one in lists]))
-    if len(rows) > _MOST_LANES:
-        rows = [row for row in rows if row[1][0][:1] and row[1][0][0].kind != "command"]
+    room = _MOST_LANES - len(rows)
+    for at, (_, tracks) in reversed(list(enumerate(rows, 1))):
+        lists = [one for track in tracks for span in track for one in span.children]
+        if room > 0 and any(len(one.children) > 1 for one in lists):
+            rows.insert(at, ("  commands", [one.children for one in lists]))
+            room -= 1
     return rows
 
 

@@ -20,8 +20,12 @@ function factsOf({ run, id }) {
     facts.push(["at", formatTime(start)]);
     const site = run.texts[run.flags.site[~id]];
     if (site) facts.push(["line", site]);
+    const last = Math.min(run.rowOf(id).flagsTo, ~id + 1 + MOST_LINKS);
+    for (let flag = ~id + 1; flag < last && run.flags.time[flag] === start; flag++) {
+      facts.push(["then", run.labelOf(~flag)]);
+    }
   } else {
-    const cut = run.isUnfinished(id) ? ", and never finished" : "";
+    const cut = run.isUnfinished(id) ? ", cut short" : "";
     facts.push(["duration", formatTime(end - start) + cut]);
     facts.push(["from", `${formatTime(start)} to ${formatTime(end)}`]);
     for (const at of run.arrowsAt("target", id)) {
@@ -61,7 +65,8 @@ function showDetails(item) {
   }
   const { run, id } = item;
   const columns = [factList(factsOf(item))];
-  if (id < 0 && run.nameOf(id) !== run.labelOf(id)) columns.unshift(element("pre", {}, run.nameOf(id)));
+  const rest = id < 0 && run.nameOf(id).slice(run.labelOf(id).length).replace(/^\n/, "");
+  if (rest) columns.unshift(element("pre", {}, rest));
   if (id >= 0 && run.kindOf(id) !== "command") {
     const history = run.history(run.subjectOf(id), run.startOf(id), 8);
     columns.push(factList(history.map(([state, time]) => [formatTime(time), state])));
@@ -85,11 +90,13 @@ function showTooltip(parts, event) {
 const itemTooltip = (item) => [heading(item, "strong"), factList(factsOf(item))];
 
 function plotTooltip(plot, time) {
-  for (const { times, values } of plot.series) {
-    const at = firstFrom(times, time);
-    if (at < times.length && intervalStart(times, at) <= time) {
-      const value = `${formatNumber(values[at])} ${plot.unit} (modelled)`;
-      const facts = [["value", value], ["read at", formatTime(times[at])]];
+  for (const { edges, values } of plot.series) {
+    const at = firstFrom(edges, time) - 1;
+    if (at >= 0 && at < values.length) {
+      const facts = [
+        ["value", `${formatAmount(values[at], plot.unit)} (modelled)`],
+        ["from", `${formatTime(edges[at])} to ${formatTime(edges[at + 1])}`],
+      ];
       return [element("strong", {}, plot.name), factList(facts)];
     }
   }

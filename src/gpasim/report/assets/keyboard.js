@@ -57,7 +57,11 @@ function clearAll() {
 let partingsShown = 1;
 const selectedLane = () => view.selected?.run.rowOf(view.selected.id).lane;
 const pointedTime = () => (view.pointerX > view.margin ? timeAt(view.pointerX) : undefined);
-const scrollPanes = (pages) => view.panes.forEach((pane) => scrollPane(pane, pages * pane.height));
+
+function scrollPanes(pages) {
+  const longest = view.panes.reduce((a, b) => (b.content - b.height > a.content - a.height ? b : a));
+  scrollPane(longest, pages * longest.height);
+}
 
 // Each gets 1, or -1 with Shift.
 const SHORTCUTS = {

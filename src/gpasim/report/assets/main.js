@@ -30,7 +30,7 @@ function fillBanner() {
     const link = element("button", { className: "link", onclick }, parting.title);
     const steps = parting.steps.flatMap(([time, text], at) => [
       element("span", { className: "badge" }, "AB"[at]),
-      element("span", { className: "step", title: text }, `${formatTime(time)}: ${text}`),
+      element("span", { className: "step", title: text }, `${time === null ? "never" : formatTime(time)}: ${text}`),
     ]);
     return element("p", {}, link, ...steps);
   });

@@ -27,7 +27,9 @@ class Run {
       .filter((id) => ALARMS.includes(this.kindOf(id)))
       .sort((a, b) => this.startOf(a) - this.startOf(b));
     this.alarmTimes = this.alarms.map((id) => this.startOf(id));
-    this.troubles = [...spans.start.keys()].filter((id) => this.toneOf(id) === BAD);
+    this.troubles = [...spans.start.keys()].filter(
+      (id) => this.toneOf(id) === BAD || (this.isUnfinished(id) && this.kindOf(id) === "submission"),
+    );
   }
 
   indexRows() {
@@ -53,13 +55,15 @@ class Run {
     const group = { name: "Streamed counters (modelled)", lanes: [] };
     for (const plot of this.plots) {
       plot.top = 0;
-      plot.series = plot.series.map(([times, values]) => {
+      plot.series = plot.series.map(([edges, values]) => {
         for (const value of values) plot.top = Math.max(plot.top, value ?? 0);
-        return { times: summed(times), values };
+        return { edges: summed(edges), values };
       });
       group.lanes.push({ name: plot.name, group, plot, rows: [], levels: [] });
     }
-    if (group.lanes.length) this.groups.push(group);
+    // Plots belong close to the work, so they go above the driver's lanes.
+    const driver = this.groups.at(-1)?.name === "Driver";
+    if (group.lanes.length) this.groups.splice(this.groups.length - driver, 0, group);
   }
 
   startOf(id) { return id < 0 ? this.flags.time[~id] : this.spans.start[id]; }

@@ -43,7 +43,12 @@ function alarmsInView(run) {
 function paintPaneHead(pane) {
   const [run, top] = [pane.run, pane.top - PANE_HEAD];
   const y = top + PANE_HEAD / 2 + 0.5;
-  rectangle(colours.line, 0, top, view.width, pane === view.panes[0] ? 1 : 2);
+  if (RUNS.length > 1) {
+    pen.globalAlpha = 0.14;
+    rectangle(run.failed ? colours.failure : colours.good, 0, top, view.width, PANE_HEAD);
+    pen.globalAlpha = 1;
+  }
+  rectangle(colours.line, 0, top, view.width, 1);
   pen.font = `600 ${FONT}`;
   write(titleOf(run), run.failed ? colours.failure : colours.faint, 8, y, view.margin - 12);
   pen.font = FONT;
@@ -68,7 +73,7 @@ function paintPaneHead(pane) {
 
 function titleOf(run) {
   if (RUNS.length === 1) return run.alarms.length ? "What went wrong" : "No fault or hazard";
-  return `${"AB"[RUNS.indexOf(run)]}: ${run.verdict}`;
+  return `Run ${"AB"[RUNS.indexOf(run)]} (${run.failed ? "failed" : "passed"})`;
 }
 
 /** Calls `paint` with the box of each item in view, at most once for each few pixels of a row. */
@@ -137,6 +142,7 @@ function paintArrows(pane) {
   }
   pen.globalAlpha = search.text ? 0.25 : 0.7;
   if (plain.length <= MOST_ARROWS) for (const at of plain) paintArrow(run, at, 1);
+  else write("Zoom in to see arrows", colours.faint, view.width - 140, pane.top - pane.scroll + GROUP_HEAD / 2);
   pen.globalAlpha = 1;
   if (strong.length <= MOST_ARROWS) for (const at of strong) paintArrow(run, at, 1.8);
 }

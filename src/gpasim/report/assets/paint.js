@@ -3,25 +3,30 @@
 
 const pen = canvas.getContext("2d", { alpha: false });
 const FONT = '11px system-ui, "Segoe UI", "Liberation Sans", sans-serif';
-const KIND_HUES = { task: 215, sample: 175, capture: 190, pass: 265, session: 300, context: 235 };
+const KIND_HUES = {
+  task: 255, sample: 190, capture: 210, pass: 295, session: 335, context: 270, clock: 230,
+  event: 165, trace: 80, "trace on device": 80,
+};
 const NAMED_KINDS = ["submission", "list", "command"];
-const NAME_HUES = [205, 150, 38, 262, 180, 88, 322, 228, 24, 55, 285, 125];
+const NAME_HUES = [240, 150, 70, 300, 195, 120, 340, 270, 50, 95, 215, 170];
 const colours = {};
 
 function readColours() {
   const style = getComputedStyle(document.documentElement);
-  const names = "paper panel line grid text faint accent idle wait bad mark hazard fault timeout";
+  const names = "paper panel line grid text faint accent good idle wait bad mark hazard fault timeout";
   for (const name of `${names} failure submit fence match shade on-span`.split(" ")) {
     colours[name] = style.getPropertyValue(`--${name}`).trim();
   }
-  colours.hues = Array.from({ length: 360 }, (_, hue) => `hsl(${hue} ${colours.shade})`);
+  colours.hues = Array.from({ length: 360 }, (_, hue) => `oklch(${colours.shade} ${hue})`);
   repaint();
 }
 
-function hueOf(text) {
-  let hash = 0;
-  for (const letter of text.slice(0, 200)) hash = (hash * 31 + letter.codePointAt(0)) % 1000003;
-  return NAME_HUES[hash % NAME_HUES.length];
+// Names take the hues in turn, so that neighbours differ. Both runs agree on them.
+const huesByName = new Map();
+
+function hueOf(name) {
+  if (!huesByName.has(name)) huesByName.set(name, NAME_HUES[huesByName.size % NAME_HUES.length]);
+  return huesByName.get(name);
 }
 
 /** A crowd has one colour for its kind, because those of names would flicker as it moves. */
@@ -30,10 +35,10 @@ function fillOf(run, id, crowd) {
   if (tone !== BUSY) return [colours.idle, colours.wait, null, colours.bad][tone];
   const kind = run.kindOf(id);
   if (!NAMED_KINDS.includes(kind)) return colours.hues[KIND_HUES[kind] ?? hueOf(kind)];
-  if (crowd) return colours.hues[160];
-  run.hues ??= new Uint16Array(run.texts.length);
-  return colours.hues[(run.hues[run.spans.name[id]] ||= hueOf(run.nameOf(id)))];
+  return colours.hues[crowd ? 160 : hueOf(run.nameOf(id))];
 }
+
+const inkOf = (tone) => [colours.faint, colours.text, colours["on-span"], "#fff"][tone];
 
 function rectangle(colour, x, y, width, height) {
   pen.fillStyle = colour;
@@ -58,26 +63,36 @@ function paintStrip(run, { start, end, idAt }, top, height) {
   const [scale, zero] = [pixelsPerTick(), view.from];
   const pixel = (time) => clamp(view.margin + (time - zero) * scale, view.margin - 9, view.width + 9);
   let block = null;
+  let at = firstFrom(end, view.from);
   const flush = () => {
-    if (block) rectangle(block.fill, block.left, top, block.right - block.left, height);
+    if (!block) return;
+    const { fill, left, right, first, tone } = block;
+    rectangle(fill, left, top, right - left, height);
+    if (right - left > 110 && height > 12) {
+      const text = `${formatNumber(at - first)} spans`;
+      write(text, inkOf(tone), Math.max(left, view.margin) + 4, top + height / 2 + 0.5);
+    }
     block = null;
   };
-  for (let at = firstFrom(end, view.from); at < start.length && start[at] <= view.to; ) {
+  while (at < start.length && start[at] <= view.to) {
     const [id, left, right] = [idAt(at), Math.round(pixel(start[at])), Math.round(pixel(end[at]))];
-    if ((end[at] - start[at]) * scale >= 4) {
+    if ((end[at] - start[at]) * scale >= 3) {
       flush();
-      paintSpan(run, id, left, right - 1, top, height);
+      paintSpan(run, id, left, height > 4 ? right - 1 : right, top, height);
       at++;
       continue;
     }
-    const reach = Math.max(right, left + 1);
+    const [reach, tone] = [Math.max(right, left + 1), run.toneOf(id)];
     if (block && left <= block.right) {
-      const tone = run.toneOf(id);
-      if (tone >= block.tone && tone < BAD) [block.fill, block.tone] = [fillOf(run, id, true), tone];
+      if (tone >= block.tone && tone < BAD && end[at] > start[at]) {
+        [block.fill, block.tone] = [fillOf(run, id, true), tone];
+      }
       block.right = Math.max(block.right, reach);
     } else {
       flush();
-      block = { left, right: reach, fill: fillOf(run, id, false), tone: run.toneOf(id) };
+      // A span of no length lends its colour to a block only until a longer one joins it.
+      const weight = end[at] > start[at] && tone < BAD ? tone : IDLE;
+      block = { left, right: reach, first: at, fill: fillOf(run, id, false), tone: weight };
     }
     at = firstFrom(end, zero + (reach - view.margin) / scale, at + 1);
   }
@@ -91,8 +106,7 @@ function paintSpan(run, id, left, right, top, height) {
   const from = Math.max(left, view.margin) + 4;
   const room = Math.min(right, view.width) - from - (cut ? 5 : 2);
   if (room > 22 && height > 12) {
-    const ink = [colours.faint, colours.text, colours["on-span"], "#fff"][run.toneOf(id)];
-    write(run.labelOf(id), ink, from, top + height / 2 + 0.5, room);
+    write(run.labelOf(id), inkOf(run.toneOf(id)), from, top + height / 2 + 0.5, room);
   }
 }
 
@@ -100,10 +114,12 @@ function paintFlags(run, row, top) {
   const times = run.flags.time;
   const y = top + row.y + row.height / 2;
   let at = firstFrom(times, view.from, row.flagsFrom, row.flagsTo);
+  const crowded = firstFrom(times, view.to, at, row.flagsTo) - at > view.width / 16;
   while (at < row.flagsTo && times[at] <= view.to) {
-    const [x, kind] = [xOf(times[at]), run.kindOf(~at)];
-    const next = firstFrom(times, timeAt(x + 6), at + 1, row.flagsTo);
-    diamond(kind === "signal" ? colours.fence : colours.mark, x, y, 4);
+    const [x, colour] = [xOf(times[at]), run.kindOf(~at) === "signal" ? colours.fence : colours.mark];
+    const next = firstFrom(times, timeAt(x + (crowded ? 3 : 6)), at + 1, row.flagsTo);
+    if (crowded) rectangle(colour, Math.round(x), y + 3, 1, 5);
+    else diamond(colour, x, y, 4);
     if (row.from === row.to) {
       const room = (next < row.flagsTo ? Math.min(xOf(times[next]), view.width) : view.width) - x;
       const more = next - at > 1 ? ` +${next - at - 1}` : "";
@@ -125,19 +141,19 @@ function diamond(colour, x, y, size) {
   pen.fill();
 }
 
-/** A point holds the value of the interval that ends at it. Each pixel shows its highest. */
+/** Each pixel shows the highest value of the intervals that start in it. */
 function paintPlot(plot, top) {
   const bottom = top + PLOT + GAP / 2;
   const [fill, edge] = [new Path2D(), new Path2D()];
-  for (const { times, values } of plot.series) {
-    let at = firstFrom(times, view.from);
-    let left = Math.max(view.margin, xOf(intervalStart(times, at)));
+  for (const { edges, values } of plot.series) {
+    let at = firstFrom(edges, view.from, 1) - 1;
+    let left = Math.max(view.margin, xOf(edges[at]));
     let drawn = false;
-    while (at < times.length && left < view.width) {
-      const next = firstFrom(times, timeAt(left + 1), at + 1);
+    while (at < values.length && left < view.width) {
+      const next = firstFrom(edges, timeAt(left + 1), at + 1, values.length);
       let peak = 0;
       for (; at < next; at++) if (values[at] > peak) peak = values[at];
-      const right = Math.min(view.width, Math.max(xOf(times[at - 1]), left + 1));
+      const right = clamp(xOf(edges[at]), left + 1, view.width);
       const y = bottom - (peak / (plot.top || 1)) * (PLOT - 4);
       fill.rect(left, y, right - left, bottom - y);
       edge[drawn ? "lineTo" : "moveTo"](left, y);
@@ -150,10 +166,6 @@ function paintPlot(plot, top) {
   pen.globalAlpha = 0.22;
   pen.fill(fill);
   pen.globalAlpha = 1;
-}
-
-function intervalStart(times, at) {
-  return at > 0 ? times[at - 1] : times[0] - (times.length > 1 ? times[1] - times[0] : 0);
 }
 
 function paintLane(pane, lane, top) {
@@ -179,8 +191,8 @@ function paintLaneName(pane, lane, top) {
   const room = view.margin - 30;
   const y = clamp(pane.top, top + lane.y, top + lane.y + lane.height - ROW - GAP) + ROW / 2 + 2;
   write(lane.name, colours.text, 22, y, room);
-  const notes = lane.levels.slice(0, lane.rows.length - 1);
-  if (lane.plot) notes.push(`to ${formatNumber(lane.plot.top)} ${lane.plot.unit}`);
+  const notes = [...lane.levels];
+  if (lane.plot) notes.push(`peak ${formatAmount(lane.plot.top, lane.plot.unit)}`);
   if (isCrowded(lane)) {
     notes.push(`${formatNumber(lane.rows.length)} rows: ${lane.open ? "squeeze" : "open"}`);
   }
@@ -233,8 +245,8 @@ function paint() {
   [pen.font, pen.textBaseline] = [FONT, "middle"];
   rectangle(colours.paper, 0, 0, view.width, view.height);
   paintRuler();
-  view.panes.forEach(paintPane);
   rectangle(colours.line, view.margin - 1, 0, 1, view.height);
+  view.panes.forEach(paintPane);
   clipped(view.margin, 0, view.width - view.margin, view.height, paintGuides);
 }
 

@@ -3,8 +3,8 @@
 const PAGE_OF_CELLS = 3000;
 const collator = new Intl.Collator("en", { numeric: true });
 const BASES = {
-  modelled: "Modelled numbers come from gpasim's model of the card, through the real library's formulas. They do not predict a real card.",
-  "simulated clock": "GPUTime is read from the simulated clock: it is the duration that the work was given, or else a modelled one.",
+  modelled: "Modelled numbers come from gpasim's model, and do not predict a real card.",
+  "simulated clock": "GPUTime reads back the work's given duration, or else a modelled one.",
 };
 
 function compareCells(a, b) {

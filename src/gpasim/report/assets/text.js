@@ -14,7 +14,7 @@ function element(tag, properties, ...children) {
 /** Formats nanoseconds in the unit that suits them, with no digit lost. */
 function formatTime(ticks) {
   ticks = Math.round(ticks);
-  for (const [digits, unit] of [[9, "s"], [6, "ms"], [3, "µs"]]) {
+  for (const [digits, unit] of [[9, "s"], [6, "ms"], [3, "us"]]) {
     if (Math.abs(ticks) >= 10 ** digits) {
       return `${(ticks / 10 ** digits).toFixed(digits).replace(/\.?0+$/, "")} ${unit}`;
     }
@@ -29,6 +29,8 @@ function formatNumber(value) {
   if (value === null || Number.isNaN(value)) return "n/a";
   return (Math.abs(value) >= 1e4 ? WHOLE : PRECISE).format(value);
 }
+
+const formatAmount = (value, unit) => `${formatNumber(value)} ${unit === "percentage" ? "%" : unit}`;
 
 const firstLine = (text) => text.slice(0, 400).split("\n", 1)[0];
 

@@ -60,8 +60,12 @@ function zoom(factor, about) {
 
 const pan = (ticks) => showTime(view.from + ticks, view.to + ticks);
 
+/** Two runs scroll together, so that like stays opposite like. */
 function scrollPane(pane, pixels) {
-  pane.scroll = clamp(pane.scroll + pixels, 0, Math.max(0, pane.content - pane.height));
+  const wanted = pane.scroll + pixels;
+  for (const one of pixels ? view.panes : [pane]) {
+    one.scroll = clamp(wanted, 0, Math.max(0, one.content - one.height));
+  }
   repaint();
 }
 
@@ -155,9 +159,10 @@ function toggleLane(lane) {
   arrange();
 }
 
-/** Zooms to a point where two runs part, with both runs' next steps in view. */
-function showParting(parting) {
-  const room = (LAST - FIRST) / 12;
-  const later = Math.max(...parting.steps.map(([time]) => time));
-  showAround(parting.time - room / 2, later + room);
+/** Zooms to a point where two runs part, and to the next few dozen spans that follow from it. */
+function showParting({ time, steps }) {
+  const starts = RUNS[0].spans.start.filter((start) => start > time).sort();
+  const until = Math.max(starts[40] ?? LAST, ...steps.map(([ticks]) => ticks ?? time));
+  const room = (until - time || (LAST - FIRST) / 2) / 5;
+  showTime(Math.max(time - room, FIRST - room / 3), until + room / 3);
 }

@@ -1,6 +1,11 @@
 """`gpasim run`."""
 
+import sys
+from pathlib import Path
+
 import pytest
+
+SCENARIOS = Path(__file__).parents[2] / "scenarios"
 
 PROFILES = """
 async def scenario():
@@ -204,3 +209,20 @@ def test_events_as_json(cli, write):
     write("async def scenario():\n    await asyncio.sleep(2)\n    note('here')")
     events = cli("run s.py --events --json").json["events"]
     assert {"time": 2, "kind": "task", "name": "scenario", "mark": "note", "text": "here"} in events
+
+
+def test_streams_and_thread_traces_are_shown(cli):
+    stream, trace = (f"run '{SCENARIOS / n}.py'" for n in ("streaming_capture", "thread_trace"))
+    [result] = cli(f"{stream} --json").json["results"]
+    assert len(result["series"]["GPUBusy"]) == len(result["times"])
+    assert f"{len(result['times'])} intervals streamed" in cli(stream).out
+    [result] = cli(f"{trace} --json").json["results"]
+    assert f"{sum(result['tokens']):,} tokens of thread trace" in cli(trace).out
+
+
+def test_only_a_terminal_gets_a_report_wrapped(cli, write, monkeypatch):
+    write(HAZARD)
+    assert max(map(len, cli("run s.py").out.splitlines())) > 80
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "dumb")
+    assert max(map(len, cli("run s.py").out.splitlines())) <= 80

@@ -103,3 +103,9 @@ def test_timestamps_that_a_spreadsheet_rounded(load):
 def test_rocprofs_other_files_say_which_to_give(load, header, message):
     with pytest.raises(InputError, match=message):
         load(f"{header}\na,1,2,3,4\n")
+
+
+def test_a_kernel_is_work_whatever_its_name(load):
+    rows = [("a", 1, 2), ("b", 2, 3), ("sum", 3, 5), ("total", 5, 9), ("Total", "", "")]
+    workload = load(V2 + "".join(f"1,4,0,64,64,64,{n},{start},{end}\n" for n, start, end in rows))
+    assert [work.name for work in workload] == ["a", "b", "sum", "total"]

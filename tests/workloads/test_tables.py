@@ -125,6 +125,7 @@ def test_what_the_rest_of_the_file_settles(load, content, expected):
         ('name,ms,remark\na,1,"x\nb,2,y\n', "line 2: a quote opens here"),
         ('name,ms\n"a,1\nb,2\n"c",3\n', "line 2: a quote opens here .* up to line 4"),
         ("name,ms,groups\na,1,many", "line 2: 'groups' is 'many'"),
+        ("name,time (100 ns)\na,1", "no column is a duration"),
         ("name,ms\n", "no GPU work"),
         ("just some words\n", "neither a Chrome trace nor a table"),
         ("a,b,c\n1,2,3", "no column is headed as the name"),
@@ -146,7 +147,7 @@ def test_all_that_is_left_out_is_reported(load):
         "comments": (6,),
         "totals": (7,),
     }
-    assert workload.notes == ("Columns not used: 'owner'.",)
+    assert workload.notes == ("Columns not used: 'owner'.", "'ms' was taken for the duration.")
 
 
 def test_queues_starts_and_kinds(load):

@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             command = context.command_path if context else "gpasim"
             message = f"{error.format_message()}\nSee `{command} --help`."
             return streams.refuse("UsageError", message)
-        except GpasimError as error:
+        except (GpasimError, OSError) as error:
             return streams.refuse(type(error).__name__, str(error))
         if status == INTERRUPTED and not streams.answered:
             streams.refuse("KeyboardInterrupt", "Interrupted.")

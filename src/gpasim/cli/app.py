@@ -52,7 +52,10 @@ def _run(
     full: options.Full = False,
     json: options.Json = False,
 ) -> int:
-    """Run a scenario and show what happened."""
+    """Run a scenario and show what happened.
+
+    FILE is a Python file, and NAME an async def in it: by default `scenario`, or the only one.
+    """
     from gpasim.cli.run import run_command
     from gpasim.cli.setting import Setting
 
@@ -91,8 +94,8 @@ def _stress(
 ) -> int:
     """Search many schedules for one that fails.
 
-    Without --fault, the faults are the file's list named FAULTS, if it has one. `--fault none`
-    turns those off.
+    FILE and NAME are as for `run`. Without --fault, the faults are the file's list named FAULTS,
+    if it has one. `--fault none` turns those off.
     """
     from gpasim.cli.setting import Setting
     from gpasim.cli.stress import Search, stress_command
@@ -105,10 +108,7 @@ def _stress(
 @app.command("profile")
 def _profile(
     context: Context,
-    words: Annotated[
-        list[str] | None,
-        Argument(metavar="[FILE]", help="A PyTorch trace, a rocprof CSV or a hand-made CSV."),
-    ] = None,
+    words: Annotated[list[str] | None, Argument(metavar="FILE", hidden=True)] = None,
     counters: options.Counters = None,
     card: options.Card = None,
     api: options.Api = "vulkan",
@@ -146,7 +146,8 @@ def _profile(
 ) -> int:
     """Read counters over a captured workload.
 
-    Each piece of work is one sample. The default counters are GPUTime and GPUBusy.
+    FILE is a PyTorch trace, a rocprof CSV, or a CSV with a name and a duration on each row. Each
+    piece of work is one sample. The default counters are GPUTime and GPUBusy.
     """
     from gpasim.cli.profile import profile_command
     from gpasim.cli.subject import subject_of
@@ -159,10 +160,7 @@ def _profile(
 @app.command("counters")
 def _counters(
     context: Context,
-    words: Annotated[
-        list[str] | None,
-        Argument(metavar="[CARD] [WORD]...", help="Words to search for, or names to describe."),
-    ] = None,
+    words: Annotated[list[str] | None, Argument(metavar="WORD", hidden=True)] = None,
     card: options.Card = None,
     api: options.Api = "vulkan",
     hardware: Annotated[
@@ -172,7 +170,10 @@ def _counters(
     full: options.Full = False,
     json: options.Json = False,
 ) -> int:
-    """List, search and describe a card's counters."""
+    """List, search and describe a card's counters.
+
+    Give words to search for, or the names of counters to describe. The card may be among them.
+    """
     from gpasim.cli.counters import counters_command
 
     return counters_command(
@@ -183,10 +184,7 @@ def _counters(
 @app.command("passes")
 def _passes(
     context: Context,
-    words: Annotated[
-        list[str] | None,
-        Argument(metavar="[CARD] [COUNTER]...", help="In order of priority. [default: all]"),
-    ] = None,
+    words: Annotated[list[str] | None, Argument(metavar="COUNTER", hidden=True)] = None,
     counters: options.Counters = None,
     card: options.Card = None,
     api: options.Api = "vulkan",
@@ -196,7 +194,10 @@ def _passes(
     streaming: options.Streaming = False,
     json: options.Json = False,
 ) -> int:
-    """Show the passes that counters need, and why."""
+    """Show the passes that counters need, and why.
+
+    Give the counters in order of priority, or none for all. The card may be among them.
+    """
     from gpasim.cli.passes import passes_command
 
     return passes_command(context.obj, words or [], counters or [], card, api, budget, streaming)
@@ -205,15 +206,15 @@ def _passes(
 @app.command("cards")
 def _cards(
     context: Context,
-    words: Annotated[
-        list[str] | None,
-        Argument(metavar="[WORD]...", help="Part of a name, a chip, a generation or a device id."),
-    ] = None,
+    words: Annotated[list[str] | None, Argument(metavar="WORD", hidden=True)] = None,
     card: Annotated[str | None, Option("--card", hidden=True)] = None,
     full: Annotated[bool, Option("--full", help="Show a row for each id, not each name.")] = False,
     json: options.Json = False,
 ) -> int:
-    """List and search the known cards."""
+    """List and search the known cards.
+
+    Each WORD is part of a name, a chip, a generation or a device id.
+    """
     from gpasim.cli.cards import cards_command
 
     return cards_command(context.obj, [*(words or []), *filter(None, [card])], full=full)

@@ -22,9 +22,7 @@ Counters = Annotated[
     ),
 ]
 Streaming = Annotated[bool, Option("--streaming", help="Use the counters of streaming sessions.")]
-Target = Annotated[
-    str, Argument(metavar="FILE[::NAME]", help="A Python file, and which async def in it to run.")
-]
+Target = Annotated[str, Argument(metavar="FILE[::NAME]", hidden=True)]
 AllowHazards = Annotated[
     list[str] | None,
     Option("--allow-hazard", metavar="NAME", help="Pass in spite of this hazard, or of all."),

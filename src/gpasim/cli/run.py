@@ -92,10 +92,10 @@ def _show(
         same = [hazard for hazard in outcome.hazards if hazard.name == name]
         screen.block(f"Allowed hazard, met {counted(len(same), 'time')}", "bold yellow")
         for hazard in same if full else same[:1]:
-            screen.verbatim(str(hazard))
+            screen.report(str(hazard))
     if error is not None:
         screen.block()
-        screen.verbatim(users_traceback(error))
+        screen.report(users_traceback(error))
     screen.block()
     if error is None and outcome.value is not None:
         value = safe_repr(outcome.value)

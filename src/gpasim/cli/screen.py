@@ -54,6 +54,20 @@ class Screen:
         else:
             self._stream.write(f"{printable(text)}\n")
 
+    def report(self, text: str) -> None:
+        """Print lines of prose. Only a terminal gets them wrapped: logs are searched by line."""
+        for line in printable(text).split("\n"):
+            if len(line) > self.width and self._console.is_terminal:
+                indent = line[: len(line) - len(line.lstrip())]
+                line = textwrap.fill(
+                    line,
+                    self.width,
+                    subsequent_indent=f"{indent}    ",
+                    break_on_hyphens=False,
+                    break_long_words=False,
+                )
+            self.verbatim(line)
+
     def show(self, picture: RenderableType) -> None:
         """Print something that draws itself."""
         self._console.print(picture)

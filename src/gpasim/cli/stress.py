@@ -113,7 +113,7 @@ def _show(screen: Screen, report: StressReport, setting: Setting, faults: list[s
     for number, failure in enumerate(report.failures, 1):
         title, _, story = in_shell_terms(str(failure)).partition("\n")
         screen.block(f"{number}. {title}", "bold red")
-        screen.verbatim(story.removesuffix(f"  Replay: {failure.replay}").rstrip())
+        screen.report(story.removesuffix(f"  Replay: {failure.replay}").rstrip())
         screen.verbatim(f"  Replay it with:\n    {setting.replay_command(failure.replay)}")
     verdict, *details = report._summary().splitlines()
     screen.block(verdict, "bold green" if _status(report) == PASSED else "bold red")

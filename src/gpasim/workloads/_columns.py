@@ -43,7 +43,8 @@ _HEADINGS: Final = {
 _ROLES: Final[dict[str, tuple[str | None, int]]] = {
     key: (role, rank) for role, keys in _HEADINGS.items() for rank, key in enumerate(keys.split())
 }
-_GUESSED: Final = 99
+GUESSED: Final = 99
+"""The rank of a heading that is in no list."""
 _UNITS: Final = "|".join(sorted(UNIT_SPELLINGS, key=len, reverse=True))
 _SET_APART: Final = re.compile(rf"(?:(.*?)[\W_]+)??(?:in[\W_]+)?({_UNITS})[\s).\]]*", re.DOTALL)
 _RUN_TOGETHER: Final = re.compile(rf"(.*?)({_UNITS.removesuffix('|s')})")  # "times" has no unit
@@ -81,11 +82,11 @@ def _meaning(heading: str) -> tuple[str | None, int, str | None]:
             return role, rank, unit
         # "Frame cost (ms)" is a duration if nothing better is, but "12 ms" and "GB/s" are none.
         is_rate = "/" in heading and unit == "s"
-        if (apart or not stem) and role is None and not is_rate and not stem[:1].isdigit():
+        if (apart or not stem) and role is None and not is_rate and not re.search(r"\d", stem):
             role = next((r for r in ("start", "end") if stem.startswith(r)), "duration")
-            return role, _GUESSED, unit
+            return role, GUESSED, unit
     if key == "gpu":  # only with a unit is it a time
-        return "device", _GUESSED, None
+        return "device", GUESSED, None
     role, rank = _ROLES.get(key, (None, 0))
     return role, rank, None
 

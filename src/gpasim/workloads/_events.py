@@ -21,7 +21,7 @@ LONGEST_VALUE: Final = 2**26
 """Characters in one event, or in one other member of the trace."""
 
 _AHEAD: Final = 2**16
-GAP: Final = re.compile(r"(?:[\s,\ufeff]++|(?://|```)[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
+GAP: Final = re.compile(r"(?:[\s,\ufeff]+|(?://|```)[^\n]*|/\*.*?\*/)*", re.DOTALL)
 """What may stand between values: space, commas, comments and the fence of a pasted block."""
 _DECODER: Final = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, strict=False)
 

@@ -76,19 +76,20 @@ def rows_of(source: Source, layout: Layout) -> Iterator[Row]:
 def find_layout(source: Source, duration_column: str | None) -> Layout:
     """Return the first header that names work and its time, or else the best that can be had."""
     named_by_place = first = None
-    seen: list[str] = []
     for number, text in enumerate(itertools.islice(lines_of(source), HEADER_WITHIN), 1):
         for separator in sorted(_SEPARATORS, key=text.count, reverse=True):
             if separator not in text or not any(cells := _split(text, separator)):
+                continue
+            has_numbers = any(map(parse_number, cells))
+            if has_numbers and first:
                 continue
             if problem := why_unusable(cells):
                 raise source.error(problem, number)
             columns = _with_duration(columns_of(cells), duration_column)
             layout = Layout(separator, number, cells, columns, roles_of(columns))
-            first = first or layout
-            if "name" in layout.roles and not seen:
-                first, seen = layout, cells
-            if has_times(layout.roles) and not any(map(parse_number, cells)):
+            if first is None or (first.line < number and _looks_better(layout, first)):
+                first = layout
+            if has_times(layout.roles) and not has_numbers:
                 if "name" in layout.roles:
                     return _checked(source, layout)
                 named_by_place = _named_by_place(layout) or named_by_place
@@ -97,6 +98,11 @@ def find_layout(source: Source, duration_column: str | None) -> Layout:
     if first and duration_column is None and (bare := _without_header(first)):
         return bare
     raise _no_header(source, first, duration_column)
+
+
+def _looks_better(layout: Layout, other: Layout) -> bool:
+    """Tell which row a message should call the header, when none will do."""
+    return "name" in layout.roles and len(layout.roles) > len(other.roles)
 
 
 def _split(text: str, separator: str) -> list[str]:

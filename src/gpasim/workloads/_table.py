@@ -7,7 +7,7 @@ import re
 from typing import Final
 
 from gpasim.workloads._builder import Builder, Size
-from gpasim.workloads._columns import is_rocprof, key_of
+from gpasim.workloads._columns import GUESSED, is_rocprof, key_of
 from gpasim.workloads._layout import Layout, Row, find_layout, lines_of, rows_of
 from gpasim.workloads._numbers import folded, is_blank, parse_count, parse_number, unit_named
 from gpasim.workloads._source import Source, quoted
@@ -26,7 +26,9 @@ _KINDS: Final = {
     }.items()
     for word in words.split()
 }
-_TOTAL: Final = re.compile(r"(?:grand |sub-?|frame )?totals?(?: time)?:?|gesamt:?|summe:?")
+_TOTAL: Final = re.compile(
+    r"(?:grand |sub-?|frame )?totals?(?: time)?:?|(?:gesamt|summe|average):?"
+)
 _ROUNDED_TIMESTAMP: Final = re.compile(r"\d[.,]\d{0,8}[eE]\+?[1-9]\d")
 
 
@@ -71,6 +73,8 @@ class _Reader:
             self._times.units = {role: unit or "ns" for role, unit in self._times.units.items()}
         elif unused:
             self.builder.note(f"Columns not used: {', '.join(unused[:10])}")
+        if (column := layout.roles.get("duration")) and column.rank == GUESSED:
+            self.builder.note(f"{quoted(column.heading)} was taken for the duration")
         if not layout.line:
             self.builder.note("There is no header, so each row was read as a name and a duration")
 
@@ -88,7 +92,7 @@ class _Reader:
         name = fields["name"]
         if duration is None or duration < 0:
             self.builder.skip(f"rows with {'a negative' if duration else 'no'} duration", line)
-        elif self._is_sum(name, duration):
+        elif not self.rocprof and self._is_sum(name, duration):
             self.builder.skip("totals", line)
         else:
             self._total += duration
@@ -143,7 +147,10 @@ class _Reader:
             return "the row of units"
         if cells[: self._width] == self._layout.headings[: self._width]:
             return "repeats of the header"
-        if any(_TOTAL.fullmatch(label.casefold()) for label in (fields["name"], cells[0])):
+        # In a profiler's file, whatever stands in the column of names is a kernel.
+        is_kernel = self.rocprof and fields["name"] and parse_number(fields["start"])
+        labels = {fields["name"], cells[0]} - ({fields["name"]} if is_kernel else set())
+        if any(_TOTAL.fullmatch(label.casefold()) for label in labels):
             return "totals"
         if all(text and not text.strip(":-=") for text in times.values()) and not any(
             map(str.isalnum, fields["name"])

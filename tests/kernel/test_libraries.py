@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
+import gc
 import threading
 
 import anyio
@@ -165,10 +166,11 @@ async def test_the_outside_is_refused_with_a_reason(start, message):
         await start()
 
 
-def test_threads_start_again_after_a_run():
-    original = threading.Thread.start
+def test_the_process_gets_its_settings_back_after_a_run():
+    original, thresholds = threading.Thread.start, gc.get_threshold()
     gpasim.run(lambda: asyncio.sleep(1))
     assert threading.Thread.start is original
+    assert gc.get_threshold() == thresholds
 
 
 def test_a_call_from_an_older_thread_fails_the_run():

@@ -1,6 +1,7 @@
 import asyncio
 import itertools
 
+import anyio
 import pytest
 
 import gpasim
@@ -55,3 +56,45 @@ def test_a_seed_changes_no_order_that_asyncio_promises(seed):
 def test_a_seed_must_be_a_whole_number(seed):
     with pytest.raises(InputError, match="seed"):
         gpasim.run(tied_timers(1), seed=seed)
+
+
+async def anyio_cancels(child):
+    async with anyio.create_task_group() as tasks:
+        for number in range(12):
+            tasks.start_soon(child, number)
+        await anyio.sleep(1)
+        tasks.cancel_scope.cancel()
+
+
+async def asyncio_cancels(child):
+    with pytest.raises(TimeoutError):
+        async with asyncio.timeout(1), asyncio.TaskGroup() as tasks:
+            for number in range(12):
+                tasks.create_task(child(number))
+
+
+async def the_user_cancels_a_set(child):
+    _, pending = await asyncio.wait([asyncio.create_task(child(n)) for n in range(12)], timeout=1)
+    for task in pending:
+        task.cancel()
+    await asyncio.wait(pending)
+
+
+@pytest.mark.parametrize("cancel", [anyio_cancels, asyncio_cancels, the_user_cancels_a_set])
+def test_tasks_that_a_library_keeps_in_a_set_are_cancelled_in_one_order(cancel):
+    async def scenario():
+        order = []
+
+        async def child(number):
+            try:
+                with anyio.CancelScope():
+                    await anyio.sleep_forever()
+            finally:
+                order.append(number)
+
+        await cancel(child)
+        return tuple(order)
+
+    runs = [gpasim.run(scenario) for _ in range(8)]  # all alive, so each has other addresses
+    assert {run.value for run in runs} == {tuple(range(12))}
+    assert len({run.digest for run in runs}) == 1

@@ -172,6 +172,7 @@ class Gpu(Stateful[GpuState]):
         for queue in self._queues:
             if queue._task is not None:
                 queue._abort(queue._task)
+        self._engine.close_probes()
         wake_everyone(self._timeline)
 
     def _unfinished(self) -> Iterator[Blocker]:

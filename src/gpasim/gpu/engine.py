@@ -216,6 +216,11 @@ class Engine:
             self._tell_probes()
             self._probes.remove(probe)
 
+    def close_probes(self) -> None:
+        """Stop all watching, because nothing will run again."""
+        self._tell_probes()
+        self._probes.clear()
+
     def _tell_probes(self) -> None:
         virtual, now = self._virtual(), self._loop.ticks
         pieces = []

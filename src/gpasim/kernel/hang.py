@@ -27,8 +27,7 @@ class Waiter:
     def __str__(self) -> str:
         if self.site is None:
             return f"{self.name} {self.reason}"
-        code = f": {self.site.code}" if self.site.code else ""
-        return f"{self.name} {self.reason}\n    at {self.site}{code}"
+        return f"{self.name} {self.reason}\n    at {self.site.quoted()}"
 
 
 class Hang(GpasimError):

@@ -17,7 +17,9 @@ from gpasim.kernel.choices import Strategy, Uniform
 from gpasim.kernel.handles import Callback
 from gpasim.kernel.hang import Hang, Waiter, survey
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
-from gpasim.kernel.outside import THREAD_ADVICE, Sealed, no_threads
+from gpasim.kernel.ordered_task import OrderedTask
+from gpasim.kernel.outside import THREAD_ADVICE, Sealed
+from gpasim.kernel.process import simulation_settings
 from gpasim.kernel.scheduler import Scheduler, Stuck
 from gpasim.kernel.source import caller_site, traceback_of
 from gpasim.kernel.tasks import Tasks
@@ -114,7 +116,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
             self._thread = threading.get_ident()
             sys.set_asyncgen_hooks(self._generator_started, self._generator_dropped)
             asyncio._set_running_loop(self)
-            with no_threads:
+            with simulation_settings:
                 self._run()
         except Stuck as stuck:
             self.fail(self._hang(stuck.headline, stuck.limit))
@@ -205,7 +207,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
         name = self.tasks.name_for(coro) if name is None else name
         task: asyncio.Task[T]
         if self._task_factory is None:
-            task = asyncio.Task(coro, loop=self, name=name, **options)
+            task = OrderedTask(coro, self, name=name, **options)
         else:
             options = {key: value for key, value in options.items() if value is not None}
             task = self._task_factory(self, coro, **options)
@@ -223,7 +225,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
 
         A task that is cancelled before its first step runs no `finally`, hence `on_cancel`.
         """
-        task = asyncio.Task(coro, loop=self, name=name, context=self._own_context.copy())
+        task = OrderedTask(coro, self, name=name, context=self._own_context.copy())
         self.tasks.device[task] = on_cancel
         task.add_done_callback(self._device_task_done, context=self._own_context)
         return task

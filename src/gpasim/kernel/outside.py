@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import functools
-import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -83,41 +81,3 @@ class Sealed(_Loop):
 for _thing, _methods in _REFUSED.items():
     for _method in _methods.split():
         setattr(Sealed, _method, _refusal(_thing, _method))
-
-
-class _ThreadGuard:
-    """Makes `Thread.start` refuse inside a simulation, for as long as any simulation runs.
-
-    A loop hears of a thread only when the thread calls back, and by then the clock may have run
-    past a timeout. Refusing at the start is the one way to give the same answer every time.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._real_start = threading.Thread.start
-
-        @functools.wraps(self._real_start)
-        def start(thread: threading.Thread) -> None:
-            simulating = isinstance(asyncio._get_running_loop(), Sealed)
-            if simulating and not getattr(thread, "is_pydev_daemon_thread", False):  # a debugger
-                raise UsageError(f"A thread cannot be started in a simulation. {THREAD_ADVICE}")
-            self._real_start(thread)
-
-        self._guarded_start = start
-
-    def __enter__(self) -> None:
-        with self._lock:
-            self._users += 1
-            if threading.Thread.start is not self._guarded_start and self._users == 1:
-                self._real_start = threading.Thread.start
-                threading.Thread.start = self._guarded_start  # type: ignore[method-assign,assignment]
-
-    def __exit__(self, *exc_info: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if threading.Thread.start is self._guarded_start and self._users == 0:
-                threading.Thread.start = self._real_start  # type: ignore[method-assign]
-
-
-no_threads = _ThreadGuard()

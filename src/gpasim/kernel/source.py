@@ -45,6 +45,10 @@ class Site(NamedTuple):
         """The text of the line, or "" if the file cannot be read."""
         return linecache.getline(self.file, self.line).strip()
 
+    def quoted(self) -> str:
+        """Return the place and, if it can be read, the line."""
+        return f"{self}: {code}" if (code := self.code) else str(self)
+
 
 def is_users(frame: FrameType) -> bool:
     """Tell whether `frame` runs the user's code rather than a library's."""

@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
+from gpasim.kernel.ordered_task import WakeUps
 from gpasim.kernel.units import format_ticks
 
 Task = asyncio.Task[Any]
@@ -20,6 +21,8 @@ class Tasks:
         """The simulation's own tasks, each with what to do if it is cancelled."""
         self.observer: Callable[[Task], None] | None = None
         """Is called with each host task when it is made, and again when it is done."""
+        self.made = 0
+        self.wake_ups = WakeUps()
         self._clock = clock
         self._names: dict[str, int] = {}
         self._failed: dict[Task, int] = {}

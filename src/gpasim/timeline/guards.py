@@ -68,7 +68,7 @@ class Deadline(_Block):
     def _expire(self) -> None:
         assert self._task is not None
         reason = explain(self._task, self._timeline._loop.tasks.alive())
-        where = f"\n  at {reason.site}: {reason.site.code}" if reason.site else ""
+        where = f"\n  at {reason.site.quoted()}" if reason.site else ""
         self._excuse = f"the task still {spelled_out(reason)}{where}"
         self._scope.cancel()
 

@@ -61,7 +61,7 @@ class Step:
         text = f"at {format_seconds(self.time)}, task {self.task!r} {self.what}"
         if self.site is None:
             return text
-        return f"{text}\n      {self.site}: {self.site.code}".rstrip(": ")
+        return f"{text}\n      {self.site.quoted()}"
 
 
 @attrs.frozen

@@ -1,4 +1,5 @@
 import asyncio
+from functools import partial
 
 import pytest
 
@@ -64,3 +65,16 @@ async def test_mistakes_leave_the_gpu_usable():
     with pytest.raises(GpaTimeout):
         await profile(gpu, Draw(duration=2 * ms), ["GPUTime"], timeout=1 * ms)
     assert len(await profile(gpu, [], ["GPUTime", "GPUBusy", "gputime"])) == 0
+
+
+@pytest.mark.parametrize(
+    ("card", "ticks"), [("Hawaii", [3000, 3000]), (CARD, [3000, 100_000, 103_000] * 2)]
+)
+def test_every_timing_event_reads_its_own_timestamp(card, ticks):
+    async def scenario(event):
+        await asyncio.sleep(1 * ms)
+        with gpasim.open_context(Gpu(card), hardware_counters=True) as context:
+            return (await profile(context, Draw(duration=30 * us), event))[event]
+
+    events = [f"GPUTime:0:{number}" for number in range(len(ticks))]
+    assert [gpasim.run(partial(scenario, event)).value for event in events] == ticks

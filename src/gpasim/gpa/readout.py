@@ -19,10 +19,6 @@ from gpasim.gpa.samples import Reading
 from gpasim.gpu.model.events import count_events
 from gpasim.gpu.probe import exposure_of
 
-# The timing block has these three events for bottom-to-bottom, then again for top-to-bottom.
-# Simulated work does not overlap within a queue, so both kinds read the same.
-_DURATION, _START, _END = range(3)
-
 
 class _Wiring(NamedTuple):
     columns: Columns
@@ -104,5 +100,8 @@ def _timestamps(
         durations.append(sum(durations))
         starts.append(min(starts, default=0))
         ends.append(max(ends, default=0))
-    rows = {_DURATION: durations, _START: starts, _END: ends}
-    return np.array([rows[event.id % 3] for event in one_pass._events], np.float64)
+    # Work does not overlap within a queue, so bottom-to-bottom and top-to-bottom read the same.
+    rows = {"DURATION": durations, "START": starts, "END": ends}
+    blocks = one_pass._session.counters.blocks
+    names = (blocks[event.block].events[event.id] for event in one_pass._events)
+    return np.array([rows[name.rpartition("_")[2]] for name in names], np.float64)

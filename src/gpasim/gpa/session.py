@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Any, Final, Self
 
 from gpasim.counters.catalogue import Catalogue, Counter, Plan
 from gpasim.errors import GpaError, GpaTimeout, InputError, Status
-from gpasim.gpa.passes import PassState, SessionPass
+from gpasim.gpa.passes import SessionPass
 from gpasim.gpa.readout import read_out, why_unreadable
 from gpasim.gpa.recorder import Recorder, checked_sample_id
 from gpasim.gpa.results import Results, SampleResult
 from gpasim.gpa.sample_type import SampleType
+from gpasim.gpa.waiting import first_failure, until_collected, until_run
 from gpasim.gpa.watchdog import Watchdog
 from gpasim.gpu.commands import CommandList
-from gpasim.kernel.units import TICKS_PER_SECOND, to_ticks
-from gpasim.kernel.waits import Node, Reason, counted, listing
+from gpasim.kernel.waits import counted, listing
 from gpasim.timeline.entries import Mark, State, Subject
 from gpasim.timeline.hazards import step_here
 from gpasim.timeline.stateful import Stateful
@@ -334,7 +334,7 @@ class Session(Stateful[SessionState]):
         return all(collected)
 
     def _not_ready(self, passes: Sequence[SessionPass]) -> bool:
-        if error := self._first_failure(passes):
+        if error := first_failure(passes):
             raise error
         self._timeline._loop.count_poll()
         return False
@@ -374,18 +374,7 @@ class Session(Stateful[SessionState]):
         index = _whole(pass_index, "A pass index")
         if not 0 <= index < len(self._passes):
             raise GpaError(Status.INDEX_OUT_OF_RANGE, self._no_such_pass(index))
-        one_pass = self._passes[index]
-        done = False
-
-        def ready() -> bool:
-            nonlocal done
-            stays_empty = one_pass._state is PassState.EMPTY and not self._is_running()
-            done = done or (not one_pass._discarded and (stays_empty or one_pass._state in _RAN))
-            return done or one_pass._dead_end() is not None
-
-        await self._until(ready, lambda: self._why_waiting(one_pass, [one_pass]), timeout)
-        if not done and (error := one_pass._dead_end()):
-            raise error
+        await until_run(self, self._passes[index], timeout)
 
     async def wait_result(
         self, sample_id: int, *, timeout: float | None = RESULT_TIMEOUT
@@ -427,31 +416,9 @@ class Session(Stateful[SessionState]):
             await super().reached(state, timeout=timeout)
 
     async def _collect(self, timeout: float | None) -> Plan:
-        """Wait until the session has ended and every pass has run, and collect them."""
-        begun = self._passes  # a reset replaces the list, and its passes then say so
-
-        def failure() -> Exception | None:
-            passes = begun or self._passes
-            return self._first_failure(passes) if passes else self._dead_end()
-
-        def complete() -> bool:
-            ended = self._state in (_ENDED, _COLLECTED)
-            return ended and all(one_pass._is_collectable() for one_pass in self._passes)
-
-        def why() -> Reason:
-            return self._why_waiting(f"the results of {self}", self._passes)
-
-        loop = self._timeline._loop
-        deadline = None if timeout is None else loop.ticks + to_ticks(timeout, "timeout")
-        while True:
-            await self._until(lambda: failure() is not None or complete(), why, timeout)
-            if error := failure():
-                raise error
-            if complete() and self._poll():  # a list can be added before this task gets to run
-                assert self._plan is not None
-                return self._plan
-            if deadline is not None:
-                timeout = max(deadline - loop.ticks, 0) / TICKS_PER_SECOND
+        await until_collected(self, timeout)
+        assert self._plan is not None
+        return self._plan
 
     def _read(self, plan: Plan) -> Results:
         self._watchdog.reading()
@@ -465,30 +432,13 @@ class Session(Stateful[SessionState]):
         text = f"{size} of {listing([c.name for c in self._recorded_counters()]) or 'thread trace'}"
         self._timeline._chat(self._subject, Mark("result", text, data=result))
 
-    @staticmethod
-    def _first_failure(passes: Sequence[SessionPass]) -> Exception | None:
-        for one_pass in passes:
-            if (one_pass._discarded or not one_pass._is_collectable()) and (
-                error := one_pass._dead_end()
-            ):
-                return error
-        return None
-
-    def _why_waiting(self, goal: object, passes: Sequence[SessionPass]) -> Reason:
-        lines: list[str] = []
-        blockers: list[Node] = []
-        for one_pass in passes:
-            if one_pass._state not in _RAN and len(lines) < 6:
-                more_lines, more_blockers = one_pass._missing()
-                lines += more_lines
-                blockers += more_blockers
-        lines = lines or [f"{self} is {self._state} and has not ended"]
-        return Reason("\n    ".join([f"waits for {goal}:", *lines]), blockers)
-
     # Checks
 
     def _is_running(self) -> bool:
         return self._state is _STARTED
+
+    def _has_ended(self) -> bool:
+        return self._state in (_ENDED, _COLLECTED)
 
     def _gone(self) -> GpaError | None:
         if not self._deleted:
@@ -527,9 +477,6 @@ class Session(Stateful[SessionState]):
 
     def _no_such_pass(self, index: int) -> str:
         return f"{self} has the passes 0 to {len(self._passes) - 1}, and no pass {index}."
-
-
-_RAN: Final = (PassState.READY, PassState.COLLECTED)
 
 
 def _whole(value: Any, what: str) -> int:

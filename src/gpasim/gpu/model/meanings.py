@@ -44,7 +44,6 @@ _ASSEMBLY = {
     "OUT_CLIPPED_DUAL": "",
     "BUSY": "assembly_time + assembly_stall_time + unclipped + clipped",
     "STALLED_ON_RASTERIZER": "assembly_stall_time",
-    "STALLED_ON_RASTERIZER_B": "assembly_stall_time",
 }
 
 _RASTERISER = {
@@ -77,7 +76,7 @@ _LAUNCHES = {
 _SEQUENCER = {
     "WAVES": "stage.waves_32 + stage.waves_64",
     "WAVES_32": "stage.waves_32",
-    "WAVE_CYCLES": "stage.level",
+    "WAVES_IN_FLIGHT": "stage.level",
     "WAVE32_INSTS": "stage.wave32_instructions",
     "THREADS": "stage.threads",
     "VALU_INSTS": "stage.valu",

@@ -1,0 +1,191 @@
+"""Prints the table of docs/performance.md. Give words, such as "stress", to pick rows."""
+
+import asyncio
+import functools
+import gc
+import math
+import os
+import runpy
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import workloads
+
+import gpasim
+
+HERE = Path(__file__).parent
+PEERS = Path(os.environ.get("GPASIM_PEERS", HERE.parents[2] / "shared" / "bench" / "peers.py"))
+OPERATIONS = 64_000
+
+
+def best(contenders, rounds=9, clock=time.process_time):
+    """Return each contender's least time. They take turns, so that noise hits them alike."""
+    least = [math.inf] * len(contenders)
+    for _ in range(rounds):
+        for index, contender in enumerate(contenders):
+            gc.collect()
+            start = clock()
+            contender()
+            least[index] = min(least[index], clock() - start)
+    return least
+
+
+def runner(scenario, *args, **kwargs):
+    return lambda: gpasim.run(functools.partial(scenario, *args, **kwargs))
+
+
+def python(*arguments, **options):
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+
+
+@functools.cache
+def peers():
+    return runpy.run_path(str(PEERS))
+
+
+def gpu_queues():
+    lists, durations = OPERATIONS // 16, peers()["_command_list"]
+    simpy, *ours = best(
+        [
+            lambda: peers()["simpy_queues"](OPERATIONS),
+            runner(workloads.queues, lists, durations, record_anew=False),
+            runner(workloads.queues, lists, durations, record_anew=True),
+            runner(workloads.queues_floor, lists, durations),
+        ]
+    )
+    again, anew, floor = (f"{simpy / seconds:.2f}x SimPy" for seconds in ours)
+    yield "queues workload on `Gpu` queues, lists submitted again", again
+    yield "the same, each list recorded anew", anew
+    yield "its floor: one timer and one future a list, no GPU layer", floor
+
+
+def plain_asyncio():
+    import async_solipsism
+    import looptime
+
+    def looptime_loop():
+        return looptime.patch_event_loop(asyncio.new_event_loop())
+
+    loops = [gpasim.SimLoop, looptime_loop, async_solipsism.EventLoop]
+    for name, (reference, workload) in peers()["WORKLOADS"].items():
+        ours = [functools.partial(peers()["run_on"], loop, workload) for loop in loops]
+        simpy, *rates = peers()["best_rates"]([reference, *ours], OPERATIONS, 7)
+        sim, loop, solipsism = (f"{rate / simpy:.2f}x" for rate in rates)
+        yield (
+            f"plain asyncio, {name}",
+            f"{sim} SimPy (looptime {loop}, async-solipsism {solipsism})",
+        )
+
+
+def stress():
+    def explore(runs, workers):
+        return lambda: gpasim.stress(workloads.example, runs=runs, workers=workers).check()
+
+    (seconds,) = best([explore(1000, None)], rounds=5)
+    yield "the tutorial's session under `stress`, one core", f"{1000 / seconds:,.0f} runs a second"
+    one, two = best([explore(10_000, 1), explore(10_000, 2)], rounds=3, clock=time.perf_counter)
+    yield "`stress` on two workers, 10,000 runs, start-up included", f"{one / two:.2f}x one"
+
+
+def planning():
+    code = (
+        "import time, sys, gpasim; catalogue = gpasim.counters_for(sys.argv[1])\n"
+        "for _ in 'ab':\n"
+        "    start = time.process_time(); catalogue.plan(catalogue.names)\n"
+        "    print(time.process_time() - start)"
+    )
+    cards = ["Hawaii", "RX 580", "RX Vega", "RX 5700 XT", "6800 XT", "7900 XTX", "9070 XT"]
+    timings = [
+        min(tuple(map(float, python("-c", code, card).split())) for _ in range(3)) for card in cards
+    ]
+    first, cached = max(timings)
+    yield (
+        "planning all counters, slowest generation",
+        f"{first * 1e3:.1f} ms the first time, {cached * 1e3:.2f} ms after",
+    )
+
+
+def samples():
+    names = gpasim.counters_for(workloads.CARD).names
+    (seconds,) = best([runner(workloads.samples, 1000, names)], rounds=3)
+    yield "1,000 samples with all 145 gfx103 counters, 28 passes", f"{seconds:.2f} s"
+
+
+def peak_bytes(run):
+    gc.collect()
+    tracemalloc.start()
+    run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def scaling():
+    sizes = {"commands": 16_000, "samples": 1000, "sessions": 200, "timers": 20_000}
+    for name, count in sizes.items():
+        runs = [runner(getattr(workloads, name), count * factor) for factor in (1, 10)]
+        small, large = best(runs, rounds=5)
+        memory = peak_bytes(runs[1]) / peak_bytes(runs[0])
+        yield (
+            f"ten times {count:,} {name}",
+            f"{large / small:.1f}x the time, {memory:.1f}x the memory",
+        )
+
+
+def memory():
+    def megabytes(count, keep):
+        # Linux's own figure for this process. getrusage would count the parent's peak too.
+        code = (
+            "import gpasim, workloads"
+            f"\ngpasim.run(lambda: workloads.commands({count}), keep={keep})"
+            "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+        )
+        return int(python("-c", code, cwd=HERE)) * 1024 / 1e6
+
+    yield "a million commands, whole process", f"{megabytes(10**6, None):.0f} MB"
+    short, long = megabytes(10**5, 10_000), megabytes(10**6, 10_000)
+    yield "with `keep=10_000`", f"{short:.0f} MB after 100,000, {long:.0f} MB after a million"
+
+
+def start_up():
+    def starter(*arguments, **options):
+        return lambda: python(*arguments, **options)
+
+    base, *ours = best(
+        [
+            starter("-c", "import numpy, anyio, attrs"),
+            starter("-c", "import gpasim"),
+            starter("-m", "gpasim", "--help"),
+            starter("-c", "from gpasim import Gpu, open_context, run"),
+        ],
+        clock=time.perf_counter,
+    )
+    names = ["`import gpasim`", "`gpasim --help`", "`from gpasim import Gpu, open_context, run`"]
+    for name, seconds in zip(names, ours, strict=True):
+        yield name, f"{seconds / base:.2f}x `import numpy, anyio, attrs`"
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "test_plain.py").write_text("def test_plain(): pass")
+        runs = [starter("-m", "pytest", *extra, cwd=folder) for extra in ([], ["-p", "no:gpasim"])]
+        loaded, blocked = best(runs, rounds=15, clock=time.perf_counter)
+    yield "what the plugin adds to a pytest run", f"{(loaded - blocked) * 1e3:.0f} ms"
+
+
+def main(words):
+    print("| what | measured |\n|---|---|")
+    for rows in (gpu_queues, plain_asyncio, stress, planning, samples, scaling, memory, start_up):
+        if words and not any(word in rows.__name__ for word in words):
+            continue
+        if rows in (gpu_queues, plain_asyncio) and not PEERS.exists():
+            print(f"| {rows.__name__} | skipped: point GPASIM_PEERS at the SimPy workloads |")
+            continue
+        for what, measured in rows():
+            print(f"| {what} | {measured} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

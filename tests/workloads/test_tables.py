@@ -172,6 +172,10 @@ def test_without_starts_the_order_is_the_files(load):
     assert [(p.work.name, p.start) for p in workload.pieces] == [(n, None) for n in "abc"]
 
 
+def test_a_guess_at_the_names_is_reported(load):
+    assert load("Index,duration_ms\n0,1").notes == ("'Index' was taken for the name.",)
+
+
 def test_a_unit_that_the_file_overrules_is_reported(load):
     workload = load(CLEAN, unit="us")
     assert list(workload) == EXPECTED

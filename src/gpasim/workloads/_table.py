@@ -75,6 +75,8 @@ class _Reader:
             self.builder.note(f"Columns not used: {', '.join(unused[:10])}")
         if (column := layout.roles.get("duration")) and column.rank == GUESSED:
             self.builder.note(f"{quoted(column.heading)} was taken for the duration")
+        if (column := layout.roles["name"]).role is None:
+            self.builder.note(f"{quoted(column.heading)} was taken for the name")
         if not layout.line:
             self.builder.note("There is no header, so each row was read as a name and a duration")
 

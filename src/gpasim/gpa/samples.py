@@ -133,7 +133,7 @@ class Part:
         self.source: Part | None = None
         self.probe: Probe | None = None
         self.reading: Reading | None = None
-        self.site, self.ticks, self.task = caller_site(), loop.ticks, loop.actor()
+        self.site, self.ticks, self.task = caller_site(2), loop.ticks, loop.actor()
         sample._parts.append(self)
 
     def step(self) -> Step:

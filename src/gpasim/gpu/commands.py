@@ -98,9 +98,9 @@ class CommandList(Job[CommandListState]):
         if self._program is not None:
             raise self._closed("add work")
         if len(work) == 1 and isinstance(work[0], Work):
-            self._costs.append(self._gpu._cost(work[0]))
+            self._costs.append(self._gpu._model.cost(work[0]))
         else:
-            self._costs += list(map(self._gpu._cost, flattened(work)))  # all, or on an error none
+            self._costs += list(map(self._gpu._model.cost, flattened(work)))
         return self
 
     def execute(self, secondary: CommandList) -> Self:

@@ -73,9 +73,8 @@ class Gpu(Stateful[GpuState]):
         self._lost = ""
         self._parts: dict[object, Any] = {}
         super().__init__(timeline, Subject("gpu", self._card.name + self._suffix), GpuState.READY)
-        model = cost_model(self._card)
-        self._cost = model.cost
-        self._engine = Engine(loop, "gpu" + self._suffix, model.clocks)
+        self._model = cost_model(self._card)
+        self._engine = Engine(loop, "gpu" + self._suffix, self._model.clocks)
         self._clock = DeviceClock(self)
         self._queues = [Queue(self, kind, kind + self._suffix) for kind in _KINDS]
         loop.reporters.append(self._unfinished)

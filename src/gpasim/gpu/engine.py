@@ -18,7 +18,6 @@ from gpasim.gpu.program import Program
 from gpasim.kernel.handles import Timer
 from gpasim.kernel.loop import SimLoop
 from gpasim.timeline.entries import Stretch, Subject
-from gpasim.timeline.stateful import resolve
 
 if TYPE_CHECKING:
     from gpasim.gpu.submission import Submission
@@ -78,6 +77,8 @@ class Engine:
         self._slowdown = _FULL
         self._epoch = self._virtual_epoch = 0
         self._timer: Timer | None = None
+        self._due: list[Execution] = []
+        """The lists that get to their stop when the timer fires."""
         self._probes: list[Probe] = []
         self._seen = 0
 
@@ -119,7 +120,8 @@ class Engine:
         """Take a list off the card. Follow with `settle`, unless another list starts at once."""
         if self._probes:
             self._tell_probes()
-        run.knots += (self._loop.ticks, self._virtual() - run.origin)
+        reached = run.target if run.waker is None else self._virtual()
+        run.knots += (self._loop.ticks, reached - run.origin)
         self.running.remove(run)
         self._shader_load -= run.program.shader_load
         self._memory_load -= run.program.memory_load
@@ -128,15 +130,20 @@ class Engine:
         """Work out the pace of the lists that run now, and set the timer for the nearest stop."""
         slowdown = _FULL
         if (others := len(self.running) - 1) > 0:
-            load = max(_FULL, self._shader_load, self._memory_load)
-            slowdown = min(load + _INTERFERENCE * others, _FULL + _FULL * others)
+            load = self._shader_load if self._shader_load > self._memory_load else self._memory_load
+            slowdown = (load if load > _FULL else _FULL) + _INTERFERENCE * others
+            if slowdown > _FULL + _FULL * others:  # never worse than taking turns
+                slowdown = _FULL + _FULL * others
         if slowdown != self._slowdown:
             self._new_epoch()
             self._slowdown = slowdown
         target = None
         for run in self.running:
-            if run.waker is not None and (target is None or run.target < target):
-                target = run.target
+            if run.waker is not None:
+                if target is None or run.target < target:
+                    target, self._due = run.target, [run]
+                elif run.target == target:
+                    self._due.append(run)
         due = None
         if target is not None and not self.hung:
             due = self._epoch - (self._virtual_epoch - target) * slowdown // _FULL  # rounds up
@@ -157,14 +164,13 @@ class Engine:
 
     def _arrive(self) -> None:
         self._timer = None
-        virtual = self._virtual()
-        due = [run for run in self.running if run.target <= virtual and run.waker is not None]
+        due = self._due
         if len(due) > 1 and self._loop.choices is not None:
             due = self._loop.choices.ordered("completion order", due, _queue_name)
         for run in due:
             waker, run.waker = run.waker, None
-            if waker is not None:
-                resolve(waker)
+            if waker is not None and not waker.done():
+                waker.set_result(None)
 
     def _offsets(self, program: Program) -> Sequence[int]:
         return (

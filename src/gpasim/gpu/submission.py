@@ -114,7 +114,7 @@ class Submission(Job[SubmissionState]):
         engine = gpu._engine
         self._enter(_RUNNING)
         for commands in self._lists:
-            program = commands._close()
+            program = commands._program or commands._close()
             if gpu._clock._drifting:
                 gpu._clock._drift()
             run = engine.start(self, commands._subject, program)

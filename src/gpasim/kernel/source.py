@@ -28,6 +28,15 @@ _LINKS: dict[type, tuple[str, str]] = {
 }
 
 
+class _IsLibrary(dict[str, bool]):
+    def __missing__(self, file: str) -> bool:
+        self[file] = answer = file.startswith(_LIBRARIES)
+        return answer
+
+
+_IS_LIBRARY = _IsLibrary()
+
+
 class Site(NamedTuple):
     """A line of the user's program."""
 
@@ -52,7 +61,7 @@ class Site(NamedTuple):
 
 def is_users(frame: FrameType) -> bool:
     """Tell whether `frame` runs the user's code rather than a library's."""
-    return not frame.f_code.co_filename.startswith(_LIBRARIES)
+    return not _IS_LIBRARY[frame.f_code.co_filename]
 
 
 def site_of(frame: FrameType) -> Site:
@@ -60,25 +69,22 @@ def site_of(frame: FrameType) -> Site:
     return Site(frame.f_code.co_filename, frame.f_lineno)
 
 
-def _caller_frame(skip: int) -> FrameType:
-    frame = sys._getframe(skip + 2)
-    while frame.f_code.co_filename.startswith(_LIBRARIES) and frame.f_back is not None:
-        frame = frame.f_back
-    return frame
-
-
 def caller_site(skip: int = 0) -> Site:
     """Return the innermost line of the user's code that led to this call.
 
     Each frame that is looked at costs an object, so a hot caller says how many are gpasim's own.
     """
-    frame = _caller_frame(skip)
+    frame = sys._getframe(skip + 1)
+    while _IS_LIBRARY[frame.f_code.co_filename] and frame.f_back is not None:
+        frame = frame.f_back
     return tuple.__new__(Site, (frame.f_code.co_filename, frame.f_lineno))
 
 
 def caller_traceback() -> TracebackType:
     """Return a traceback that points at `caller_site`, for an error that is raised later."""
-    frame = _caller_frame(0)
+    frame = sys._getframe(1)
+    while not is_users(frame) and frame.f_back is not None:
+        frame = frame.f_back
     return TracebackType(None, frame, frame.f_lasti, frame.f_lineno)
 
 

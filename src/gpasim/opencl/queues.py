@@ -76,7 +76,7 @@ class CommandQueue:
             problem = f"An OpenCL queue runs a Dispatch, a Copy or a Barrier, not {work!r}."
             raise ClError(ClStatus.CL_INVALID_VALUE, problem)
         waits = self._checked(wait)
-        self._context.gpu._cost(work)  # work that is too long is refused before it has an event
+        self._context.gpu._model.cost(work)  # work that is too long is refused before its event
         command = self._command(work.label, command_type, waits)
         command._commands.add(work)
         return self._push(command)

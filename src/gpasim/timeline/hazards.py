@@ -117,7 +117,7 @@ class HazardLog:
 
 def step_here(loop: SimLoop, what: str) -> Step:
     """Return the step that the running task is taking now."""
-    return Step(what, loop.ticks / TICKS_PER_SECOND, loop.actor(), caller_site())
+    return Step(what, loop.ticks / TICKS_PER_SECOND, loop.actor(), caller_site(2))
 
 
 def allowed_hazards(allow: Iterable[str] | bool) -> tuple[str, ...]:

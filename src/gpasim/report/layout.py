@@ -93,7 +93,7 @@ class _Sheet:
             lives = [self._record.life(subject) for subject in subjects]
         if kind == "recorder":  # most are over in no simulated time
             lives = [life for life in lives if life and life[-1].end > life[0].start]
-        if kind == "clock":
+        if kind in ("gpu", "clock"):  # here the state is the news
             lives = [[span for span in life if span.tone != "idle"] for life in lives]
             for span in (span for life in lives for span in life):
                 span.name, span.state = span.state, ""

@@ -7,7 +7,7 @@ from enum import Enum
 import attrs
 
 from gpasim.kernel.units import TICKS_PER_SECOND
-from gpasim.report.source import Reportable
+from gpasim.report.source import Reportable, unwrapped
 from gpasim.timeline.entries import Mark, Subject
 
 Step = tuple[int | None, str]
@@ -64,7 +64,7 @@ def _steps(run: Reportable, since: int, *, delays: bool) -> list[tuple[int, str]
         for ticks, subject, what in run.timeline._rows()
         if ticks >= since and (delays or not _comes_with_delay(subject, what))
     ]
-    how = "passes" if run.error is None else f"fails with {type(run.error).__name__}"
+    how = "passes" if run.error is None else f"fails with {type(unwrapped(run.error)).__name__}"
     return [*steps, (round(run.elapsed * TICKS_PER_SECOND), f"the run {how}")]
 
 

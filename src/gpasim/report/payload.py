@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
 import attrs
+import numpy as np
 
-from gpasim.report.chart import Chart, Flag, Lane, Span
+from gpasim.report.chart import Chart, Flag, Lane, Plot, Span
 from gpasim.report.layout import chart_of
 from gpasim.report.record import Record
 from gpasim.report.results import tables_of
@@ -16,6 +17,8 @@ from gpasim.report.source import Reportable, verdict
 from gpasim.timeline.entries import Subject
 
 _TONES: Final = {"idle": 0, "wait": 1, "busy": 2, "bad": 3}
+_MOST_INTERVALS: Final = 100_000
+"""A plot with more shows the peak of every few."""
 
 
 def payload_of(run: Reportable) -> dict[str, Any]:
@@ -36,14 +39,7 @@ def payload_of(run: Reportable) -> dict[str, Any]:
         "end": chart.end,
         "groups": groups,
         "arrows": packer.arrows(chart),
-        "plots": [
-            {
-                "name": plot.name,
-                "unit": plot.unit,
-                "series": [[_steps(edges), _finite(values)] for edges, values in plot.series],
-            }
-            for plot in chart.plots
-        ],
+        "plots": [_plot(plot) for plot in chart.plots],
         "tables": [
             {
                 "title": table.title,
@@ -144,6 +140,16 @@ class _Packer:
     def _indices(self, texts: Iterable[str]) -> list[int]:
         known = self._texts
         return [known.setdefault(text, len(known)) for text in texts]
+
+
+def _plot(plot: Plot) -> dict[str, Any]:
+    merged = -(-sum(len(values) for _, values in plot.series) // _MOST_INTERVALS)
+    series = []
+    for edges, values in plot.series:
+        peaks = np.fmax.reduceat(values, range(0, len(values), merged)).tolist()
+        short = [float(f"{peak:.7g}") if peak % 1 else peak for peak in peaks]
+        series.append([_steps([*edges[:-1:merged], edges[-1]]), _finite(short)])
+    return {"name": plot.name, "unit": plot.unit, "merged": merged, "series": series}
 
 
 def _has_only_namesake(span: Span) -> bool:

@@ -12,6 +12,7 @@ from typing import Final
 
 from gpasim.report.chart import Chart, Flag, Span, Track
 from gpasim.report.layout import chart_of
+from gpasim.report.record import Record
 from gpasim.report.source import Reportable, verdict
 
 FORMAT: Final = 1
@@ -22,8 +23,9 @@ _EXPLICIT_ORDER: Final = 3  # TrackDescriptor.ChildTracksOrdering
 
 def trace_of(run: Reportable) -> bytes:
     """Return the trace. Its timestamps are simulated nanoseconds."""
-    chart = chart_of(run)
-    trace = _Trace(chart)
+    record = Record(run)
+    chart = chart_of(run, record)
+    trace = _Trace(chart, record)
     root = trace.track(run.name, None)
     about = _note("format", str(FORMAT)) + _note("verdict", verdict(run))
     trace.event(chart.start, root, _INSTANT, _label("gpasim", "about") + about)
@@ -46,9 +48,12 @@ def trace_of(run: Reportable) -> bytes:
 class _Trace:
     """A trace in the making."""
 
-    def __init__(self, chart: Chart) -> None:
+    def __init__(self, chart: Chart, record: Record) -> None:
+        self._record = record
+        self._turn = 0
+        """Orders the events of one instant, so that a flow starts before it ends."""
         self._tracks: list[bytes] = []
-        self._events: list[tuple[int, bytes]] = []
+        self._events: list[tuple[int, int, bytes]] = []
         self._flows: dict[Span | Flag, list[bytes]] = {}
         self._submits: dict[Span | Flag, list[tuple[int, bytes]]] = {}
         for number, arrow in enumerate(chart.arrows, 1):
@@ -69,12 +74,15 @@ class _Trace:
         return uuid
 
     def event(self, ticks: int, track: int, kind: int, fields: bytes = b"") -> None:
-        self._events.append((ticks, _nested(11, _number(9, kind) + _number(11, track) + fields)))
+        self._events.append((ticks, self._turn, _nested(11, _head(kind, track) + fields)))
 
     def fill(self, uuid: int, track: Track) -> None:
         """Write a track's spans as slices, and its flags as instants."""
         for span in track.spans:
+            if span.kind == "submission" and (ran := self._record.entered(span.subject, "RUNNING")):
+                self._turn = ran.order
             self._slice(uuid, span)
+        self._turn = 0
         for flag in track.flags:
             headline = flag.text.partition("\n")[0]
             fields = _label(f"{flag.category}: {headline}", flag.category)
@@ -98,13 +106,19 @@ class _Trace:
 
     def finished(self) -> bytes:
         """Return the file. The sort is stable, which keeps slices of one instant nested."""
-        self._events.sort(key=lambda event: event[0])
+        self._events.sort(key=lambda event: event[:2])
         sequence = _number(10, 1)
         packets = [track + sequence for track in self._tracks]
-        packets += [_number(8, ticks) + event + sequence for ticks, event in self._events]
+        packets += [_number(8, ticks) + event + sequence for ticks, _, event in self._events]
         return b"".join([_nested(1, packet) for packet in packets])
 
 
+@functools.lru_cache(maxsize=256)
+def _head(kind: int, track: int) -> bytes:
+    return _number(9, kind) + _number(11, track)
+
+
+@functools.lru_cache(maxsize=1024)
 def _label(name: str, category: str) -> bytes:
     return _text(23, name) + _text(22, category)
 
@@ -114,6 +128,8 @@ def _note(name: str, value: str) -> bytes:
 
 
 def _varint(value: int) -> bytes:
+    if value < 0x80:
+        return value.to_bytes()
     out = bytearray()
     while value > 0x7F:
         out.append(value & 0x7F | 0x80)

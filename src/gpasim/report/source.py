@@ -35,12 +35,19 @@ def verdict(run: Reportable) -> str:
     took = format_seconds(run.elapsed)
     parts = [f"passed in {took}"]
     if run.error is not None:
-        parts = [f"failed with {type(run.error).__name__} at {took}"]
+        parts = [f"failed with {type(unwrapped(run.error)).__name__} at {took}"]
     if run.seed is not None:
         parts.append(f"seed {run.seed}")
     if run.hazards:
         parts.append(counted(len(run.hazards), "hazard"))
     return ", ".join(parts)
+
+
+def unwrapped(error: BaseException) -> BaseException:
+    """Return the error that task groups have wrapped, if they hold only one."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error
 
 
 def failure_text(error: BaseException) -> str:
@@ -59,7 +66,8 @@ def failure_text(error: BaseException) -> str:
         if one.__cause__ is not None:
             add(one.__cause__, "Caused by ")
 
-    add(error, "")
+    add(unwrapped(error), "")
+    add(error, "Raised in ")
     return "\n".join(lines)
 
 

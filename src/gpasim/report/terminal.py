@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
-from typing import Final, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
@@ -25,7 +25,13 @@ _WEIGHTS: Final = {"idle": 1, "wait": 2, "busy": 3, "bad": 4}
 _STYLES: Final = {"idle": "dim", "wait": "dim", "bad": "red"}
 _KIND_COLOURS: Final = {"task": "blue", "submission": "green", "command": "green"}
 _SIGNS: Final = {"failure": "X", "hazard": "!", "fault": "F", "timeout": "T"}
-_MEANINGS: Final = {"busy": "busy", "wait": "waiting", "idle": "idle", "bad": "in trouble"}
+_MEANINGS: Final = {
+    "busy": "busy",
+    "brief": "briefly busy",
+    "wait": "waiting",
+    "idle": "idle",
+    "bad": "in trouble",
+}
 
 
 class _Ink(NamedTuple):
@@ -38,10 +44,10 @@ class _Ink(NamedTuple):
 
 
 _UNICODE: Final = _Ink(
-    {"idle": "··", "wait": "░░", "busy": "█▓", "bad": "xx"}, "▁▂▃▄▅▆▇█", "─", "┬", "…"
+    {"idle": "··", "wait": "░░", "busy": "█▓", "brief": "│", "bad": "xx"}, "▁▂▃▄▅▆▇█", "─", "┬", "…"
 )
 _ASCII: Final = _Ink(
-    {"idle": "..", "wait": "--", "busy": "#=", "bad": "xx"}, "_.:-=+*#", "-", "+", "~"
+    {"idle": "..", "wait": "--", "busy": "#=", "brief": "|", "bad": "xx"}, "_.:-=+*#", "-", "+", "~"
 )
 
 
@@ -139,29 +145,41 @@ class _Picture:
         yield self._line("", Text(labels or format_ticks(chart.start), "dim"))
         yield self._line("", Text("".join(rule), "dim"))
 
-    def _lane(self, tracks: Sequence[Sequence[Span]]) -> Text:
-        """Draw all tracks on one line. In each column, the gravest span wins."""
-        owners: list[Span | None] = [None] * self._width
-        weights = [0] * self._width
+    def _owners(self, tracks: Sequence[Sequence[Span]]) -> list[Span | Literal["brief"] | None]:
+        """Return the gravest span in each column, or "brief" if little of the column is busy."""
+        chart = self._chart
+        size = (chart.end - chart.start) / self._width
+        owners: list[Span | Literal["brief"] | None] = [None] * self._width
+        weights, filled = [0] * self._width, [0] * self._width
         for span in (span for track in tracks for span in track):
-            first = self._column(span.start)
-            last = self._width if span.end >= self._chart.end else self._column(span.end)
-            # A span too short for a column of its own yields to one that has it in full.
-            weight = 5 * (last > first or span.tone == "bad") + _WEIGHTS[span.tone]
+            first, length = self._column(span.start), span.end - span.start
+            last = self._width if span.end >= chart.end else self._column(span.end)
+            # A span that is shorter than a column yields to a longer one.
+            weight = 5 * (length >= size or span.tone == "bad") + _WEIGHTS[span.tone]
+            filled[first] += length * (span.tone == "busy")
             for at in range(first, max(last, first + 1)):
                 if weight > weights[at]:
                     owners[at], weights[at] = span, weight
+        for at, weight in enumerate(weights):
+            if weight == _WEIGHTS["busy"] and filled[at] < size / 3:
+                owners[at] = "brief"
+        return owners
+
+    def _lane(self, tracks: Sequence[Sequence[Span]]) -> Text:
+        """Draw all tracks on one line."""
         line, turn = Text(), 0
-        for owner, count in _stretches(owners):
-            if owner is None:
-                line.append(" " * count)
+        for owner, same in groupby(self._owners(tracks)):
+            count = len(list(same))
+            if owner is None or isinstance(owner, str):
+                self._used.add(owner or "")
+                line.append((self._ink.tones[owner][0] if owner else " ") * count)
                 turn = 0
                 continue
             self._used.add(owner.tone)
             glyph = self._ink.tones[owner.tone][turn % 2]
-            turn = turn + 1 if owner.tone == "busy" else 0
+            turn = turn + 1 if owner.tone == "busy" and count > 1 else 0
             style = _STYLES.get(owner.tone) or _KIND_COLOURS.get(owner.kind, "magenta")
-            names = (self._safe(name) for name in (owner.label, owner.name))
+            names = (self._safe(name[:count]) for name in (owner.label, owner.name))
             name = next((name for name in names if cell_len(name) + 2 <= count), "")
             line.append(glyph, style)
             line.append(name, f"{style} reverse" if owner.tone == "busy" else style)
@@ -191,7 +209,9 @@ class _Picture:
 
     def _alarm(self, flag: Flag) -> Text:
         headline = flag.text.partition("\n")[0]
-        text = f"{flag.category} at {format_ticks(flag.time)}: {headline}"
+        named = flag.category in ("fault", "timeout") and flag.subject.kind != "run"
+        where = f" on {flag.subject}" if named else ""
+        text = f"{flag.category} at {format_ticks(flag.time)}{where}: {headline}"
         fitted = self._fitted(text, max(1, self._full - 2))
         return Text.assemble((_SIGNS[flag.category], "bold red"), " ", fitted)
 
@@ -211,7 +231,3 @@ def _rows(chart: Chart) -> list[tuple[str, list[Sequence[Span]]]]:
             rows.insert(at, ("  commands", [one.children for one in lists]))
             room -= 1
     return rows
-
-
-def _stretches(cells: Sequence[Span | None]) -> Iterator[tuple[Span | None, int]]:
-    return ((owner, len(list(same))) for owner, same in groupby(cells))

@@ -34,17 +34,23 @@ function factsOf({ run, id }) {
       }
     }
   }
-  return [...facts, ["of", run.lineage(run.subjectOf(id))]];
+  return [...facts, ["of", run.lineage(run.subjectOf(id)).join(" › ")]];
 }
 
 function factList(facts) {
-  const pairs = facts.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]);
+  const pairs = facts.flatMap(([name, value]) => [
+    element("dt", {}, name),
+    element("dd", {}, value),
+  ]);
   return element("dl", {}, ...pairs);
 }
 
 function linksOf({ run, id }) {
   const links = [];
-  for (const [here, there] of [["target", "source"], ["source", "target"]]) {
+  for (const [here, there] of [
+    ["target", "source"],
+    ["source", "target"],
+  ]) {
     const arrows = run.arrowsAt(here, id);
     for (const at of arrows.slice(0, MOST_LINKS)) {
       const other = { run, id: run.arrows[there][at] };
@@ -97,6 +103,7 @@ function plotTooltip(plot, time) {
         ["value", `${formatAmount(values[at], plot.unit)} (modelled)`],
         ["from", `${formatTime(edges[at])} to ${formatTime(edges[at + 1])}`],
       ];
+      if (plot.merged > 1) facts.push(["peak of", `${plot.merged} intervals`]);
       return [element("strong", {}, plot.name), factList(facts)];
     }
   }

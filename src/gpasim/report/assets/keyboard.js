@@ -31,7 +31,9 @@ function followArrow(here, there) {
 
 function nextAlarm(step) {
   const alarms = RUNS.flatMap((run) => run.alarms.map((id) => ({ run, id })));
-  const at = alarms.findIndex(({ run, id }) => run === view.selected?.run && id === view.selected.id);
+  const at = alarms.findIndex(
+    ({ run, id }) => run === view.selected?.run && id === view.selected.id,
+  );
   if (alarms.length) reveal(alarms.at((Math.max(at, step < 0 ? 0 : -1) + step) % alarms.length));
   showPanel("details");
 }
@@ -59,7 +61,9 @@ const selectedLane = () => view.selected?.run.rowOf(view.selected.id).lane;
 const pointedTime = () => (view.pointerX > view.margin ? timeAt(view.pointerX) : undefined);
 
 function scrollPanes(pages) {
-  const longest = view.panes.reduce((a, b) => (b.content - b.height > a.content - a.height ? b : a));
+  const longest = view.panes.reduce((a, b) =>
+    b.content - b.height > a.content - a.height ? b : a,
+  );
   scrollPane(longest, pages * longest.height);
 }
 
@@ -78,7 +82,8 @@ const SHORTCUTS = {
   "]": () => followArrow("source", "target"),
   e: nextAlarm,
   n: nextMatch,
-  p: () => DATA.partings.length && showParting(DATA.partings[partingsShown++ % DATA.partings.length]),
+  p: () =>
+    DATA.partings.length && showParting(DATA.partings[partingsShown++ % DATA.partings.length]),
   c: (step) => {
     const group = selectedLane()?.group;
     if (step < 0 || !group) foldAll();

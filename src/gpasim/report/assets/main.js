@@ -30,11 +30,16 @@ function fillBanner() {
     const link = element("button", { className: "link", onclick }, parting.title);
     const steps = parting.steps.flatMap(([time, text], at) => [
       element("span", { className: "badge" }, "AB"[at]),
-      element("span", { className: "step", title: text }, `${time === null ? "never" : formatTime(time)}: ${text}`),
+      element(
+        "span",
+        { className: "step", title: text },
+        `${time === null ? "never" : formatTime(time)}: ${text}`,
+      ),
     ]);
     return element("p", {}, link, ...steps);
   });
-  if (RUNS.length > 1 && !lines.length) lines.push(element("p", {}, "The two timelines are the same."));
+  if (RUNS.length > 1 && !lines.length)
+    lines.push(element("p", {}, "The two timelines are the same."));
   for (const run of RUNS.filter((one) => one.dropped)) {
     const whose = RUNS.length > 1 ? `Timeline ${"AB"[RUNS.indexOf(run)]}` : "The timeline";
     const gone = `${formatNumber(run.dropped)} entries up to ${formatTime(run.start)} are gone`;

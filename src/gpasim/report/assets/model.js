@@ -28,7 +28,8 @@ class Run {
       .sort((a, b) => this.startOf(a) - this.startOf(b));
     this.alarmTimes = this.alarms.map((id) => this.startOf(id));
     this.troubles = [...spans.start.keys()].filter(
-      (id) => this.toneOf(id) === BAD || (this.isUnfinished(id) && this.kindOf(id) === "submission"),
+      (id) =>
+        this.toneOf(id) === BAD || (this.isUnfinished(id) && this.kindOf(id) === "submission"),
     );
   }
 
@@ -66,28 +67,46 @@ class Run {
     if (group.lanes.length) this.groups.splice(this.groups.length - driver, 0, group);
   }
 
-  startOf(id) { return id < 0 ? this.flags.time[~id] : this.spans.start[id]; }
-  endOf(id) { return id < 0 ? this.flags.time[~id] : this.spans.end[id]; }
-  kindOf(id) { return this.texts[id < 0 ? this.flags.category[~id] : this.spans.kind[id]]; }
-  nameOf(id) { return this.texts[id < 0 ? this.flags.text[~id] : this.spans.name[id]]; }
-  stateOf(id) { return id < 0 ? "" : this.texts[this.spans.state[id]]; }
-  subjectOf(id) { return id < 0 ? this.flags.subject[~id] : this.spans.subject[id]; }
-  rowOf(id) { return this.rows[id < 0 ? this.flagRows[~id] : this.spanRows[id]]; }
-  toneOf(span) { return this.spans.look[span] & 3; }
-  isUnfinished(span) { return this.spans.look[span] >= 4; }
+  startOf(id) {
+    return id < 0 ? this.flags.time[~id] : this.spans.start[id];
+  }
+  endOf(id) {
+    return id < 0 ? this.flags.time[~id] : this.spans.end[id];
+  }
+  kindOf(id) {
+    return this.texts[id < 0 ? this.flags.category[~id] : this.spans.kind[id]];
+  }
+  nameOf(id) {
+    return this.texts[id < 0 ? this.flags.text[~id] : this.spans.name[id]];
+  }
+  stateOf(id) {
+    return id < 0 ? "" : this.texts[this.spans.state[id]];
+  }
+  subjectOf(id) {
+    return id < 0 ? this.flags.subject[~id] : this.spans.subject[id];
+  }
+  rowOf(id) {
+    return this.rows[id < 0 ? this.flagRows[~id] : this.spanRows[id]];
+  }
+  toneOf(span) {
+    return this.spans.look[span] & 3;
+  }
+  isUnfinished(span) {
+    return this.spans.look[span] >= 4;
+  }
 
   labelOf(id) {
     const state = this.stateOf(id);
     return firstLine(this.nameOf(id)) + (state && `: ${state}`);
   }
 
-  /** Names a subject and all that it belongs to. */
+  /** Names all that a subject belongs to, and last the subject. */
   lineage(subject) {
     const names = [];
     for (let at = subject; at >= 0; at = this.subjects.parent[at]) {
       names.unshift(`${this.texts[this.subjects.kind[at]]} ${this.texts[this.subjects.name[at]]}`);
     }
-    return names.join(" › ");
+    return names;
   }
 
   /** Returns at most `most` of a subject's changes of state, around `time`. */
@@ -121,7 +140,9 @@ class Run {
 
   /** Returns a row's spans as a strip: starts and ends in order, and the id at each index. */
   stripOf(row) {
-    const [start, end] = [this.spans.start, this.spans.end].map((a) => a.subarray(row.from, row.to));
+    const [start, end] = [this.spans.start, this.spans.end].map((a) =>
+      a.subarray(row.from, row.to),
+    );
     return (row.strip ??= { start, end, idAt: (at) => row.from + at });
   }
 

@@ -13,7 +13,9 @@ function paintRuler() {
     const x = Math.round(xOf(at * step));
     rectangle(colours.grid, x, RULER, 1, view.height);
     rectangle(colours.line, x, 8, 1, RULER - 8);
-    write(at ? formatTime(at * step) : "0", colours.faint, x + 4, RULER / 2 + 3);
+    const label = at ? formatTime(at * step) : "0";
+    const fits = x + 4 + pen.measureText(label).width < view.width;
+    if (fits) write(label, colours.faint, x + 4, RULER / 2 + 3);
   }
   const share = (time) => clamp((time - FIRST) / (LAST - FIRST), 0, 1) * (view.width - view.margin);
   const length = Math.max(4, share(view.to) - share(view.from));
@@ -31,7 +33,7 @@ function paintScrollBar({ top, height, content, scroll }) {
 function alarmsInView(run) {
   const [times, shown] = [run.alarmTimes, []];
   const rank = (id) => ALARMS.indexOf(run.kindOf(id));
-  for (let at = firstFrom(times, view.from); at < times.length && times[at] <= view.to; ) {
+  for (let at = firstFrom(times, view.from); at < times.length && times[at] <= view.to;) {
     const next = firstFrom(times, timeAt(xOf(times[at]) + 18), at + 1);
     shown.push(run.alarms.slice(at, next).reduce((a, b) => (rank(b) < rank(a) ? b : a)));
     at = next;
@@ -57,7 +59,8 @@ function paintPaneHead(pane) {
   clipped(view.margin, top, view.width - view.margin, PANE_HEAD, () => {
     alarms.forEach((id, at) => {
       const [x, kind] = [xOf(run.startOf(id)), run.kindOf(id)];
-      const after = (at + 1 < alarms.length ? xOf(run.startOf(alarms[at + 1])) : view.width) - x - 24;
+      const after =
+        (at + 1 < alarms.length ? xOf(run.startOf(alarms[at + 1])) : view.width) - x - 24;
       const before = x - free - 22;
       rectangle(colours[kind], x - 8, top + 5, 16, 16);
       pen.textAlign = "center";
@@ -65,14 +68,22 @@ function paintPaneHead(pane) {
       const leftward = before > after;
       pen.textAlign = leftward ? "right" : "left";
       const room = Math.min(leftward ? before : at + 1 < alarms.length ? after / 2 : after, 620);
-      const used = room > 40 ? write(run.labelOf(id), colours[kind], x + (leftward ? -13 : 13), y + 1, room) : 0;
+      const used =
+        room > 40
+          ? write(run.labelOf(id), colours[kind], x + (leftward ? -13 : 13), y + 1, room)
+          : 0;
       free = x + 8 + (leftward ? 0 : used + 5);
     });
   });
 }
 
 function titleOf(run) {
-  if (RUNS.length === 1) return run.alarms.length ? "What went wrong" : "No fault or hazard";
+  if (RUNS.length === 1)
+    return run.failed
+      ? "What went wrong"
+      : run.alarms.length
+        ? "Faults and hazards"
+        : "No fault or hazard";
   return `Run ${"AB"[RUNS.indexOf(run)]} (${run.failed ? "failed" : "passed"})`;
 }
 
@@ -84,7 +95,8 @@ function eachBox(pane, ids, paint) {
     const end = run.endOf(id);
     if (end < view.from || run.startOf(id) > view.to) continue;
     const y = Math.floor(run.rowOf(id).y / 3);
-    if (Math.abs(end - drawn.get(y)) < slack || Math.abs(3 * y - pane.scroll) > pane.height + ROW) continue;
+    if (Math.abs(end - drawn.get(y)) < slack || Math.abs(3 * y - pane.scroll) > pane.height + ROW)
+      continue;
     drawn.set(y, end);
     paint(visibleBox({ run, id }), id);
   }
@@ -109,7 +121,10 @@ function paintOverlays(pane) {
     diamond(colour, box.left, box.top + box.height / 2, 5);
   }
   if (view.arrows) paintArrows(pane);
-  for (const [item, width] of [[view.hovered, 1], [view.selected, 2]]) {
+  for (const [item, width] of [
+    [view.hovered, 1],
+    [view.selected, 2],
+  ]) {
     if (item?.run !== run) continue;
     [pen.strokeStyle, pen.lineWidth] = [colours.text, width];
     pen.strokeRect(...visibleBox(item));
@@ -142,7 +157,13 @@ function paintArrows(pane) {
   }
   pen.globalAlpha = search.text ? 0.25 : 0.7;
   if (plain.length <= MOST_ARROWS) for (const at of plain) paintArrow(run, at, 1);
-  else write("Zoom in to see arrows", colours.faint, view.width - 140, pane.top - pane.scroll + GROUP_HEAD / 2);
+  else
+    write(
+      "Zoom in to see arrows",
+      colours.faint,
+      view.width - 140,
+      pane.top - pane.scroll + GROUP_HEAD / 2,
+    );
   pen.globalAlpha = 1;
   if (strong.length <= MOST_ARROWS) for (const at of strong) paintArrow(run, at, 1.8);
 }
@@ -152,14 +173,15 @@ function paintArrow(run, at, width) {
   const far = (x) => clamp(x, -view.width, 2 * view.width);
   const [x0, x1] = [far(xOf(run.arrows.time[at])), far(to.left) + 2];
   const down = to.top >= from.top ? 1 : -1;
-  const y0 = from.top + from.height / 2 + down * Math.max(0, from.height / 2 - 2);
+  const leaves = to.top > from.top ? 1 : -1; // within one row, it hops over the top
+  const y0 = from.top + from.height / 2 + leaves * Math.max(0, from.height / 2 - 2);
   const y1 = to.top + to.height / 2 - (down * to.height) / 2;
-  const bend = down * Math.max(12, Math.abs(y1 - y0) / 2);
+  const bend = Math.max(12, Math.abs(y1 - y0) / 2);
   const colour = run.texts[run.arrows.kind[at]] === "submit" ? colours.submit : colours.fence;
   [pen.strokeStyle, pen.fillStyle, pen.lineWidth] = [colour, colour, width];
   pen.beginPath();
   pen.moveTo(x0, y0);
-  pen.bezierCurveTo(x0, y0 + bend, x1, y1 - bend, x1, y1 - 3 * down);
+  pen.bezierCurveTo(x0, y0 + leaves * bend, x1, y1 - down * bend, x1, y1 - 3 * down);
   pen.stroke();
   pen.beginPath();
   pen.arc(x0, y0, 2, 0, 2 * Math.PI);

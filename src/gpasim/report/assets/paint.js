@@ -4,8 +4,16 @@
 const pen = canvas.getContext("2d", { alpha: false });
 const FONT = '11px system-ui, "Segoe UI", "Liberation Sans", sans-serif';
 const KIND_HUES = {
-  task: 255, sample: 190, capture: 210, pass: 295, session: 335, context: 270, clock: 230,
-  event: 165, trace: 80, "trace on device": 80,
+  task: 255,
+  sample: 190,
+  capture: 210,
+  pass: 295,
+  session: 335,
+  context: 270,
+  clock: 230,
+  event: 165,
+  trace: 80,
+  "trace on device": 80,
 };
 const NAMED_KINDS = ["submission", "list", "command"];
 const NAME_HUES = [240, 150, 70, 300, 195, 120, 340, 270, 50, 95, 215, 170];
@@ -13,7 +21,8 @@ const colours = {};
 
 function readColours() {
   const style = getComputedStyle(document.documentElement);
-  const names = "paper panel line grid text faint accent good idle wait bad mark hazard fault timeout";
+  const names =
+    "paper panel line grid text faint accent good idle wait bad mark hazard fault timeout";
   for (const name of `${names} failure submit fence match shade on-span`.split(" ")) {
     colours[name] = style.getPropertyValue(`--${name}`).trim();
   }
@@ -61,7 +70,8 @@ function write(text, colour, x, y, room = 2000) {
 
 function paintStrip(run, { start, end, idAt }, top, height) {
   const [scale, zero] = [pixelsPerTick(), view.from];
-  const pixel = (time) => clamp(view.margin + (time - zero) * scale, view.margin - 9, view.width + 9);
+  const pixel = (time) =>
+    clamp(view.margin + (time - zero) * scale, view.margin - 9, view.width + 9);
   let block = null;
   let at = firstFrom(end, view.from);
   const flush = () => {
@@ -116,7 +126,7 @@ function paintFlags(run, row, top) {
   let at = firstFrom(times, view.from, row.flagsFrom, row.flagsTo);
   const crowded = firstFrom(times, view.to, at, row.flagsTo) - at > view.width / 16;
   while (at < row.flagsTo && times[at] <= view.to) {
-    const [x, colour] = [xOf(times[at]), run.kindOf(~at) === "signal" ? colours.fence : colours.mark];
+    const [x, colour] = [xOf(times[at]), colourOfFlag(run.kindOf(~at))];
     const next = firstFrom(times, timeAt(x + (crowded ? 3 : 6)), at + 1, row.flagsTo);
     if (crowded) rectangle(colour, Math.round(x), y + 3, 1, 5);
     else diamond(colour, x, y, 4);
@@ -127,6 +137,10 @@ function paintFlags(run, row, top) {
     }
     at = next;
   }
+}
+
+function colourOfFlag(kind) {
+  return colours[ALARMS.includes(kind) ? kind : kind === "signal" ? "fence" : "mark"];
 }
 
 function diamond(colour, x, y, size) {
@@ -211,7 +225,8 @@ function clipped(x, y, width, height, paint) {
 
 function paintPane(pane) {
   const [run, top, wide] = [pane.run, pane.top - pane.scroll, view.width - view.margin];
-  const inView = (y, height) => height > 0 && y + height > pane.scroll && y < pane.scroll + pane.height;
+  const inView = (y, height) =>
+    height > 0 && y + height > pane.scroll && y < pane.scroll + pane.height;
   const groups = run.groups.filter((group) => inView(group.y, GROUP_HEAD));
   const lanes = run.groups.flatMap((g) => g.lanes).filter((lane) => inView(lane.y, lane.height));
   clipped(0, pane.top, view.width, pane.height, () => {

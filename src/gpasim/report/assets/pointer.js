@@ -111,14 +111,15 @@ function listenToPointer() {
   canvas.addEventListener("wheel", turnWheel, { passive: false });
 
   const bar = byId("bar");
-  bar.onpointerdown = (event) => event.target.closest("button") || bar.setPointerCapture(event.pointerId);
+  bar.onpointerdown = (event) =>
+    event.target.closest("button") || bar.setPointerCapture(event.pointerId);
   bar.onpointermove = (event) => {
-    if (bar.hasPointerCapture(event.pointerId)) setPanelHeight(1 - (event.clientY - 14) / innerHeight);
+    if (bar.hasPointerCapture(event.pointerId))
+      setPanelHeight(1 - (event.clientY - 14) / innerHeight);
   };
 }
 
 function turnWheel(event) {
-  event.preventDefault();
   const [x, y] = pointOf(event);
   const { pane } = whatIsAt(x, y);
   const [across, down] = [event.deltaX, event.deltaY].map((d) => d * (event.deltaMode ? 30 : 1));
@@ -127,7 +128,10 @@ function turnWheel(event) {
   } else if (event.shiftKey || Math.abs(across) > Math.abs(down)) {
     pan((across || down) / pixelsPerTick());
   } else {
+    const before = pane.scroll;
     scrollPane(pane, down);
+    if (pane.scroll === before) return; // a notebook around the page may scroll instead
   }
+  event.preventDefault();
   hover(event);
 }

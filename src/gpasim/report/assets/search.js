@@ -26,7 +26,8 @@ function find(text) {
   search.found.sort((a, b) => a.run.startOf(a.id) - b.run.startOf(b.id));
   search.at = -1;
   const count = search.found.length;
-  byId("matches").value = search.text && `${formatNumber(count)} ${count === 1 ? "match" : "matches"}`;
+  byId("matches").value =
+    search.text && `${formatNumber(count)} ${count === 1 ? "match" : "matches"}`;
   repaint();
 }
 

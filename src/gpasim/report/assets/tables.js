@@ -24,9 +24,17 @@ function sortableTable({ title, columns, rows, activate }) {
   function cell(row, at) {
     const value = row[at];
     const { format, basis } = columns[at];
-    const text = format ? format(value) : basis && value !== "" ? formatNumber(value) : String(value);
+    const text = format
+      ? format(value)
+      : basis && value !== ""
+        ? formatNumber(value)
+        : String(value);
     const link = activate && at === 0 && element("button", { className: "link" }, text);
-    return element("td", { className: classOf(at), title: basis ? String(value) : "" }, link || text);
+    return element(
+      "td",
+      { className: classOf(at), title: basis ? String(value) : "" },
+      link || text,
+    );
   }
 
   function addRows() {
@@ -50,7 +58,12 @@ function sortableTable({ title, columns, rows, activate }) {
 
   const heads = columns.map(({ name, unit, basis }, at) => {
     const small = element("small", {}, [unit, basis].filter(Boolean).join(" · "));
-    const button = element("button", { onclick: () => sortBy(at) }, element("span", {}, name), small);
+    const button = element(
+      "button",
+      { onclick: () => sortBy(at) },
+      element("span", {}, name),
+      small,
+    );
     return element("th", { scope: "col", className: classOf(at) }, button);
   });
   addRows();
@@ -63,10 +76,15 @@ function fillResults() {
   const tables = RUNS.flatMap((run) =>
     run.tables
       .filter((table) => table.rows.length)
-      .map((table) => ({ ...table, title: table.title + (RUNS.length > 1 ? ` of ${titleOf(run)}` : "") })),
+      .map((table) => ({
+        ...table,
+        title: table.title + (RUNS.length > 1 ? ` of ${titleOf(run)}` : ""),
+      })),
   );
   const used = new Set(tables.flatMap((table) => table.columns.map((column) => column.basis)));
-  const notes = Object.keys(BASES).filter((basis) => used.has(basis)).map((basis) => BASES[basis]);
+  const notes = Object.keys(BASES)
+    .filter((basis) => used.has(basis))
+    .map((basis) => BASES[basis]);
   const note = tables.length ? notes.join(" ") : "The scenario read no results.";
   const panel = byId("results");
   panel.append(element("p", { className: "note" }, note));
@@ -79,13 +97,25 @@ function fillResults() {
 }
 
 function fillEvents() {
-  const columns = [{ name: "time", format: formatTime }, { name: "what" }, { name: "text" }];
+  const columns = [
+    { name: "time", format: formatTime },
+    { name: "what" },
+    { name: "text" },
+    { name: "on" },
+  ];
   if (RUNS.length > 1) columns.push({ name: "run" });
   const rows = RUNS.flatMap((run, at) =>
     [...run.flags.time.keys()]
       .map((flag) => ~flag)
       .filter((id) => [...ALARMS, "note"].includes(run.kindOf(id)))
-      .map((id) => [run.startOf(id), run.kindOf(id), run.labelOf(id), "AB"[at], { run, id }]),
+      .map((id) => [
+        run.startOf(id),
+        run.kindOf(id),
+        run.labelOf(id),
+        run.lineage(run.subjectOf(id)).at(-1),
+        "AB"[at],
+        { run, id },
+      ]),
   ).sort((a, b) => a[0] - b[0]);
   const activate = (row) => (reveal(row.at(-1)), showPanel("details"), canvas.focus());
   const none = element("p", { className: "note" }, "No fault, hazard, timeout or note.");

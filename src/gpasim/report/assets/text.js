@@ -14,7 +14,11 @@ function element(tag, properties, ...children) {
 /** Formats nanoseconds in the unit that suits them, with no digit lost. */
 function formatTime(ticks) {
   ticks = Math.round(ticks);
-  for (const [digits, unit] of [[9, "s"], [6, "ms"], [3, "us"]]) {
+  for (const [digits, unit] of [
+    [9, "s"],
+    [6, "ms"],
+    [3, "us"],
+  ]) {
     if (Math.abs(ticks) >= 10 ** digits) {
       return `${(ticks / 10 ** digits).toFixed(digits).replace(/\.?0+$/, "")} ${unit}`;
     }
@@ -30,7 +34,8 @@ function formatNumber(value) {
   return (Math.abs(value) >= 1e4 ? WHOLE : PRECISE).format(value);
 }
 
-const formatAmount = (value, unit) => `${formatNumber(value)} ${unit === "percentage" ? "%" : unit}`;
+const formatAmount = (value, unit) =>
+  `${formatNumber(value)} ${unit === "percentage" ? "%" : unit}`;
 
 const firstLine = (text) => text.slice(0, 400).split("\n", 1)[0];
 

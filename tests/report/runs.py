@@ -1,0 +1,113 @@
+"""Runs whose pictures are known by heart, and a browser to show them in."""
+
+import asyncio
+import runpy
+import shutil
+from pathlib import Path
+
+import gpasim
+from gpasim import Dispatch, Gpu, open_context, profile, us
+from tests.helpers import CARD
+
+SCENARIOS = Path(__file__).parents[2] / "scenarios"
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+QUIET_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+HOSTILE = [
+    "</script><script>document.title='run'</script>",
+    "<img src=x onerror=\"document.title='run'\">",
+    "<!--<script>",
+    "\"'&amp; {{ 7 * 7 }} ${1} [bold red]",
+    "\x1b[2J\x07\r\n\u2028\u202e\x00",
+    "__proto__",
+    "影 😀 \udc80",
+]
+
+
+def example(name, **options):
+    scenario = runpy.run_path(str(SCENARIOS / f"{name}.py"))["scenario"]
+    return gpasim.run(scenario, check=False, **options)
+
+
+def work(name, micros):
+    return Dispatch(name=name, duration=micros * us)
+
+
+async def frame():
+    """Culling runs from 0 to 100 us, and then the frame's two lists until 1 ms."""
+    gpu = Gpu(CARD)
+    with open_context(gpu) as context:
+        culled = gpu.fence(name="culled")
+        gpu.compute.submit(gpu.command_list(name="culling").add(work("cull", 100)), signal=culled)
+        session = context.create_session(name="timing")
+        session.enable("GPUTime")
+        await asyncio.sleep(40 * us)
+        with session.running():
+            scene = gpu.command_list(name="scene")
+            with session.record(0, scene) as recorder:
+                for sample, piece in enumerate([work("shadows", 200), work("lighting", 600)]):
+                    with recorder.sample(sample):
+                        scene.add(piece)
+            post = gpu.command_list(name="post").add(work("bloom", 100))
+            done = gpu.graphics.submit(scene, post, wait=culled, name="main view")
+        await session.wait_results()
+        await done
+
+
+async def deadlock():
+    gpu = Gpu(CARD)
+    stuck = gpu.graphics.submit(wait=gpu.fence(name="uploaded").at(3), name="draw")
+    await asyncio.sleep(50 * us)
+    await stuck
+
+
+async def nothing():
+    pass
+
+
+def named(name):
+    """Return a failed run in which everything that can have a name has this one."""
+
+    async def scenario():
+        gpu = Gpu(CARD)
+        session = open_context(gpu).create_session(name=name)
+        session.enable("GPUTime")
+        with session.running():
+            commands = gpu.command_list(name=name)
+            with session.record(0, commands) as recorder, recorder.sample(0):
+                commands.add(work(name, 100))
+            queue = gpu.create_queue("compute", name=name)
+            queue.submit(commands, signal=gpu.fence(name=name))
+        await asyncio.create_task(session.wait_results(), name=name)
+        gpasim.note(name)
+        raise ValueError(name)
+
+    scenario.__name__ = name
+    return gpasim.run(scenario, check=False)
+
+
+async def frames(count=1000):
+    """Each frame makes about a hundred spans, and waits for a fence."""
+    gpu = Gpu(CARD)
+    culled = gpu.fence(name="culled")
+    draws = [work(f"draw {index}", 5 + index * 7 % 40) for index in range(96)]
+    for index in range(1, count + 1):
+        culling = gpu.command_list(name=f"cull {index}").add(draws[:2])
+        gpu.compute.submit(culling, signal=culled.at(index))
+        scene = gpu.command_list(name=f"frame {index}").add(draws)
+        await gpu.graphics.submit(scene, wait=culled.at(index))
+        await asyncio.sleep(400 * us)
+
+
+async def sessions(count=1000, samples=24):
+    """All the tasks start at once, and each has a session of two passes in its turn."""
+    gpu = Gpu(CARD)
+    draws = [work(f"draw {index}", 5 + index * 7 % 40) for index in range(samples)]
+    with open_context(gpu):
+        await asyncio.gather(*(profile(gpu, draws, ["GPUTime", "GPUBusy"]) for _ in range(count)))

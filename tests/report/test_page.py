@@ -192,6 +192,9 @@ def test_results_sort_and_say_what_is_modelled(show):
         expect(results.locator("td").nth(2)).to_have_text(first)
     results.get_by_role("button", name="200 of 216 rows").click()
     expect(results.locator("td").nth(-2)).to_have_text("44,000")
+    results.get_by_role("button", name="session-9").last.click()
+    expect(page.locator("#details")).to_contain_text("sample 17duration44 us")
+    expect(page.locator("#details")).to_contain_text("session session-9")
 
 
 def test_a_failure_opens_with_its_text_and_faults_are_listed(show):

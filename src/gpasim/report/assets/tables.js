@@ -72,12 +72,21 @@ function sortableTable({ title, columns, rows, activate }) {
   return element("div", {}, element("table", {}, caption, head, body), more);
 }
 
+/** Zooms to the first pass of a sample, if the timeline still has it. */
+function showSample(run, session, sample) {
+  const name = run.texts.indexOf(`sample ${sample}`);
+  const isIt = (id) => run.lineage(run.subjectOf(id)).includes(`session ${session}`);
+  const id = run.spans.name.findIndex((text, id) => text === name && isIt(id));
+  if (id >= 0) focusOn({ run, id });
+}
+
 function fillResults() {
   const tables = RUNS.flatMap((run) =>
     run.tables
       .filter((table) => table.rows.length)
       .map((table) => ({
         ...table,
+        activate: table.title === "Samples" && ((row) => showSample(run, ...row)),
         title: table.title + (RUNS.length > 1 ? ` of ${titleOf(run)}` : ""),
       })),
   );

@@ -65,9 +65,9 @@ def test_hazards_hangs_and_exits_are_told_apart():
         elif late:
             sys.exit(3)
 
-    assert errors(stress(scenario, runs=80)) == ["Hang", "Hang", "HazardError", "SystemExit"]
+    assert errors(stress(scenario, runs=80)) == ["Hang", "Hang", "HazardError", "UsageError"]
     allowed = stress(scenario, runs=80, allow_hazards=True)
-    assert errors(allowed) == ["Hang", "Hang", "SystemExit"]
+    assert errors(allowed) == ["Hang", "Hang", "UsageError"]
 
 
 def test_shrinking_keeps_only_the_one_tie_that_matters_among_hundreds():

@@ -15,6 +15,8 @@ from tests.helpers import CARD
 
 recent = st.sampled_from([0, 0, 0, 1, 1, 2, 3, 5])
 small = st.integers(0, 2)
+pauses = st.sampled_from([150 * us, 0, 0, 0, 20 * us, 70 * us, 10 * ms])
+rarely = st.sampled_from([0] * 7 + [1])
 timeouts = st.sampled_from([None, 0, 50 * us, 5 * ms])
 counters = st.sampled_from(
     [["GPUTime"], ["CSWavefrontsLaunched"], ["GPUTime", "CSWavefrontsLaunched"], ["GPUBusy"]]
@@ -45,14 +47,14 @@ def pick(things, back):
 
 
 def step(**arguments):
-    """Make a rule of a plain function, which then runs inside the simulation."""
+    """Make a rule of a plain function, which runs inside the simulation, before a pause."""
 
     def decorate(action):
-        @functools.wraps(action)
-        def inside(self, **drawn):
-            self.do(lambda: action(self, **drawn))
+        def inside(self, pause, **drawn):
+            self.do(lambda: action(self, **drawn), pause)
 
-        return rule(**arguments)(inside)
+        inside.__name__ = action.__name__
+        return rule(pause=pauses, **arguments)(inside)
 
     return decorate
 
@@ -73,11 +75,12 @@ class Profiler(RuleBasedStateMachine):
 
         self.do(set_up)
 
-    def do(self, action):
+    def do(self, action, pause=0):
         async def call():
             with contextlib.suppress(GpasimError, NothingYet):
-                if asyncio.iscoroutine(result := action()):
-                    await result
+                action()
+            if pause:
+                await asyncio.sleep(pause)
 
         self.simulation.loop.run_until_complete(call())
 
@@ -88,11 +91,25 @@ class Profiler(RuleBasedStateMachine):
 
         self.waits.append(asyncio.create_task(waiter()))
 
+    def begin_anew(self, kind, names=(), takes_over=True):
+        context = self.contexts[-1]
+        if takes_over and context.active_session:
+            context.active_session.abort()
+        self.sessions.append(session := context.create_session(kind))
+        if kind != 2:
+            session.enable(names if kind == 0 else 0)
+        session.begin()
+        return session
+
     def new_list(self, secondary=False):
         self.lists.append(self.gpu.command_list(secondary))
         return self.lists[-1]
 
-    @step(reopen=st.booleans(), mode=st.sampled_from(list(gpasim.ClockMode)), close=small)
+    @step(
+        reopen=st.sampled_from([True, True, False]),
+        mode=st.sampled_from(list(gpasim.ClockMode)),
+        close=small,
+    )
     def change_context(self, reopen, mode, close):
         if close:
             self.contexts[-1].set_clock_mode(mode)
@@ -103,21 +120,11 @@ class Profiler(RuleBasedStateMachine):
 
     @step(names=counters, kind=st.sampled_from([0, 0, 0, 1, 2, 3]), takes_over=st.booleans())
     def begin_a_session(self, names, kind, takes_over):
-        context = self.contexts[-1]
-        if takes_over and context.active_session:
-            context.active_session.abort()
-        self.sessions.append(session := context.create_session(kind))
-        if kind != 2:
-            session.enable(names if kind == 0 else 0)
-        session.begin()
+        self.begin_anew(kind, names, takes_over)
 
-    @step(names=counters, queue=small, item=work, ends=st.booleans(), held=st.booleans())
+    @step(names=counters, queue=small, item=work, ends=st.booleans(), held=rarely)
     def profile_a_frame(self, names, queue, item, ends, held):
-        if self.contexts[-1].active_session:
-            self.contexts[-1].active_session.abort()
-        self.sessions.append(session := self.contexts[-1].create_session())
-        session.enable(names)
-        session.begin()
+        session = self.begin_anew(0, names)
         for index in range(session.pass_count):
             self.recorders.append(recorder := session.record(index, self.new_list()))
             with recorder, recorder.sample(0):
@@ -127,7 +134,10 @@ class Profiler(RuleBasedStateMachine):
             session.end()
             self.wait(session.wait_results)
 
-    @step(back=recent, call=st.sampled_from("begin end end abort reset delete disable_all".split()))
+    @step(
+        back=recent,
+        call=st.sampled_from(["begin", "end", "end", "abort", "reset", "delete", "disable_all"]),
+    )
     def change_a_session(self, back, call):
         getattr(pick(self.sessions, back), call)()
 
@@ -182,9 +192,10 @@ class Profiler(RuleBasedStateMachine):
             primary.commands.execute(secondary.commands)
         self.jobs += primary.copy_samples(secondary, ids)
 
-    @step(back=recent, which=st.sampled_from(["spm", "sqtt", "sqtt_spm"]), steps=st.integers(0, 3))
-    def capture(self, back, which, steps):
-        session, commands = pick(self.sessions, back), self.new_list()
+    @step(reuse=rarely, kind=st.integers(1, 3), steps=st.sampled_from([3, 3, 2, 1, 0]))
+    def capture(self, reuse, kind, steps):
+        session = pick(self.sessions, 0) if reuse else self.begin_anew(kind)
+        which, commands = ["spm", "sqtt", "sqtt_spm"][kind - 1], self.new_list()
         getattr(session, f"begin_{which}")(commands)
         commands.add(Dispatch(duration=50 * us))
         if steps > 0:
@@ -205,7 +216,7 @@ class Profiler(RuleBasedStateMachine):
         else:
             commands.add(item)
 
-    @step(backs=st.lists(recent, max_size=2), queue=small, wait=small, signal=small)
+    @step(backs=st.lists(recent, max_size=2), queue=small, wait=rarely, signal=small)
     def submit(self, backs, queue, wait, signal):
         lists = [pick(self.lists, back) for back in backs]
         fences = {"wait": self.fence.at(wait), "signal": self.fence.at(signal)}
@@ -245,10 +256,6 @@ class Profiler(RuleBasedStateMachine):
     def inject(self, fault, after):
         faults.inject(fault(chance=0.3) if after is None else fault(at=gpasim.now() + after))
 
-    @step(seconds=st.sampled_from([0, 20 * us, 150 * us, 10 * ms]))
-    def let_time_pass(self, seconds):
-        return asyncio.sleep(seconds)
-
     @invariant()
     def each_busy_queue_has_a_task(self):
         busy = sum(queue.state.name != "IDLE" for queue in self.gpu.queues)
@@ -260,8 +267,7 @@ class Profiler(RuleBasedStateMachine):
         loop = self.simulation.loop
         try:
             # Whatever they wait for, a lost device must wake them all.
-            self.do(lambda: faults.inject(faults.DeviceLoss(at=gpasim.now())))
-            self.do(lambda: asyncio.sleep(1))
+            self.do(lambda: faults.inject(faults.DeviceLoss(at=gpasim.now())), pause=1)
             if any(not task.done() for task in self.waits):
                 loop.run_until_complete(asyncio.wait(self.waits))
         finally:

@@ -1,3 +1,4 @@
+import asyncio
 import signal
 import threading
 import time
@@ -5,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gpasim import RunStuck, UsageError, stress
+from gpasim import Limits, RunStuck, UsageError, stress
+from gpasim.explore.trials import Terms, trials_of
+from gpasim.runner.replay import Setup
+from gpasim.runner.run import attempt
 from tests.explore.cases import errors, lateness
 
 
@@ -43,8 +47,22 @@ def test_a_search_gives_up_when_run_after_run_is_stuck():
         while True:
             time.sleep(60)
 
-    report = stress(scenario, runs=1000, stuck_after=0.2)
+    report = stress(scenario, runs=1000, stuck_after=0.05)
     assert (report.stopped, report.runs, errors(report)) == ("lost runs", 20, ["RunStuck"])
+
+
+def test_runs_that_spin_up_to_a_high_limit_count_as_lost_and_others_do_not():
+    async def scenario():
+        while True:
+            await asyncio.sleep(0)
+
+    def execute(simulation):
+        return attempt(scenario, simulation)
+
+    for spins, lost in ((100, False), (100_000, True)):
+        terms = Terms(Setup(limits=Limits(spins=spins)), 0, None)
+        with trials_of(execute, terms) as trials:
+            assert trials.run(None).is_lost == lost
 
 
 def test_the_watchdog_leaves_nothing_behind():

@@ -60,10 +60,16 @@ def test_a_dask_cluster_finds_the_same():
     distributed = pytest.importorskip("distributed")
     local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": SCHEDULER}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster:
-        with cluster_executor(cluster.scheduler_address, timeout=60) as executor:
+
+        def take_the_workers_away(done, failed):
+            if failed and cluster.workers:
+                cluster.scale(0)
+                cluster.sync(cluster._correct_state)
+
+        with cluster_executor(cluster.scheduler_address, timeout=60, vacancy=1) as executor:
             assert stress(two_bugs, executor=executor, **OPTIONS).to_json() == found_here()
-        cluster.scale(0)
-        cluster.sync(cluster._correct_state)
+            report = stress(two_bugs, runs=10**9, executor=executor, progress=take_the_workers_away)
+            assert (report.stopped, bool(report.failures)) == ("broken executor", True)
         with (
             pytest.raises(InputError, match="has no worker"),
             cluster_executor(cluster.scheduler_address, timeout=1),

@@ -21,7 +21,7 @@ from gpasim.runner.replay import Setup
 
 Progress: TypeAlias = Callable[[int, int], object]
 
-_MOST_LOST: Final = 20  # each run that is stuck or kills its worker takes long
+_MOST_LOST: Final = 20  # each run that never ends or kills its worker takes long
 _MOST_SHRUNK: Final = 20
 _SHRINK_SECONDS: Final = 60.0
 GRACE_SECONDS: Final = 2.0
@@ -91,6 +91,8 @@ class Campaign:
 
     def report(self) -> StressReport:
         tally = self.tally
+        if tally.runs == self.runs and self.stopped != INTERRUPT:  # the last batches came in
+            self.stopped = None
         failures = [
             Failure(
                 cause=example.cause,

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, Final
 
 from gpasim.errors import InputError, UsageError
 
+_LOOKS: Final = 10
+
 
 @contextlib.contextmanager
-def cluster_executor(address: str, *, timeout: float = 10.0) -> Iterator[Executor]:
+def cluster_executor(
+    address: str, *, timeout: float = 10.0, vacancy: float = 60.0
+) -> Iterator[Executor]:
     """Connect to the Dask scheduler at `address`, such as "tcp://scheduler:8786".
 
     The workers need gpasim, and the Python of this process. The scenario is sent to them.
-    `timeout` is the real seconds to wait for the scheduler, and again for a first worker.
+    `timeout` is the real seconds to wait for the scheduler, and again for a first worker. If
+    the cluster is later without workers for `vacancy` seconds, the executor shuts down, which ends
+    a search with what it has found.
     """
     if not isinstance(address, str) or not address.strip():
         raise InputError(f"A cluster's address is like 'tcp://scheduler:8786', not {address!r}.")
@@ -39,7 +46,31 @@ def cluster_executor(address: str, *, timeout: float = 10.0) -> Iterator[Executo
             raise InputError(f"{problem} {address}") from None
         executor = client.get_executor(pure=False)
         executor._max_workers = sum(client.nthreads().values())  # as the standard executors say it
+        leaving = threading.Event()
+        arguments = (client, executor, vacancy, leaving)
+        threading.Thread(target=_watch_workers, args=arguments, daemon=True).start()
         try:
             yield executor
         finally:
-            executor.shutdown(wait=False)
+            leaving.set()
+            _shut_down(executor)
+
+
+def _watch_workers(
+    client: Any, executor: Executor, vacancy: float, leaving: threading.Event
+) -> None:
+    # Dask would keep the jobs waiting for ever.
+    misses = 0
+    while misses < _LOOKS:
+        if leaving.wait(vacancy / _LOOKS):
+            return
+        misses += 1
+        with contextlib.suppress(Exception):  # a scheduler that does not answer has none to offer
+            if client.nthreads():
+                misses = 0
+    _shut_down(executor)
+
+
+def _shut_down(executor: Executor) -> None:
+    with contextlib.suppress(Exception):  # the scheduler may be gone, and the findings matter more
+        executor.shutdown(wait=False)

@@ -26,7 +26,7 @@ BROKEN_EXECUTOR: Final = "broken executor"
 _STOPS: Final = {
     TIME_LIMIT: "the time limit was reached",
     INTERRUPT: "it was interrupted",
-    LOST_RUNS: "too many runs were stuck or killed their worker",
+    LOST_RUNS: "too many runs never ended, or killed their worker",
     BROKEN_EXECUTOR: "the executor broke",
 }
 
@@ -54,8 +54,11 @@ class Failure:
         if isinstance(self.error, RunStuck | WorkerDied):
             raise UsageError(f"A run that never ends has no page ({self.cause}). See its story.")
         replay = decode(self.replay)
-        failing: Any = self._execute(Simulation(replay=replay))
-        plain = self._execute(Simulation(replay=Replay(PLAIN, replay.setup)))
+        try:
+            failing = self._execute(Simulation(replay=replay))
+            plain = self._execute(Simulation(replay=Replay(PLAIN, replay.setup)))
+        except SystemExit:
+            raise UsageError("A run that exits the process has no page. See its story.") from None
         failing.save_html(path, beside=plain)
 
     def __str__(self) -> str:

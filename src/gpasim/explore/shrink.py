@@ -7,14 +7,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Final
 
-from gpasim.explore.causes import RunStuck
 from gpasim.explore.trials import Trial, Trials
 from gpasim.kernel.choices import LEVELS
 from gpasim.runner.replay import GOES, Place, Scripted
 
 _MOST_RUNS: Final = 1500
-_STUCK_COST: Final = 150
+_LOST_COST: Final = 150
 _FEW: Final = 8
+_MOST_KEPT: Final = 10_000  # departures; any more would not fit a replay string
 
 
 class _Spent(Exception):
@@ -87,14 +87,15 @@ class _Shrinker:
             raise _Spent
         self._tried.add(key)
         trial = self._trials.run(Scripted(departures))
-        self._runs_left -= _STUCK_COST if isinstance(trial.error, RunStuck) else 1
+        self._runs_left -= _LOST_COST if trial.is_lost else 1
         if trial.cause != self._cause:
             return False
         taken = Scripted.of(trial.log).departures
         if _size(taken) >= _size(self._best):
             return False
         self._best = taken
-        self._keep(trial)
+        if len(taken) <= _MOST_KEPT:
+            self._keep(trial)
         return True
 
 

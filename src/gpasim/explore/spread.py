@@ -9,6 +9,7 @@ from __future__ import annotations
 import concurrent.futures as futures
 import contextlib
 import functools
+import itertools
 import os
 import time
 from collections import deque
@@ -16,7 +17,7 @@ from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
 from typing import Final, NamedTuple
 
-from gpasim.errors import InputError
+from gpasim.errors import InputError, UsageError
 from gpasim.explore.campaign import GRACE_SECONDS, Campaign
 from gpasim.explore.causes import RunStuck, WorkerDied, cause_of, headline
 from gpasim.explore.findings import BROKEN_EXECUTOR, INTERRUPT, StressReport
@@ -104,6 +105,11 @@ class _Spread:
                     campaign.tally.examples[jobs[future]] = tally.examples[jobs[future]]
 
     def _next_batch(self) -> _Batch | None:
+        # Runs may share a process of the user's executor, so there a suspect must run alone.
+        batches = [*self._flying.values(), *itertools.islice(self._todo, 1)]
+        shared = not isinstance(self._executor, Workers)
+        if shared and self._flying and any(batch.suspect for batch in batches):
+            return None
         if self._todo:
             return self._todo.popleft()
         left = self._campaign.runs - self._next
@@ -116,6 +122,8 @@ class _Spread:
     def _submit(self, job: Callable[[], Tally]) -> futures.Future[Tally]:
         try:
             return self._executor.submit(job)
+        except TypeError as error:  # Dask wraps the error of a scenario that cannot be pickled
+            raise error.__cause__ if isinstance(error.__cause__, InputError) else error from None
         except (RuntimeError, OSError) as error:
             if not self._campaign.tally.runs:
                 raise InputError(f"The executor takes no work: {error}") from error
@@ -157,7 +165,7 @@ class _Spread:
             self._todo.append(batch)
         elif not isinstance(error, WorkerDied | RunStuck) and not _is_dask_death(error):
             if not campaign.tally.runs:
-                raise error
+                raise UsageError(f"The executor could not make a run: {error!r}") from error
             campaign.stopped = campaign.stopped or BROKEN_EXECUTOR
         elif batch.suspect:
             self._blame(batch.indices[0], error)

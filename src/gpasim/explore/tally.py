@@ -85,7 +85,7 @@ class Tally:
         if index == 0:
             self.horizon = len(trial.log)
         self.add(trial, index)
-        if is_checked(index) and not isinstance(trial.error, RunStuck):
+        if is_checked(index) and not trial.is_lost:
             self._compare(trial, trials.run(schedule), index)
 
     def add(self, trial: Trial, index: int) -> None:
@@ -96,8 +96,8 @@ class Tally:
                 self.examples[trial.cause] = Example.of(trial, index)
             self.counts[trial.cause] += 1
             self.failed += 1
+            self.lost += trial.is_lost
             if isinstance(trial.error, RunStuck):
-                self.lost += 1
                 self.stuck_in.add(trial.error.function)
         self.name = trial.name
         self.runs += 1

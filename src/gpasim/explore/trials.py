@@ -8,9 +8,11 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 import attrs
 
-from gpasim.explore.causes import cause_of
+from gpasim.errors import UsageError
+from gpasim.explore.causes import RunStuck, cause_of
 from gpasim.explore.watchdog import BreakIn, Watchdog
 from gpasim.kernel.choices import Choice
+from gpasim.kernel.hang import Hang
 from gpasim.runner.outcome import Run
 from gpasim.runner.replay import PLAIN, Replay, Schedule, Searched, Setup
 from gpasim.runner.simulation import Simulation
@@ -18,6 +20,7 @@ from gpasim.runner.simulation import Simulation
 Execute: TypeAlias = Callable[[Simulation], Run[Any]]
 
 STUCK_AFTER: Final = 10.0
+_SLOW_LIMIT: Final = 100_000
 
 
 @attrs.frozen
@@ -54,6 +57,14 @@ class Trial(NamedTuple):
     def departures(self) -> int:
         return sum(1 for choice in self.log if choice.picked)
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether it would never have ended, and took long to give up on."""
+        limit = self.error.limit if isinstance(self.error, Hang) else None
+        if limit is not None and limit != "time":
+            return bool(getattr(self.simulation.loop.limits, limit) >= _SLOW_LIMIT)
+        return isinstance(self.error, RunStuck)
+
 
 class Trials:
     """A scenario, ready to be run under any schedule. Get one from `trials_of`."""
@@ -81,8 +92,9 @@ class Trials:
                 stuck = self._watchdog.release()
         except BreakIn:
             stuck = self._watchdog.release()
-        except SystemExit as raised:  # from the scenario, so a finding like any other
-            error = raised
+        except SystemExit as raised:  # raised again by check(), it could end a CI job as a success
+            error = UsageError(f"The scenario tried to exit the process, with {raised!r}.")
+            error.__traceback__ = raised.__traceback__
         ticks = simulation.loop.ticks if run is None else round(run.elapsed * 1e9)
         if (error := stuck or error) is not None and (run is None or error is not run.error):
             error.add_note(simulation.how_to_replay(ticks))

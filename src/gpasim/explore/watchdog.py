@@ -26,6 +26,7 @@ from gpasim.kernel.units import format_ticks
 _SIGNAL: Final = getattr(signal, "SIGURG", None)  # ignored by default, so a late one is harmless
 _DEBUGGERS: Final = ("bdb", "pdb", "pydevd", "_pydevd", "debugpy")
 _HASTE: Final = 20
+_BRIEFEST: Final = 0.2  # a busy machine can hold a healthy thread up for nearly as long
 
 
 class BreakIn(BaseException):
@@ -86,7 +87,8 @@ class Watchdog:
 
     def _keep_watch(self, patience: float) -> None:
         seen: tuple[object, ...] = (None, None, None)
-        pause = min(patience / _HASTE / 2, 0.25)
+        brief = min(patience, max(patience / _HASTE, _BRIEFEST))
+        pause = min(brief / 2, 0.25)
         waited, tries = 0.0, 0
         last = time.monotonic()
         while not self._leaving.is_set():
@@ -102,7 +104,7 @@ class Watchdog:
                     waited, tries = 0.0, 0
                 elif seen[0] is not loop or seen[1] is not loop._ready or seen[2] != loop.steps:
                     seen, waited, tries = (loop, loop._ready, loop.steps), 0.0, 0
-                elif waited >= patience / _HASTE and self._break_in(loop, waited >= patience):
+                elif waited >= brief and self._break_in(loop, waited >= patience):
                     waited, tries = 0.0, tries + 1
         if Watchdog.heartbeat is not None:
             Watchdog.heartbeat(None)

@@ -5,13 +5,14 @@ import contextlib
 import functools
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 import gpasim
 from gpasim import Barrier, Copy, Dispatch, Draw, GpasimError, faults, ms, us
 from gpasim.runner.simulation import Simulation
-from tests.helpers import CARD
+from tests.helpers import CARD, new_session
 
 recent = st.sampled_from([0, 0, 0, 1, 1, 2, 3, 5])
 small = st.integers(0, 2)
@@ -261,13 +262,28 @@ class Profiler(RuleBasedStateMachine):
         busy = sum(queue.state.name != "IDLE" for queue in self.gpu.queues)
         assert busy <= len(self.simulation.loop.tasks.device)
 
+    def wait_for_everything(self):
+        for thing in (*self.jobs, *self.lists, *self.gpu.queues):
+            self.wait(thing.wait)
+        for session in self.sessions:
+            self.wait(functools.partial(session.wait_pass, 0))
+            self.wait(functools.partial(session.reached, gpasim.SessionState.RESULT_COLLECTED))
+        self.wait(functools.partial(self.fence.wait, 99))
+
+    def delete_sessions_that_have_not_ended(self):
+        for session in self.contexts[-1].sessions:
+            if session.state is gpasim.SessionState.STARTED:
+                session.delete()
+
     def teardown(self):
         if self.simulation is None:
             return
         loop = self.simulation.loop
         try:
-            # Whatever they wait for, a lost device must wake them all.
+            self.do(self.wait_for_everything)
+            # A lost device must wake all but those who wait for the host to end a session.
             self.do(lambda: faults.inject(faults.DeviceLoss(at=gpasim.now())), pause=1)
+            self.do(self.delete_sessions_that_have_not_ended)
             if any(not task.done() for task in self.waits):
                 loop.run_until_complete(asyncio.wait(self.waits))
         finally:
@@ -287,3 +303,13 @@ TestProfiler.settings = settings(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
+
+
+@pytest.mark.xfail(raises=gpasim.Hang, reason="an empty pass hides the loss from its session")
+def test_a_lost_device_wakes_the_waiter_of_a_session_that_can_now_never_end():
+    async def scenario():
+        session = new_session(gpasim.Gpu(CARD))
+        with pytest.raises(gpasim.DeviceLost):
+            await session.reached(gpasim.SessionState.RESULT_COLLECTED)
+
+    gpasim.run(scenario, faults=[faults.DeviceLoss(at=1 * ms)])

@@ -88,9 +88,10 @@ async def test_a_stall_holds_one_queue_before_its_next_submission():
     assert states(gpu.graphics)[-3:] == [("STALLED", 100), ("RUNNING", 1050), ("IDLE", 1150)]
 
 
-def test_a_stall_of_a_queue_that_does_not_exist_is_refused():
+@pytest.mark.parametrize("at", [0, None])
+def test_a_stall_of_a_queue_that_does_not_exist_is_refused(at):
     with pytest.raises(InputError, match="Did you mean 'graphics'"):
-        gpasim.run(frames, faults=[faults.QueueStall(1, queue="grafics", at=0)])
+        gpasim.run(frames, faults=[faults.QueueStall(1, queue="grafics", at=at)])
 
 
 @simulated(faults=[faults.LateResults(1 * ms, at=0)])
@@ -202,3 +203,35 @@ async def test_failed_calls_give_the_real_status_and_can_be_tried_again():
 def test_bad_faults_are_refused(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize("injected", [False, True])
+def test_a_stall_that_is_due_holds_work_submitted_at_that_instant(injected):
+    stall = faults.QueueStall(5 * ms, at=0)
+
+    async def scenario():
+        gpu = Gpu(CARD)
+        if injected:
+            faults.inject(stall)
+        await gpu.graphics.submit(work_list(gpu, 100))
+
+    assert gpasim.run(scenario, faults=[] if injected else [stall]).elapsed == 0.0051
+
+
+@simulated(faults=[faults.DeviceLoss(at=1 * ms)])
+async def test_a_fault_whose_time_came_before_the_gpu_strikes_its_first_work():
+    await asyncio.sleep(2 * ms)
+    gpu = Gpu(CARD)
+    with pytest.raises(DeviceLost, match="lost at 2 ms"):
+        await gpu.graphics.submit(work_list(gpu, 100))
+
+
+@pytest.mark.parametrize("at", [1, 333, 700, 1999])
+@pytest.mark.parametrize("mode", ["peak", "min_engine", "none"])
+def test_a_clock_change_neither_makes_nor_loses_waves(mode, at):
+    async def scenario():
+        work = Dispatch(groups=1_000_000, duration=2 * us)
+        return await gpasim.profile(Gpu(CARD), work, "CSWavefrontsLaunched")
+
+    run = gpasim.run(scenario, faults=[faults.ClockChange(mode, at=at * 1e-9)])
+    assert run.value["CSWavefrontsLaunched"] == 1_000_000

@@ -78,3 +78,13 @@ def test_every_timing_event_reads_its_own_timestamp(card, ticks):
 
     events = [f"GPUTime:0:{number}" for number in range(len(ticks))]
     assert [gpasim.run(partial(scenario, event)).value for event in events] == ticks
+
+
+@simulated
+async def test_arguments_are_taken_as_a_session_takes_them():
+    gpu = Gpu(CARD)
+    with gpasim.open_context(gpu, "dx12") as context:
+        results = await profile(gpu, Draw(), context.counters[:2], api="DX12")
+        assert results.counters == context.counters.names[:2]
+        with pytest.raises(InputError, match="cannot profile through 'vulkan'"):
+            await profile(context, Draw(), "GPUTime", api="vulkan")

@@ -43,6 +43,10 @@ __all__ = [
 ]
 
 
+class MisplacedFault(InputError):
+    """A fault names something that the scenario does not have."""
+
+
 def _span(fault: object, field: attrs.Attribute[Any], value: object) -> None:
     to_ticks(value, f"{type(fault).__name__}({field.name}=)")
 
@@ -139,23 +143,34 @@ class QueueStall(Fault):
             queue._stalled_until = max(queue._stalled_until, until)
             self._mark(loop, queue._subject, f"stalled for {format_seconds(self.duration)}")
 
-        def stall_all() -> None:
-            queues = [queue for gpu in mishaps.gpus for queue in gpu.queues]
-            if queues and not any(map(self._may_strike, queues)):
-                hint = did_you_mean(str(self.queue), [queue.name for queue in queues])
-                loop.fail(InputError(f"QueueStall found no queue {self.queue!r}.{hint}"))
-            for queue in filter(self._may_strike, queues):
-                stall(queue)
+        def matching() -> list[Queue]:
+            return [
+                queue for gpu in mishaps.gpus for queue in gpu.queues if self._may_strike(queue)
+            ]
+
+        def stall_on_time() -> None:
+            if (queues := matching()) and strikes("all"):
+                for queue in queues:
+                    stall(queue)
 
         def maybe_stall(submission: Submission) -> None:
-            if self._may_strike(submission.queue) and strikes(submission.queue.name):
+            if self.at is not None:  # the timer found no queue, or has yet to run at this instant
+                stall_on_time()
+            elif self._may_strike(submission.queue) and strikes(submission.queue.name):
                 stall(submission.queue)
 
-        if self.at is None:
-            strikes = self._trigger(loop)
-            mishaps.before_submission.append(maybe_stall)
-        else:
-            self._set_timer(loop, to_ticks(self.at, "at"), stall_all)
+        def check_queue() -> Exception | None:
+            names = [queue.name for gpu in mishaps.gpus for queue in gpu.queues]
+            if names and not matching():
+                hint = did_you_mean(str(self.queue), names)
+                return MisplacedFault(f"QueueStall found no queue {self.queue!r}.{hint}")
+            return None
+
+        strikes = self._trigger(loop)
+        mishaps.before_submission.append(maybe_stall)
+        mishaps.final_checks.append(check_queue)
+        if self.at is not None:
+            self._set_timer(loop, to_ticks(self.at, "at"), stall_on_time)
 
     def _may_strike(self, queue: Queue) -> bool:
         return self.queue in (None, queue.name, queue.kind)
@@ -186,11 +201,18 @@ class _DeviceFault(Fault):
     def _install(self, loop: SimLoop) -> None:
         mishaps = loop.part(Mishaps)
 
-        def strike_all() -> None:
-            if not mishaps.gpus:
-                self._mark(loop, None, "there is no GPU to strike yet")
-            for gpu in mishaps.gpus:
-                self._strike(loop, gpu)
+        def strike_on_time() -> None:
+            if mishaps.gpus and strikes("all"):
+                for gpu in mishaps.gpus:
+                    self._strike(loop, gpu)
+
+        def strike_if_overdue(_: Submission) -> None:
+            # There was no GPU at its time. A queue's own task must not be the one to strike.
+            if loop.ticks >= to_ticks(self.at, "at"):
+                mishaps.before_submission = [
+                    hook for hook in mishaps.before_submission if hook is not strike_if_overdue
+                ]
+                self._set_timer(loop, loop.ticks, strike_on_time)
 
         def maybe_strike(submission: Submission) -> None:
             queue = submission.queue
@@ -199,11 +221,10 @@ class _DeviceFault(Fault):
                 wait = loop.choices_for_faults().delay(f"{self._kind} delay", queue.name, length)
                 self._set_timer(loop, loop.ticks + wait, lambda: self._strike(loop, queue.gpu))
 
-        if self.at is None:
-            strikes = self._trigger(loop)
-            mishaps.before_submission.append(maybe_strike)
-        else:
-            self._set_timer(loop, to_ticks(self.at, "at"), strike_all)
+        strikes = self._trigger(loop)
+        mishaps.before_submission.append(maybe_strike if self.at is None else strike_if_overdue)
+        if self.at is not None:
+            self._set_timer(loop, to_ticks(self.at, "at"), strike_on_time)
 
     def _strike(self, loop: SimLoop, gpu: Gpu) -> None:
         raise NotImplementedError
@@ -308,5 +329,5 @@ def install(loop: SimLoop, faults: Iterable[Fault]) -> None:
 
 
 def inject(*faults: Fault) -> None:
-    """Arm faults from inside a scenario. `inject(DeviceLoss(at=now()))` strikes at this instant."""
+    """Arm faults from inside a scenario. `DeviceLoss(at=now())` strikes at the next await."""
     install(current_loop("inject()"), checked_faults(faults))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import anyio
 
+from gpasim.counters.counter import Counter
 from gpasim.errors import InputError
 from gpasim.gpa.context import Context, open_context
 from gpasim.gpa.drivers import Devices
@@ -28,7 +29,7 @@ class _Turn:
 async def profile(
     gpu: Gpu | Context,
     work: Work | Iterable[Work],
-    counters: str | Iterable[str],
+    counters: str | Iterable[str | Counter],
     *,
     api: str | None = None,
     queue: Queue | None = None,
@@ -47,7 +48,11 @@ async def profile(
     pieces = flattened([work])
     if not isinstance(counters, Iterable):
         raise InputError(f'counters is a list of names, such as ["GPUTime"], not {counters!r}.')
-    names = [counters] if isinstance(counters, str) else list(counters)
+    given = [counters] if isinstance(counters, str) else counters
+    names = [each.name if isinstance(each, Counter) else each for each in given]
+    api = None if api is None else gpu._part(Devices).default(api).api
+    if context is not None and api not in (None, context.api):
+        raise InputError(f"{context} cannot profile through {api!r}. Leave api= out.")
     queue = gpu.graphics if queue is None else queue
     gpu._check_owns(queue, Queue, "queue= takes one of the GPU's queues")
     async with gpu._part(_Turn).lock:

@@ -226,3 +226,15 @@ def test_only_a_terminal_gets_a_report_wrapped(cli, write, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "dumb")
     assert max(map(len, cli("run s.py").out.splitlines())) <= 80
+
+
+def test_samples_are_shown_with_the_names_of_their_work(cli, write):
+    write(ONE.replace("Dispatch(", "Dispatch(name='blur', "))
+    assert "0 blur" in cli("run s.py").out
+
+
+def test_a_fault_for_a_queue_that_the_scenario_lacks_is_bad_usage(cli, write):
+    write(ONE)
+    answer = cli("""run s.py --fault 'QueueStall(1ms, queue="grafics")'""")
+    assert answer.status == 2
+    assert "Did you mean 'graphics'" in answer.err

@@ -270,20 +270,14 @@ class Profiler(RuleBasedStateMachine):
             self.wait(functools.partial(session.reached, gpasim.SessionState.RESULT_COLLECTED))
         self.wait(functools.partial(self.fence.wait, 99))
 
-    def delete_sessions_that_have_not_ended(self):
-        for session in self.contexts[-1].sessions:
-            if session.state is gpasim.SessionState.STARTED:
-                session.delete()
-
     def teardown(self):
         if self.simulation is None:
             return
         loop = self.simulation.loop
         try:
             self.do(self.wait_for_everything)
-            # A lost device must wake all but those who wait for the host to end a session.
+            # A lost device must wake every waiter.
             self.do(lambda: faults.inject(faults.DeviceLoss(at=gpasim.now())), pause=1)
-            self.do(self.delete_sessions_that_have_not_ended)
             if any(not task.done() for task in self.waits):
                 loop.run_until_complete(asyncio.wait(self.waits))
         finally:
@@ -305,7 +299,6 @@ TestProfiler.settings = settings(
 )
 
 
-@pytest.mark.xfail(raises=gpasim.Hang, reason="an empty pass hides the loss from its session")
 def test_a_lost_device_wakes_the_waiter_of_a_session_that_can_now_never_end():
     async def scenario():
         session = new_session(gpasim.Gpu(CARD))

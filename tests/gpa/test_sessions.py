@@ -313,3 +313,19 @@ async def test_results_are_plain_values(tmp_path):
     rows = list(csv.reader(text.splitlines()))
     assert rows[0] == ["sample", *TWO_PASSES, "GPUBusy"]
     assert list(map(float, rows[2])) == [1, 30_000, 24, 100]
+
+
+@simulated
+async def test_a_copy_made_before_its_list_ran_has_no_result():
+    gpu = Gpu(CARD)
+    session = new_session(gpu)
+    bundle, primary = gpu.command_list(secondary=True), gpu.command_list()
+    with session.record(0, bundle) as inner, inner.sample(0):
+        bundle.add(Draw(duration=10 * us))
+    with session.record(0, primary) as outer:
+        outer.copy_samples(inner, [1])
+        primary.execute(bundle)
+    gpu.graphics.submit(primary)
+    session.end()
+    with fails_with(Status.FAILED, "copied before its secondary list had run"):
+        await session.wait_result(1)

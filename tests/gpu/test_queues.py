@@ -1,4 +1,5 @@
 import asyncio
+import gc
 
 import pytest
 from hypothesis import given, strategies as st
@@ -204,8 +205,9 @@ async def test_a_secondary_list_runs_inside_its_callers():
     await gpu.graphics.submit(work_list(gpu, 5).execute(bundle).execute(bundle))
     assert states(bundle)[1:] == [
         ("CLOSED", 0),
+        ("PENDING", 0),
         ("RUNNING", 5),
-        ("COMPLETE", 15),
+        ("PENDING", 15),
         ("RUNNING", 15),
         ("COMPLETE", 25),
     ]
@@ -258,6 +260,7 @@ async def test_a_secondary_list_cannot_be_reset_under_its_caller():
         (lambda g, c: c.execute(g.command_list()), UsageError, "secondary=True"),
         (lambda g, c: g.create_queue("video"), InputError, "'copy'"),
         (lambda g, c: g.command_list("shadows"), InputError, "name="),
+        (lambda g, c: c.add_done_callback(print), UsageError, "ensure_future"),
         (lambda g, c: g.fence().at(-1), InputError, "whole number"),
     ],
 )
@@ -292,3 +295,15 @@ async def test_a_gpu_is_found_by_id_or_by_a_loose_name():
     assert Gpu(device_id=0x73BF, revision_id=0xC1).card == Gpu("6800xt").card
     with pytest.raises(InputError, match=r"Did you mean.*6800 XT"):
         Gpu("RX 6800 XY")
+
+
+@simulated(keep=50)
+async def test_a_reused_secondary_list_is_awaited_anew_and_keeps_no_old_caller():
+    gpu = Gpu(CARD)
+    bundle = gpu.command_list(secondary=True).add(Draw(duration=10 * us))
+    for frame in range(1, 101):
+        gpu.graphics.submit(gpu.command_list().execute(bundle))
+        await bundle
+        assert micros() == 10 * frame
+    gc.collect()
+    assert sum(type(x) is gpasim.CommandList and x.gpu is gpu for x in gc.get_objects()) < 5

@@ -79,6 +79,7 @@ async def receive_from_nobody():
         (anyio.sleep_forever, "sleeps for ever"),
         (lambda: asyncio.gather(anyio.sleep_forever()), "waits in gather for task 'sleep_forever'"),
         (lambda: asyncio.create_task(anyio.sleep_forever()), "waits for task 'sleep_forever'"),
+        (lambda: asyncio.shield(anyio.sleep_forever()), "waits behind a shield for task"),
         (retake_a_lock, "waits for a lock held by it itself"),
         (wait_in_a_context_manager, "waits for an item from an empty queue"),
         (receive_from_nobody, "waits for an item from an empty stream"),
@@ -216,3 +217,20 @@ def test_a_crowd_is_cut_short_but_keeps_its_culprits():
 def test_bad_limits_are_refused(bad):
     with pytest.raises(InputError, match=f"Limits.{next(iter(bad))}"):
         Limits(**bad)
+
+
+def test_polling_for_ever_between_frames_is_stopped_unless_the_list_is_on_its_way():
+    async def scenario(submit):
+        gpu = Gpu(CARD)
+        session, commands = new_session(gpu), gpu.command_list(name="shadows")
+        session.record(0, commands).end()
+        session.end()
+        if submit:
+            gpu.compute.submit(work_list(gpu, 1000), commands)
+        while not session.is_complete():
+            await gpu.graphics.submit(work_list(gpu, 1))
+
+    hang = hang_of(lambda: scenario(False), vain_polls=50)
+    assert hang.limit == "vain_polls"
+    assert "list 'shadows' was recorded but never submitted" in str(hang)
+    assert gpasim.run(lambda: scenario(True), limits=Limits(vain_polls=50)).elapsed > 1 * ms

@@ -1,6 +1,7 @@
 """Unchanged asyncio and anyio code, on the plain schedule and under seeds."""
 
 import asyncio
+import concurrent.futures
 import contextlib
 import contextvars
 import gc
@@ -191,3 +192,50 @@ def test_a_call_from_an_older_thread_fails_the_run():
     thread.start()
     with pytest.raises(UsageError, match="Another thread"):
         gpasim.run(scenario)
+
+
+async def slow_to_stop():
+    try:
+        await asyncio.sleep(10)
+    finally:
+        await asyncio.sleep(1)
+
+
+async def in_a_task_group():
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(slow_to_stop())
+
+
+async def in_a_condition():
+    async def hold(condition):
+        async with condition:
+            await asyncio.sleep(6)
+
+    condition = asyncio.Condition()
+    async with condition:
+        asyncio.create_task(hold(condition))
+        await condition.wait()
+
+
+@pytest.mark.parametrize("wait", [in_a_task_group, in_a_condition])
+@pytest.mark.parametrize("scope", [anyio.fail_after, gpasim.within])
+@simulated
+async def test_time_passes_while_anyio_keeps_cancelling_code_that_waits_on(scope, wait):
+    async def limited():
+        with pytest.raises(TimeoutError), scope(5):
+            await wait()
+
+    await asyncio.gather(limited(), limited())
+    assert now() == 6
+
+
+@simulated
+async def test_as_completed_starts_coroutines_in_the_order_given():
+    done = asyncio.as_completed(asyncio.sleep(1, number) for number in range(20))
+    assert [await each for each in done] == list(range(20))
+
+
+@simulated
+async def test_a_threads_future_is_refused():
+    with pytest.raises(UsageError, match="wall clock"):
+        asyncio.wrap_future(concurrent.futures.Future())

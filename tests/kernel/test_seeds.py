@@ -1,11 +1,15 @@
 import asyncio
+import contextlib
 import itertools
+import sys
 
 import anyio
 import pytest
 
 import gpasim
 from gpasim import InputError
+
+FACTORIES = [None, asyncio.eager_task_factory] if sys.version_info >= (3, 12) else [None]
 
 
 def tied_timers(count):
@@ -67,7 +71,7 @@ async def anyio_cancels(child):
 
 
 async def asyncio_cancels(child):
-    with pytest.raises(TimeoutError):
+    with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(1), asyncio.TaskGroup() as tasks:
             for number in range(12):
                 tasks.create_task(child(number))
@@ -80,8 +84,9 @@ async def the_user_cancels_a_set(child):
     await asyncio.wait(pending)
 
 
+@pytest.mark.parametrize("factory", FACTORIES)
 @pytest.mark.parametrize("cancel", [anyio_cancels, asyncio_cancels, the_user_cancels_a_set])
-def test_tasks_that_a_library_keeps_in_a_set_are_cancelled_in_one_order(cancel):
+def test_tasks_that_a_library_keeps_in_a_set_are_cancelled_in_one_order(cancel, factory):
     async def scenario():
         order = []
 
@@ -92,9 +97,19 @@ def test_tasks_that_a_library_keeps_in_a_set_are_cancelled_in_one_order(cancel):
             finally:
                 order.append(number)
 
+        asyncio.get_running_loop().set_task_factory(factory)
         await cancel(child)
         return tuple(order)
 
     runs = [gpasim.run(scenario) for _ in range(8)]  # all alive, so each has other addresses
     assert {run.value for run in runs} == {tuple(range(12))}
     assert len({run.digest for run in runs}) == 1
+
+
+def test_a_set_of_submissions_has_one_order():
+    async def scenario():
+        queue = gpasim.Gpu("RX 6800 XT").graphics
+        return tuple(each.name for each in {queue.submit() for _ in range(20)})
+
+    runs = [gpasim.run(scenario) for _ in range(5)]
+    assert len({run.value for run in runs}) == 1

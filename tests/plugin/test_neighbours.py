@@ -136,3 +136,9 @@ def test_a_run_that_does_not_use_it_imports_next_to_nothing(project):
             assert "numpy" not in sys.modules
     """)
     project.run_apart().assert_outcomes(passed=1)
+
+
+def test_a_suite_with_warnings_as_errors_needs_no_new_setting(project):
+    project.pytester.makeini("[pytest]\naddopts = -p no:looptime_plugin\nfilterwarnings = error")
+    project.pytester.makepyfile(test_plain="def test_plain(): pass")
+    project.run_apart().assert_outcomes(passed=1)

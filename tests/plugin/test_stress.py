@@ -368,3 +368,15 @@ def test_a_wall_clock_timeout_ends_the_search_and_tears_down(project):
     result = project.run()
     result.assert_outcomes(errors=1, passed=1)
     result.stdout.fnmatch_lines(["E *from pytest-timeout."])
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
+def test_subtests_are_refused_under_stress(project):
+    project.write("""
+        @pytest.mark.gpasim(runs=5)
+        async def test_it(subtests):
+            pass
+    """)
+    result = project.run()
+    result.assert_outcomes(errors=1)
+    result.stdout.fnmatch_lines(["*cannot use subtests*"])

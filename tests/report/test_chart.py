@@ -193,8 +193,8 @@ def test_sessions_in_turn_share_their_tracks_and_their_table():
     tracks = {name: len(lane.tracks) for name, lane in lanes(chart_of(run)).items()}
     assert [tracks[name] for name in ("tasks", "sessions", "passes", "samples")] == [51, 1, 2, 1]
     (table,) = tables_of(run)
-    assert [column.basis for column in table.columns] == ["", "", "simulated clock", "modelled"]
-    assert (len(table.rows), table.rows[-1]) == (100, ["session-50", 1, 12_000, 100])
+    assert [column.basis for column in table.columns] == ["", "", "", "simulated clock", "modelled"]
+    assert (len(table.rows), table.rows[-1]) == (100, ["session-50", 1, "draw 1", 12_000, 100])
 
 
 def test_a_stream_becomes_plots_that_span_its_capture():

@@ -185,11 +185,11 @@ def test_the_theme_follows_the_system_until_it_is_switched(show, tab):
 def test_results_sort_and_say_what_is_modelled(show):
     page = show(gpasim.run(lambda: runs.sessions(9, samples=24)))
     results = page.locator("#results")
-    expect(results.locator("th").nth(3)).to_have_text("GPUBusypercentage · modelled")
+    expect(results.locator("th").nth(4)).to_have_text("GPUBusypercentage · modelled")
     expect(results.locator("tbody tr")).to_have_count(200)
     for first in ("44,000", "5,000"):
         results.get_by_role("button", name="GPUTime").click()
-        expect(results.locator("td").nth(2)).to_have_text(first)
+        expect(results.locator("td").nth(3)).to_have_text(first)
     results.get_by_role("button", name="200 of 216 rows").click()
     expect(results.locator("td").nth(-2)).to_have_text("44,000")
     results.get_by_role("button", name="session-9").last.click()

@@ -256,3 +256,23 @@ def test_one_seed_gives_one_digest_whatever_the_hash_seed():
     digests = [line.split()[1:] for line in outputs.pop().splitlines() if line.startswith("digest")]
     assert len(digests) == len(paths) >= 5
     assert any(len(set(row)) == 3 for row in digests)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        lambda: asyncio.gather(fail_at(1), asyncio.sleep(2)),
+        lambda: asyncio.get_running_loop().run_in_executor(None, {}.pop, "broken"),
+    ],
+)
+def test_an_exception_behind_a_future_that_nothing_awaits_fails_the_run(start):
+    async def scenario(fetch):
+        future = start()
+        await asyncio.sleep(5)
+        if fetch:
+            return future.exception()
+        return None
+
+    assert isinstance(gpasim.run(lambda: scenario(True)).value, KeyError)
+    with pytest.raises(KeyError):
+        gpasim.run(lambda: scenario(False))

@@ -2,6 +2,7 @@ import asyncio
 import traceback
 
 import anyio
+import numpy as np
 import pytest
 
 import gpasim
@@ -180,3 +181,17 @@ async def test_always_as_a_block_ends_with_it():
         always(lambda: None)
     with pytest.raises(InputError, match="lambda"):
         always(True)
+
+
+@simulated
+async def test_a_timeout_inside_within_may_end_the_block_at_its_very_deadline():
+    with within(1 * ms), pytest.raises(TimeoutError, match="fence"):
+        await Gpu(CARD).fence().wait(timeout=1 * ms)
+    assert now() == 1 * ms
+
+
+def test_counter_ranges_cover_each_interval_of_a_series():
+    series = {"GPUBusy": np.array([100.0, 40.0])}
+    expect(series).has("GPUBusy", at_least=40)
+    with pytest.raises(ExpectationError, match=r"actual: 40 in interval 1$"):
+        expect(series).has("GPUBusy", at_least=50)

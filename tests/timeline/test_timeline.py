@@ -80,3 +80,16 @@ async def test_a_one_way_life_keeps_its_past_and_refuses_a_state_it_missed():
     await submission.reached(SubmissionState.RUNNING, timeout=0)
     with pytest.raises(InputError, match="Use a SubmissionState"):
         await submission.reached(QueueState.RUNNING)
+
+
+@simulated(keep=10)
+async def test_a_bounded_timeline_gives_no_wrong_answer_about_the_past():
+    gpu = Gpu(CARD)
+    first = gpu.compute.submit(work_list(gpu, 1))
+    for _ in range(10):
+        await gpu.graphics.submit(work_list(gpu, 1))
+    assert first.history == ()
+    await first.reached(SubmissionState.RUNNING, timeout=0)
+    gpasim.expect(first).is_in(SubmissionState.COMPLETE)
+    with pytest.raises(UsageError, match="keep="):
+        gpasim.expect(gpu.compute).never_entered(QueueState.RUNNING)

@@ -37,7 +37,7 @@ def test_a_pipe():
         (b"SQLite format 3\0", "--output-format csv"),
         (bytes(range(256)) * 4, "not text"),
         (bytes(1000), "not text"),
-        (gzip.compress(TABLE)[:-9], "damaged or cut short"),
+        (gzip.compress(TABLE, mtime=0)[:-9], "damaged or cut short"),
         (TABLE + b"x" * (2**20 + 1), "line 5: this line is longer"),
     ],
     ids=range(7),

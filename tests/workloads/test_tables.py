@@ -31,7 +31,7 @@ def skipped(workload):
         *(CLEAN.replace(",", separator) for separator in ";\t|"),
         *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")),
         *(CLEAN.encode(name) for name in ("utf-32", "cp1252")),
-        gzip.compress(CLEAN.encode("utf-16")),
+        gzip.compress(CLEAN.encode("utf-16"), mtime=0),
         "sep=;\nname;duration_ms\nshadows;1,5\nécran;1.234,25\n",
         'name,duration_ms\nshadows,"1,5"\nécran,"1234,25"\n',
         'name,duration_ms\nshadows,1.5\nécran,"1,234.25"\n',
@@ -45,6 +45,8 @@ def skipped(workload):
         f"[Frame 12]\nName,Night level\nDuration,5 s\n\n{CLEAN}",
         f"{CLEAN}Total,1235.75\n",
         f"{CLEAN}Sum,1235.75\n",
+        f"{CLEAN}Total GPU time,1235.75\nAverage,617.875\n",
+        f"{CLEAN}Gesamtergebnis,1235.75\n",
         f"{CLEAN}# a remark, with a comma, or two\nname,duration_ms\n",
         "| name | ms |\n|---|--:|\n| shadows | 1.5 |\n| écran | 1234.25 |\n",
         *(
@@ -148,6 +150,15 @@ def test_all_that_is_left_out_is_reported(load):
         "totals": (7,),
     }
     assert workload.notes == ("Columns not used: 'owner'.", "'ms' was taken for the duration.")
+
+
+def test_a_row_that_may_be_a_total_is_work_and_gets_a_note(load):
+    workload = load("name,duration_ms\nFrame,9\na,2\nb,3\nAverage,4\n")
+    assert millis(workload) == [9, 2, 3, 4]
+    assert workload.notes == (
+        "'Frame' is as long as all other rows together, and was read as work. If it is a total, "
+        "remove it (first on line 2).",
+    )
 
 
 def test_queues_starts_and_kinds(load):

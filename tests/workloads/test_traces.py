@@ -24,7 +24,7 @@ def trace(*events, **members):
         trace(FULL),
         trace(FULL, displayTimeUnit="ms", deviceProperties=[{"traceEvents": []}]),
         trace(FULL).encode("utf-16"),
-        gzip.compress(trace(FULL).encode("utf-8-sig")),
+        gzip.compress(trace(FULL).encode("utf-8-sig"), mtime=0),
         f"// saved by hand\n{trace(FULL)}",
         json.dumps([FULL]),
         f"[{json.dumps(FULL)},\n",
@@ -129,3 +129,10 @@ def test_one_endless_value_is_refused(load, monkeypatch):
     monkeypatch.setattr(_events, "LONGEST_VALUE", 2**20)
     with pytest.raises(InputError, match="longer than 1,048,576"):
         load('[{"name": "' + "x" * 2**22)
+
+
+def test_paths_that_windows_wrote_with_bare_backslashes_are_read(load):
+    host = r'{"ph":"X","cat":"python_function","name":"torch\cuda\utils.py","ts":0,"dur":1},'
+    kernel = r'{"ph":"X","cat":"kernel","name":"a\\b \u00e9","ts":5,"dur":2}'
+    workload = load(f'{{"traceEvents":[{host * 30_000}{kernel}]}}')
+    assert [(work.name, work.duration) for work in workload] == [("a\\b é", 2e-6)]

@@ -36,7 +36,7 @@ Limits = Annotated[
     Option(
         "--limit",
         metavar="NAME=VALUE",
-        help="When a run counts as stuck: spins, polls, steps or time, as in time=5s.",
+        help="When a run counts as stuck: spins, polls, vain_polls, steps or time, as time=5s.",
     ),
 ]
 Html = Annotated[

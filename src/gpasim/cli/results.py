@@ -24,7 +24,9 @@ def show_results(screen: Screen, results: Sequence[tuple[str, Any]], *, full: bo
     for owner, result in shown:
         if isinstance(result, Results):
             screen.block(f"{owner}: {counted(len(result), 'sample')}")
-            show_samples(screen, result, "sample", [str(sample) for sample in result], full=full)
+            named = zip(result, result._labels, strict=True)
+            labels = [f"{sample} {label}".strip() for sample, label in named]
+            show_samples(screen, result, "sample", labels, full=full)
         elif isinstance(result, StreamingResult):
             _show_stream(screen, owner, result)
         elif isinstance(result, ThreadTraceResult):

@@ -12,6 +12,7 @@ from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.setting import Setting
 from gpasim.cli.streams import FAILED, PASSED, Streams
 from gpasim.errors import InputError
+from gpasim.faults import MisplacedFault
 from gpasim.kernel.units import format_seconds
 from gpasim.kernel.waits import counted
 from gpasim.report.terminal import timeline_view
@@ -52,7 +53,7 @@ def run_command(
         )
     except SystemExit as error:
         raise called_exit(error) from None
-    if isinstance(outcome.error, ReplayMismatch):
+    if isinstance(outcome.error, ReplayMismatch | MisplacedFault):
         raise outcome.error
     command = None if outcome.error is None else setting.replay_command(outcome.replay)
     screen = Screen(streams.out)

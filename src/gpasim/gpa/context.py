@@ -120,12 +120,12 @@ class Context(Stateful[ContextState]):
     def block_instances(self, block: str) -> int:
         """Return how many instances of a block the card has, or 0 if there is no such block."""
         self._check_open()
-        return self._counters.instances(block)
+        return self._counters.instances(str(block))
 
     def block_max_event(self, block: str) -> int:
         """Return the highest event id of a block, or 0 if there is no such block."""
         self._check_open()
-        found = self._counters.blocks.get(block)
+        found = self._counters.blocks.get(str(block))
         return 0 if found is None else max(found.event_ids - 1, 0)
 
     def create_session(
@@ -193,6 +193,7 @@ class Context(Stateful[ContextState]):
         for session in self._sessions:
             for one_pass in session._passes:
                 yield from one_pass._samples.values()
+                yield from (each.commands for each in one_pass._recorders if not each._ran)
 
 
 def open_context(

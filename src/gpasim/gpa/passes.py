@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from gpasim.counters.blocks import Event
 from gpasim.errors import GpaError, Status
 from gpasim.gpa.samples import Reading, Sample, SampleState
+from gpasim.gpu.commands import CommandListState
 from gpasim.kernel.waits import Node, Reason
 from gpasim.timeline.entries import State, Subject
 from gpasim.timeline.hazards import Step, step_here
@@ -32,6 +33,7 @@ class PassState(State):
 
 
 _EMPTY, _PENDING, _READY, _COLLECTED = PassState
+_UNSENT = (CommandListState.RECORDING, CommandListState.CLOSED)
 
 
 class SessionPass(Stateful[PassState]):
@@ -49,6 +51,7 @@ class SessionPass(Stateful[PassState]):
         self._recorders: list[Recorder] = []
         self._samples: dict[int, Sample] = {}
         self._open_lists = self._unrun_lists = self._invalid_samples = 0
+        self._oldest_unrun = 0
         self._recording_complete = False
         self._collected: dict[int, list[Reading]] | None = None
         self._collected_by: Step | None = None
@@ -80,6 +83,14 @@ class SessionPass(Stateful[PassState]):
         """Tell what `_poll` would answer, without tripping a latch."""
         recorded = self._recording_complete or not (self._open_lists or self._invalid_samples)
         return self._collected is not None or (recorded and not self._unrun_lists)
+
+    def _lacks_a_list(self) -> bool:
+        """Tell whether the oldest of its lists that has not run is still with the application."""
+        recorders = self._recorders
+        while self._oldest_unrun < len(recorders) and recorders[self._oldest_unrun]._ran:
+            self._oldest_unrun += 1
+        waiting = recorders[self._oldest_unrun : self._oldest_unrun + 1]
+        return any(recorder.commands.state in _UNSENT for recorder in waiting)
 
     def _poll(self) -> bool:
         """Collect the pass if it is complete, and tell whether it has been collected."""

@@ -15,7 +15,7 @@ from gpasim.errors import GpaError, Status
 from gpasim.gpa.drivers import ApiDevice
 from gpasim.gpa.passes import SessionPass
 from gpasim.gpa.results import Columns, Results
-from gpasim.gpa.samples import Reading
+from gpasim.gpa.samples import Reading, Sample
 from gpasim.gpu.model.events import count_events
 from gpasim.gpu.probe import exposure_of
 
@@ -49,6 +49,12 @@ def why_unreadable(plan: Plan, passes: Sequence[SessionPass], sample_id: int) ->
             )
         if sample._secondary:
             return GpaError(Status.FAILED, f"{sample} is on a secondary list and was not copied.")
+        if sample._copied_early:
+            return GpaError(
+                Status.FAILED,
+                f"{sample} was copied before its secondary list had run, so it holds nothing. "
+                "Call commands.execute(secondary) first, and copy_samples after it.",
+            )
         if sample_id not in (one_pass._collected or ()):
             return GpaError(
                 Status.FAILED,
@@ -75,7 +81,13 @@ def read_out(plan: Plan, passes: Sequence[SessionPass], device: ApiDevice) -> Re
     values = np.empty((events.shape[1], len(plan.counters)))
     for column, counter in enumerate(plan.counters):
         values[:, column] = counter.compute(events[wiring.rows[column]], device._timestamp_hz)
-    return Results(wiring.columns, ids, values[: len(ids)], values[-1])
+    labels = [_label(passes[0]._samples[sample_id]) for sample_id in ids]
+    return Results(wiring.columns, ids, values[: len(ids)], values[-1], labels)
+
+
+def _label(sample: Sample) -> str:
+    names = list(dict.fromkeys([work.name for work in sample._work() if work.name]))
+    return f"{names[0]} +{len(names) - 1}" if len(names) > 1 else "".join(names)
 
 
 def _counts(

@@ -85,11 +85,14 @@ class Results(Mapping[int, SampleResult]):
         ids: Sequence[int],
         values: NDArray[np.float64],
         total: NDArray[np.float64],
+        labels: Sequence[str],
     ) -> None:
         self._columns = columns
         self._rows = {sample_id: row for row, sample_id in enumerate(ids)}
         self._values = values
         self._total = total
+        self._labels = labels
+        """For each sample, the name of the work in it, or "" if none has one."""
 
     @property
     def counters(self) -> tuple[str, ...]:

@@ -48,7 +48,16 @@ class Reading(NamedTuple):
 class Sample(Job[SampleState]):
     """One sample id in one pass. Awaiting it waits until all its parts have run."""
 
-    __slots__ = ("_abort_error", "_continued", "_ended", "_id", "_parts", "_pass", "_secondary")
+    __slots__ = (
+        "_abort_error",
+        "_continued",
+        "_copied_early",
+        "_ended",
+        "_id",
+        "_parts",
+        "_pass",
+        "_secondary",
+    )
 
     _BUSY = (_RUNNING,)
     _RESTING = (_PAUSED,)
@@ -62,6 +71,7 @@ class Sample(Job[SampleState]):
         self._parts: list[Part] = []
         # The library judges a sample by its first part alone, so these two are about that part.
         self._ended = self._continued = False
+        self._copied_early = False
         self._abort_error: Callable[[], Exception] | None = None
         subject = Subject("sample", str(sample_id), one_pass._subject)
         super().__init__(one_pass._timeline, subject, _RECORDING)
@@ -188,5 +198,7 @@ class Part:
 
     def _copy(self, run: Execution) -> None:
         assert self.source is not None
-        self.reading = run.notes.get(self.source) or self.source.reading or Reading(0, 0, None)
+        self.reading = run.notes.get(self.source) or self.source.reading
+        if self.reading is None:
+            self.reading, self.sample._copied_early = Reading(0, 0, None), True
         self.sample._part_ran()

@@ -65,6 +65,7 @@ class Session(Stateful[SessionState]):
         self._results: Results | None = None
         self._ids: list[int] = []
         self._deleted = False
+        self._vain_polls = 0
         super().__init__(
             context._timeline, Subject("session", name, context._subject), _NOT_STARTED
         )
@@ -336,7 +337,12 @@ class Session(Stateful[SessionState]):
     def _not_ready(self, passes: Sequence[SessionPass]) -> bool:
         if error := first_failure(passes):
             raise error
-        self._timeline._loop.count_poll()
+        loop = self._timeline._loop
+        loop.count_poll()
+        # Frames that go on being drawn count as progress, so this kind of hang has its own limit.
+        in_vain = any(one_pass._lacks_a_list() for one_pass in passes)
+        self._vain_polls = self._vain_polls + 1 if in_vain else 0
+        loop.polled_in_vain(self._vain_polls, self)
         return False
 
     @property

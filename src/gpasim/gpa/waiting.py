@@ -35,8 +35,8 @@ async def until_collected(session: Session, timeout: float | None) -> None:
     begun = session._passes  # a reset replaces the list, and its passes then say so
 
     def failure() -> Exception | None:
-        passes = begun or session._passes
-        return first_failure(passes) if passes else session._dead_end()
+        error = first_failure(begun or session._passes)
+        return error if error or session._has_ended() else session._dead_end()
 
     def complete() -> bool:
         return session._has_ended() and all(one._is_collectable() for one in session._passes)

@@ -24,7 +24,7 @@ class CommandListState(State):
 
     RECORDING = enum.auto()
     CLOSED = enum.auto()
-    """A secondary list that a primary one calls. It goes on from here as that one runs."""
+    """A secondary list that a primary one calls. It goes on from here when that is submitted."""
     PENDING = enum.auto()
     RUNNING = enum.auto()
     COMPLETE = enum.auto()
@@ -51,7 +51,8 @@ class CommandList(Job[CommandListState]):
 
     __slots__ = (
         "_callees",
-        "_callers",
+        "_caller",
+        "_calls_due",
         "_costs",
         "_gpu",
         "_markers",
@@ -78,7 +79,9 @@ class CommandList(Job[CommandListState]):
         self._markers: list[tuple[int, Marker]] = []
         self._passengers: list[Passenger] = []
         self._callees: list[tuple[CommandList, Program]] = []
-        self._callers: list[CommandList] = []
+        self._caller: CommandList | None = None
+        self._calls_due = 0
+        """How many calls of this secondary list have been submitted and have not finished."""
         self._program: Program | None = None
         self._submission: Submission | None = None
         self._ran_on: object = None
@@ -120,17 +123,17 @@ class CommandList(Job[CommandListState]):
         self._add_marker(lambda _: secondary._enter(CommandListState.RUNNING))
         self._costs += program.costs
         self._markers += [(base + index, marker) for index, marker in program.markers]
-        self._add_marker(lambda _: secondary._enter(CommandListState.COMPLETE))
+        self._add_marker(secondary._call_finished)
         self._callees.append((secondary, program))
-        secondary._callers.append(self)
+        secondary._caller = self
         return self
 
     def reset(self) -> None:
         """Empty the list, to record it anew. It must not be in flight."""
         self._check_idle("be reset")
-        for caller in self._callers:
-            if (self, self._program) in caller._callees:
-                caller._check_idle(f"lose its secondary {self} to a reset")
+        for callee, _ in self._callees:
+            if callee._caller is self:
+                callee._caller = None
         passengers = self._passengers
         self._clear()
         for passenger in passengers:
@@ -139,6 +142,16 @@ class CommandList(Job[CommandListState]):
 
     def _add_marker(self, marker: Marker) -> None:
         self._markers.append((len(self._costs), marker))
+
+    def _call_submitted(self, caller: CommandList) -> None:
+        self._caller = caller
+        self._calls_due += 1
+        if self._state not in _IN_FLIGHT:
+            self._enter(CommandListState.PENDING)
+
+    def _call_finished(self, _: object) -> None:
+        self._calls_due = max(self._calls_due - 1, 0)  # an abort has written all calls off
+        self._enter(CommandListState.PENDING if self._calls_due else CommandListState.COMPLETE)
 
     def _close(self) -> Program:
         if self._program is None:
@@ -186,7 +199,8 @@ class CommandList(Job[CommandListState]):
         for passenger in self._passengers:
             passenger._list_aborted()
         for callee, _ in self._callees:
-            if callee._state in (CommandListState.CLOSED, CommandListState.RUNNING):
+            if callee._state in _IN_FLIGHT:
+                callee._calls_due = 0
                 callee._abort()
 
     def _failure(self) -> Exception | None:
@@ -209,7 +223,9 @@ class CommandList(Job[CommandListState]):
             return Reason("was aborted")
         if self._submission is not None:
             return Reason(f"is {self._state} in {self._submission}", [self._submission])
-        return Reason(f"runs as part of {self._callers[-1]}", self._callers[-1:])
+        if self._caller is None:
+            return Reason("was executed by a list that has been reset since")
+        return Reason(f"runs as part of {self._caller}", [self._caller])
 
 
 _IN_FLIGHT = (CommandListState.PENDING, CommandListState.RUNNING)

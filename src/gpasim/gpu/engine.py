@@ -56,7 +56,7 @@ class Execution:
     target: int
     """The virtual time at which it gets to `stop`."""
     waker: asyncio.Future[None] | None
-    seen: int
+    seen: float
     """The offset up to which probes have been told."""
     seen_commands: int
     knots: list[int]
@@ -192,11 +192,12 @@ class Engine:
         self.clocks = self._profiling if clocks == self._profiling else clocks
         for run in self.running:
             old, new, index = run.offsets, self._offsets(run.program), run.seen_commands
-            place = new[index]
-            if index < run.stop:
+            seen: float = new[index]
+            if index < run.stop and run.seen > old[index]:
                 done, whole = run.seen - old[index], old[index + 1] - old[index]
-                place += (new[index + 1] - place) * done // whole
-            run.seen = place
+                seen += (new[index + 1] - seen) * done / whole
+            # The clock needs a whole tick. Probes keep the fraction, or would count it twice.
+            run.seen, place = seen, int(seen)
             run.origin = self._virtual_epoch - place
             run.target = run.origin + new[run.stop]
             self._begin_stretch(run, place, new)
@@ -231,7 +232,7 @@ class Engine:
         virtual, now = self._virtual(), self._loop.ticks
         pieces = []
         for run in self.running:
-            offsets, place = run.offsets, virtual - run.origin
+            offsets, place = run.offsets, max(virtual - run.origin, run.seen)
             done = min(bisect_right(offsets, place) - 1, run.stop)
             under_way = place > max(offsets[done], run.seen)
             if commands := range(run.seen_commands, done + under_way):

@@ -23,6 +23,8 @@ class Mishaps:
         self.result_delays: list[Callable[[Subject], int]] = []
         self.allocations: list[Callable[[Subject, str], bool]] = []
         self.driver_calls: list[Callable[[Subject, str], bool]] = []
+        self.final_checks: list[Callable[[], Exception | None]] = []
+        """Each says, when the run ends, if its fault never had anything that it could strike."""
 
     def result_delay(self, subject: Subject) -> int:
         """Return the ticks that pass before the host can see the results of `subject`."""

@@ -19,9 +19,9 @@ class Piece(NamedTuple):
     costs: Sequence[Cost]
     offsets: Sequence[int]
     commands: range
-    begin: int
+    begin: float
     """How far into `offsets` the list was when the interval began."""
-    end: int
+    end: float
 
 
 class Interval(NamedTuple):

@@ -45,7 +45,9 @@ class Program:
     def offsets_at(self, clocks: Clocks) -> Sequence[int]:
         """Return `offsets` for other clocks."""
         if self._other is None or self._other[0] != clocks:
-            self._other = clocks, _offsets([cost.ns_at(clocks) for cost in self.costs])
+            # Work that takes any time takes a tick at least, so a share of it stays a share.
+            durations = [cost.ns_at(clocks) or min(cost.ns, 1) for cost in self.costs]
+            self._other = clocks, _offsets(durations)
         return self._other[1]
 
 

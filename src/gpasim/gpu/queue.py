@@ -108,6 +108,8 @@ class Queue(Job[QueueState]):
             commands._submission = submission
             commands._ran_on = self
             commands._enter(_PENDING)
+            for callee, _ in commands._callees:
+                callee._call_submitted(commands)
         if self._task is None:
             self._task = loop.start_device_task(self._serve(), f"queue {self.name}", self._abort)
             self._enter(_WAITING)

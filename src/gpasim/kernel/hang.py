@@ -11,7 +11,7 @@ import attrs
 from gpasim.errors import GpasimError
 from gpasim.kernel.source import Site
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
-from gpasim.kernel.waits import Blocker, Node, Reason, explain, title
+from gpasim.kernel.waits import Blocker, Census, Node, Reason, explain, title
 
 _MOST_SHOWN: Final = 30
 
@@ -64,11 +64,12 @@ def survey(
     tasks: Sequence[asyncio.Task[Any]], others: Iterable[Blocker], limit: str | None
 ) -> tuple[list[Waiter], list[str]]:
     """Return what `tasks`, `others` and all that they wait for are doing, and one cycle."""
+    alive = Census(tasks)
     reasons: dict[Node, Reason] = {}
     unseen: list[Node] = [*tasks, *others]
     for node in unseen:  # grows as blockers turn up
         if node not in reasons:
-            reason = explain(node, tasks) if isinstance(node, asyncio.Task) else node._waiting_for()
+            reason = explain(node, alive) if isinstance(node, asyncio.Task) else node._waiting_for()
             if reason is not None:
                 if limit == "spins" and reason.text == "is ready to run":
                     reason = reason._replace(text="spins: it yields, but never waits for time")

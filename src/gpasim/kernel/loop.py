@@ -59,6 +59,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
         self.create_future = partial(asyncio.Future, loop=self)  # type: ignore[method-assign]
         self.get_debug = False.__bool__  # type: ignore[method-assign]
         self._task_factory: Any = None
+        self._eager_factory: object = None
         self._exception_handler: Any = None
         self._generators: weakref.WeakKeyDictionary[AsyncGenerator[Any, Any], None] | None = None
         self._polled_at = -1
@@ -197,6 +198,13 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
             headline = f"{self.limits.spins:,} polls let no simulated time pass"
             raise Hang(headline, self.ticks, [waiter], limit="spins")
 
+    def polled_in_vain(self, polls: int, thing: object) -> None:
+        """End the run if `thing`, which nothing on the GPU will complete, is polled too often."""
+        if polls > self.limits.vain_polls:
+            times = f"{self.limits.vain_polls:,} times"
+            headline = f"{thing} was polled {times} while it lacked a list that was not submitted"
+            self.fail(self._hang(headline, "vain_polls"))
+
     # Tasks
 
     def create_task(  # type: ignore[override]
@@ -204,14 +212,22 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
     ) -> asyncio.Task[T]:
         if self._closed:
             raise RuntimeError("Event loop is closed")
-        name = self.tasks.name_for(coro) if name is None else name
-        task: asyncio.Task[T]
         if self._task_factory is None:
-            task = OrderedTask(coro, self, name=name, **options)
-        else:
-            options = {key: value for key, value in options.items() if value is not None}
-            task = self._task_factory(self, coro, **options)
-            task.set_name(name)
+            return self._new_task(coro, name=name, **options)
+        if self._task_factory is self._eager_factory:
+            return self._new_task(coro, name=name, **{**options, "eager_start": True})
+        options = {key: value for key, value in options.items() if value is not None}
+        task: asyncio.Task[T] = self._task_factory(self, coro, **options)
+        task.set_name(self.tasks.name_for(coro) if name is None else name)
+        self.tasks.add_host(task)
+        return task
+
+    def _new_task(
+        self, coro: Coroutine[Any, Any, T], *, name: str | None = None, **options: Any
+    ) -> asyncio.Task[T]:
+        options.pop("loop", None)
+        name = self.tasks.name_for(coro) if name is None else name
+        task = OrderedTask(coro, self, name=name, **options)
         self.tasks.add_host(task)
         return task
 
@@ -238,6 +254,9 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
             self.fail(error)
 
     def set_task_factory(self, factory: Any) -> None:
+        if sys.version_info >= (3, 12) and factory is asyncio.eager_task_factory:
+            # The same, but of our own tasks. anyio takes the constructor out of it and calls that.
+            factory = self._eager_factory = asyncio.create_eager_task_factory(self._new_task)
         self._task_factory = factory
 
     def get_task_factory(self) -> Any:
@@ -280,10 +299,13 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
             self.call_exception_handler(context)
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
-        if self._exception_handler is None:
-            self.default_exception_handler(context)
-        else:
+        future, error = context.get("future"), context.get("exception")
+        if self._exception_handler is not None:
             self._exception_handler(self, context)
+        elif isinstance(future, asyncio.Task) and error is not None and self.is_running():
+            self.fail(error)  # of a task that was made behind the loop's back, by asyncio.Task()
+        else:
+            self.default_exception_handler(context)
 
     def default_exception_handler(self, context: dict[str, Any]) -> None:
         logging.getLogger("asyncio").error(context["message"], exc_info=context.get("exception"))

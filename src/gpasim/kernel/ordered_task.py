@@ -8,6 +8,8 @@ from bisect import bisect
 from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from gpasim.kernel.recancel import DELIVERY
+
 if TYPE_CHECKING:
     from gpasim.kernel.loop import SimLoop
 
@@ -35,13 +37,22 @@ class OrderedTask(asyncio.Task[T]):
     def cancel(self, msg: Any | None = None) -> bool:
         # anyio walks a set of cancel scopes, whose hashes are not ours to choose. So the tasks
         # that one such walk cancels are woken oldest first, whatever order it found them in.
-        if sys._getframe(1).f_code.co_name != "_deliver_cancellation":
+        if sys._getframe(1).f_code.co_name != DELIVERY:
             return super().cancel(msg)
         ready = self._loop._ready
         start = len(ready)
         cancelled = super().cancel(msg)
         self._loop.tasks.wake_ups.sort_in(self._number, ready, start)
         return cancelled
+
+    def exception(self) -> BaseException | None:
+        error = super().exception()
+        if error is not None:
+            # gather passes it on to a future of its own, which may in turn never be awaited.
+            caller = sys._getframe(1)
+            if caller.f_code.co_qualname == "gather.<locals>._done_callback":
+                self._loop.tasks.watch(caller.f_locals["outer"], f"task {self.get_name()!r}")
+        return error
 
 
 class WakeUps:

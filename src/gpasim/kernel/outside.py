@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from gpasim.errors import UsageError
+from gpasim.kernel.tasks import Tasks
 
 if TYPE_CHECKING:  # a type checker cannot see the methods that are set below, so lend it some
     _Loop = asyncio.BaseEventLoop
@@ -45,6 +46,8 @@ def _refusal(thing: str, method: str) -> Callable[..., NoReturn]:
 class Sealed(_Loop):
     """The input and output methods of a loop that has no outside."""
 
+    tasks: Tasks
+
     def run_in_executor(  # type: ignore[override]
         self, executor: object, func: Callable[..., Any], *args: Any
     ) -> asyncio.Future[Any]:
@@ -58,6 +61,7 @@ class Sealed(_Loop):
                 future.set_result(func(*args))
             except Exception as error:
                 future.set_exception(error)
+                self.tasks.watch(future, "job of run_in_executor")
 
         self.call_soon(job)
         return future

@@ -13,10 +13,12 @@ from gpasim.errors import InputError
 from gpasim.kernel.choices import Choices, Strategy, Uniform
 from gpasim.kernel.handles import Callback, Timer
 from gpasim.kernel.limits import Limits
+from gpasim.kernel.recancel import hold_repeaters
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks, to_ticks
 
 _NEVER: Final = 1 << 200
 _AUDIT_EVERY: Final = 1024
+_LOOK_EVERY: Final = 128
 
 
 class Stuck(Exception):
@@ -52,6 +54,8 @@ class Scheduler(asyncio.AbstractEventLoop):
         self._key = 0
         self._last_key = _NEVER if limits.time is None else 2 * to_ticks(limits.time, "time") + 1
         self._cancelled = self._crowding = 0
+        self._spun_at = self._spun = 0
+        self._cancelling: list[object] = []
         self._least_time = 0.0
         self._stopping = False
         self._closed = False
@@ -180,14 +184,14 @@ class Scheduler(asyncio.AbstractEventLoop):
     def _run(self) -> None:
         """Run until `stop` is called, or raise `Stuck`."""
         keys, buckets = self._keys, self._buckets
-        spins_left = most_spins = self.limits.spins
+        spins_left = most_spins = min(self.limits.spins, _LOOK_EVERY)
+        self._spun_at = -1
         batch: Any
         while True:
             batch = self._ready
             if batch:
                 if not spins_left:
-                    turns = f"{most_spins:,} turns of the loop let no simulated time pass"
-                    raise Stuck(turns, "spins")
+                    spins_left = self._look_at_spins(most_spins)
                 spins_left -= 1
                 self._ready = []
             elif keys and not self._stopping:
@@ -218,6 +222,17 @@ class Scheduler(asyncio.AbstractEventLoop):
                         self._callback_failed(handle, error)
             if self._stopping:
                 return
+
+    def _look_at_spins(self, turns: int) -> int:
+        """Count more turns at one instant, and return how many may follow before the next look."""
+        if self._spun_at != self.steps:
+            self._spun_at, self._spun, self._cancelling = self.steps, 0, []
+        self._spun += turns
+        if self._spun >= self.limits.spins:
+            headline = f"{self.limits.spins:,} turns of the loop let no simulated time pass"
+            raise Stuck(headline, "spins")
+        self._cancelling = hold_repeaters(self, self._cancelling)
+        return turns
 
     def _callback_failed(self, handle: Callback, error: BaseException) -> None:
         raise NotImplementedError

@@ -29,9 +29,11 @@ def end_tasks(loop: SimLoop) -> BaseException | None:
             first = _finish(loop, _all_done(loop, tasks), first)
     if loop._generators:
         first = _finish(loop, loop.shutdown_asyncgens(), first)
-    for task in [*loop.tasks.alive(), *loop.tasks.device]:
+    for task in [*loop.tasks.host, *loop.tasks.device]:
         if not task.done():
             _abandon(task)
+        elif not task.cancelled():
+            task.exception()  # the one that Ctrl-C hit, or asyncio would log it a second time
     return first
 
 

@@ -25,7 +25,7 @@ class Tasks:
         self.wake_ups = WakeUps()
         self._clock = clock
         self._names: dict[str, int] = {}
-        self._failed: dict[Task, int] = {}
+        self._failed: dict[asyncio.Future[Any], tuple[str, int]] = {}
         self._sweep_at = 64
 
     def name_for(self, coroutine: object) -> str:
@@ -43,29 +43,35 @@ class Tasks:
     def _host_done(self, task: Task) -> None:
         del self.host[task]
         if _unseen(task):
-            if len(self._failed) >= self._sweep_at:
-                self._failed = {t: ticks for t, ticks in self._failed.items() if _unseen(t)}
-                self._sweep_at = 64 + 2 * len(self._failed)
-            self._failed[task] = self._clock()
+            self.watch(task, f"task {task.get_name()!r}")
         if self.observer is not None:
             self.observer(task)
+
+    def watch(self, future: asyncio.Future[Any], name: str) -> None:
+        """Note that `future` gets the exception of `name`, so that somebody must fetch it."""
+        if len(self._failed) >= self._sweep_at:
+            self._failed = {old: since for old, since in self._failed.items() if _unseen(old)}
+            self._sweep_at = 64 + 2 * len(self._failed)
+        self._failed.setdefault(future, (name, self._clock()))
 
     def alive(self) -> list[Task]:
         """Return the host tasks that have not ended, oldest first."""
         return [task for task in self.host if not task.done()]
 
     def take_failures(self) -> list[tuple[BaseException, str]]:
-        """Return each exception that ended a task and that nobody fetched, with where it was."""
-        failed = self._failed
-        failed.update((task, self._clock()) for task in self.host if _unseen(task))
-        self._failed = {}
+        """Return each exception of a task or a job that nobody fetched, with where it was."""
+        for task in self.host:
+            if _unseen(task):  # it ended in the loop's last turn
+                self.watch(task, f"task {task.get_name()!r}")
+        failed, self._failed = self._failed, {}
         return [
-            (error, f"background task {task.get_name()!r} at {format_ticks(ticks)}")
-            for task, ticks in failed.items()
-            if _unseen(task) and (error := task.exception()) is not None
+            (error, f"background {name} at {format_ticks(ticks)}")
+            for future, (name, ticks) in failed.items()
+            if _unseen(future) and (error := future.exception()) is not None
+            if not isinstance(error, KeyboardInterrupt | SystemExit)  # the loop has raised these
         ]
 
 
-def _unseen(task: Task) -> bool:
+def _unseen(future: asyncio.Future[Any]) -> bool:
     # The flag behind asyncio's own "Task exception was never retrieved".
-    return task._log_traceback
+    return future._log_traceback

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import asyncio
 import gc
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Sequence
 from types import CodeType, FrameType, MethodType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -53,8 +54,28 @@ def title(node: Node) -> str:
     return f"task {node.get_name()!r}" if isinstance(node, asyncio.Task) else str(node)
 
 
-def explain(task: asyncio.Task[Any], tasks: Sequence[asyncio.Task[Any]]) -> Reason:
-    """Say what `task` waits for. `tasks` are all that are alive, oldest first."""
+class Census:
+    """The tasks that are alive at one moment, oldest first, and what is known of their locks."""
+
+    def __init__(self, tasks: Sequence[asyncio.Task[Any]]) -> None:
+        self._age = {task: age for age, task in enumerate(tasks)}
+        self._holders: dict[object, list[asyncio.Task[Any]]] = {}
+
+    def alive(self, futures: Iterable[Any]) -> list[asyncio.Task[Any]]:
+        """Return those of `futures` that are among the tasks, oldest first."""
+        return sorted((each for each in futures if each in self._age), key=self._age.__getitem__)
+
+    def holders(self, lock: object) -> list[asyncio.Task[Any]]:
+        """Return the tasks that hold a lock or a semaphore."""
+        if isinstance(lock, anyio.Lock):
+            return self.alive([getattr(lock, "_owner_task", None)])
+        if lock not in self._holders:
+            self._holders[lock] = [task for task in self._age if _holds(task, lock)]
+        return self._holders[lock]
+
+
+def explain(task: asyncio.Task[Any], tasks: Census) -> Reason:
+    """Say what `task` waits for."""
     frames = [frame for _, frame in await_chain(task)]
     site = next((site_of(frame) for frame in reversed(frames) if is_users(frame)), None)
     awaited = getattr(task, "_fut_waiter", None)
@@ -69,6 +90,10 @@ def explain(task: asyncio.Task[Any], tasks: Sequence[asyncio.Task[Any]]) -> Reas
         return _on_tasks("", [awaited], tasks)._replace(site=site)
     if children := getattr(awaited, "_children", None):
         return _on_tasks("in gather ", children, tasks)._replace(site=site)
+    for callback, _ in awaited._callbacks or ():
+        if getattr(callback, "__qualname__", "").startswith("shield."):
+            inner = inspect.getclosurevars(callback).nonlocals.get("inner")
+            return _on_tasks("behind a shield ", [inner], tasks)._replace(site=site)
     return Reason("waits for a future that nothing has set", site=site)
 
 
@@ -76,6 +101,7 @@ _PLAIN_WAITS = {
     "Event.wait": "waits for an event that nothing has set",
     "Condition.wait": "waits on a condition that nothing has notified",
     "Barrier._wait": "waits at a barrier that too few tasks have reached",
+    "TaskGroup.start": "waits for a task that it started to call task_status.started()",
     "Queue.get": "waits for an item from an empty queue",
     "Queue.put": "waits for room in a full queue",
     "Queue.join": "waits for a queue's items to be marked done",
@@ -85,9 +111,7 @@ _PLAIN_WAITS = {
 }
 
 
-def _library_wait(
-    frame: FrameType, task: asyncio.Task[Any], tasks: Sequence[asyncio.Task[Any]]
-) -> Reason | None:
+def _library_wait(frame: FrameType, task: asyncio.Task[Any], tasks: Census) -> Reason | None:
     function, local = frame.f_code.co_qualname, frame.f_locals
     if frame.f_code in _SELF_EXPLAINING:
         reason: Reason = local["why"]()
@@ -110,18 +134,14 @@ def _library_wait(
     return Reason(_PLAIN_WAITS[function]) if function in _PLAIN_WAITS else None
 
 
-def _on_tasks(where: str, awaited: Any, tasks: Sequence[asyncio.Task[Any]]) -> Reason:
-    members = set(awaited)
-    alive = [task for task in tasks if task in members]
+def _on_tasks(where: str, awaited: Iterable[Any], tasks: Census) -> Reason:
+    alive = tasks.alive(awaited)
     return Reason(f"waits {where}for {listing([title(t) for t in alive]) or 'a future'}", alive)
 
 
-def _on_lock(lock: object, task: asyncio.Task[Any], tasks: Sequence[asyncio.Task[Any]]) -> Reason:
+def _on_lock(lock: object, task: asyncio.Task[Any], tasks: Census) -> Reason:
     kind = "semaphore" if "Semaphore" in type(lock).__name__ else "lock"
-    if isinstance(lock, anyio.Lock):
-        holders = [other for other in tasks if other is getattr(lock, "_owner_task", None)]
-    else:
-        holders = [other for other in tasks if _holds(other, lock)]
+    holders = tasks.holders(lock)
     if not holders:
         return Reason(f"waits for a {kind} that was acquired and not released")
     names = listing(["it itself" if other is task else title(other) for other in holders])

@@ -56,6 +56,16 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     parser.addini("gpasim_card", "the card of the `gpu` fixture", default="RX 6800 XT")
 
 
+def pytest_load_initial_conftests(parser: pytest.Parser) -> None:
+    # pytest-asyncio comes with gpasim, and warns in every run until this is set, which fails a
+    # suite that has warnings as errors. This default is the behaviour that it has when unset.
+    parser.addini(
+        "asyncio_default_fixture_loop_scope",
+        "default scope of the asyncio event loop used to execute async fixtures",
+        default="fixture-scope",
+    )
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",

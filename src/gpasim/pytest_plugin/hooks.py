@@ -29,6 +29,11 @@ def prepare(test: pytest.Function) -> None:
     try:
         check_shape(test)
         settings = settings_of(test)
+        if settings.runs > 1 and "subtests" in test.fixturenames:
+            raise InputError(
+                "A stressed test cannot use subtests, which report themselves in every run. "
+                "Parametrize the test, or give it runs=1."
+            )
     except InputError as error:
         test.stash[_REFUSAL] = str(error)
         return

@@ -73,9 +73,11 @@ def tables_of(run: Reportable) -> list[Table]:
                 Column(name, unit, SIMULATED if name == "GPUTime" else MODELLED)
                 for name, unit in result.units.items()
             ]
-            rows("Samples", Column("session"), Column("sample"), *counters).extend(
-                [owner, sample, *values]
-                for sample, values in zip(result, result.to_numpy().tolist(), strict=True)
+            named = any(result._labels)
+            headings = map(Column, ["session", "sample", *["work"] * named])
+            samples = zip(result, result._labels, result.to_numpy().tolist(), strict=True)
+            rows("Samples", *headings, *counters).extend(
+                [owner, sample, *[label] * named, *values] for sample, label, values in samples
             )
         elif isinstance(result, StreamingResult):
             names = ("session", "counter", "unit", "intervals", "truncated")

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from gpasim.errors import InputError
 from gpasim.faults import Fault, install
+from gpasim.gpu.mishaps import Mishaps
 from gpasim.kernel.choices import Choice
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
 from gpasim.kernel.loop import SimLoop, checked_seed
@@ -72,7 +73,8 @@ class Simulation:
         """Cancel what still runs, close the loop, and return any error that this brought out."""
         retire_invariants(self.timeline)
         try:
-            return end_tasks(self.loop)
+            checks = self.loop.part(Mishaps).final_checks
+            return end_tasks(self.loop) or next(filter(None, (check() for check in checks)), None)
         finally:
             self.loop.close()
 

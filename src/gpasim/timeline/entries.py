@@ -52,7 +52,10 @@ class Transition(Generic[S]):
 class Subject:
     """What entries are about. It outlives the object that it names, and holds none of its data."""
 
-    __slots__ = ("detail", "kind", "name", "parent")
+    __slots__ = ("detail", "forgotten", "kind", "name", "parent")
+
+    forgotten: dict[enum.Enum, None]
+    """The states that a bounded timeline has let go, by their last entry. Unset until then."""
 
     def __init__(self, kind: str, name: str, parent: Subject | None = None) -> None:
         self.kind = kind

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from typing import Any, NoReturn, Self, overload
 
 import attrs
 
-from gpasim.errors import GpasimError, InputError
+from gpasim.errors import GpasimError, InputError, UsageError
 from gpasim.kernel.units import format_ticks, to_ticks
 from gpasim.timeline.excerpt import excerpt
 from gpasim.timeline.stateful import Stateful
@@ -253,9 +253,10 @@ class CounterExpectation:
         if isinstance(next(iter(samples)), str):
             samples = {None: samples}
         wrong = [
-            wanted.show(result[counter]) + ("" if sample is None else f" in sample {sample}")
+            wanted.show(value) + where
             for sample, result in samples.items()
-            if result[counter] not in wanted
+            for where, value in _values(result[counter], sample)
+            if value not in wanted
         ]
         if wrong:
             more = f", and wrong in {len(wrong) - 5:,} more" * (len(wrong) > 5)
@@ -281,7 +282,12 @@ def expect(thing: object) -> StateExpectation | CounterExpectation:
     )
 
 
-def _rows(thing: Stateful[Any]) -> list[tuple[int, Enum]]:
+def _rows(thing: Stateful[Any]) -> Sequence[tuple[int, Enum]]:
+    if hasattr(thing._subject, "forgotten"):
+        raise UsageError(
+            f"The start of the history of {thing} has left the bounded timeline, so it cannot be "
+            "checked. Raise keep=, check sooner, or use always()."
+        )
     return thing._timeline._states_of(thing._subject)
 
 
@@ -291,6 +297,13 @@ def _spans(thing: Stateful[Any], states: tuple[Enum, ...]) -> list[tuple[int, in
     return [
         (start, end) for (start, state), end in zip(rows, ends, strict=False) if state in states
     ]
+
+
+def _values(found: Any, sample: object) -> list[tuple[str, float]]:
+    """Return one value, or each of a series, with where it is."""
+    if isinstance(found, Iterable):
+        return [(f" in interval {index}", value) for index, value in enumerate(found)]
+    return [("" if sample is None else f" in sample {sample}", found)]
 
 
 def _path(states: Any) -> str:

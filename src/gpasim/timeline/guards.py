@@ -13,7 +13,7 @@ import anyio
 from gpasim.errors import GpaTimeout, InputError, UsageError
 from gpasim.kernel.source import caller_site, caller_traceback
 from gpasim.kernel.units import format_ticks, to_ticks
-from gpasim.kernel.waits import explain
+from gpasim.kernel.waits import Census, explain
 from gpasim.timeline.excerpt import excerpt
 from gpasim.timeline.expectations import ExpectationError
 from gpasim.timeline.stateful import spelled_out
@@ -62,12 +62,17 @@ class Deadline(_Block):
         self._task = asyncio.current_task()
         self._scope = anyio.CancelScope().__enter__()
         deadline = loop.ticks + self._span
-        self._timer = loop.call_at_tick(deadline, self._expire, loop.actor(), last=True)
+        self._timer = loop.call_at_tick(deadline, self._last_chance, loop.actor(), last=True)
         return self
+
+    def _last_chance(self) -> None:
+        # A timeout inside the block can be due at this instant too, and may let it finish.
+        loop = self._timeline._loop
+        self._timer = loop.call_at_tick(loop.ticks, self._expire, self._timer.actor, last=True)
 
     def _expire(self) -> None:
         assert self._task is not None
-        reason = explain(self._task, self._timeline._loop.tasks.alive())
+        reason = explain(self._task, Census(self._timeline._loop.tasks.alive()))
         where = f"\n  at {reason.site.quoted()}" if reason.site else ""
         self._excuse = f"the task still {spelled_out(reason)}{where}"
         self._scope.cancel()
@@ -95,7 +100,8 @@ def within(seconds: float) -> Deadline:
     """Return a `with` block that must finish in `seconds` of simulated time, or exactly then.
 
     Otherwise it is cancelled, and raises an error that is both an `AssertionError` and a
-    `TimeoutError` and says what the task was still waiting for.
+    `TimeoutError` and says what the task was still waiting for. It is an anyio cancel scope, so
+    an `await` in a `finally` inside it is cancelled too, unless it is shielded.
     """
     return Deadline(seconds)
 

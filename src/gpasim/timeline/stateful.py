@@ -7,7 +7,7 @@ import types
 from collections.abc import Callable, Generator
 from enum import Enum
 from functools import partial
-from typing import Any, ClassVar, Generic, NamedTuple
+from typing import Any, ClassVar, Generic, NamedTuple, NoReturn
 
 from gpasim.errors import GpaTimeout, InputError, UsageError
 from gpasim.kernel.source import caller_site
@@ -26,7 +26,7 @@ class _Sleeper(NamedTuple):
 class Stateful(Blocker, Generic[S]):
     """An object whose every change of state is on the timeline."""
 
-    __slots__ = ("_sleepers", "_state", "_subject", "_timeline")
+    __slots__ = ("_hash", "_sleepers", "_state", "_subject", "_timeline")
 
     _BUSY: ClassVar[tuple[Enum, ...]] = ()
     """The states in which it is at work, which is the time that `expect(...).took` measures."""
@@ -41,6 +41,7 @@ class Stateful(Blocker, Generic[S]):
         self._timeline = timeline
         self._subject = subject
         self._sleepers: dict[asyncio.Future[None], _Sleeper] | None = None
+        self._hash = len(timeline._cells)
         self._enter(state)
 
     @property
@@ -77,6 +78,9 @@ class Stateful(Blocker, Generic[S]):
         if not seen:
             raise self._dead_end() or UsageError(f"{self} did not reach {state}.")
 
+    def __hash__(self) -> int:
+        return self._hash  # not the address, so that a user's set has one order in every run
+
     def __str__(self) -> str:
         return str(self._subject)
 
@@ -103,7 +107,8 @@ class Stateful(Blocker, Generic[S]):
 
     def _has_passed(self, state: S) -> bool:
         if self._FRESH is not None and state is not self._state:
-            for _, past in reversed(self._timeline._states_of(self._subject)):
+            kept = [past for _, past in self._timeline._states_of(self._subject)]
+            for past in reversed([*getattr(self._subject, "forgotten", ()), *kept]):
                 if past is state or past is self._FRESH:
                     return past is state
         return False
@@ -227,6 +232,13 @@ class Job(Stateful[S]):
         await self._until(self._is_over, self._why_unfinished, timeout)
         if (error := self._failure()) is not None:
             raise error
+
+    def add_done_callback(self, *args: object, **kwargs: object) -> NoReturn:
+        """Explain what to do instead, which is what `asyncio.wait` gets to see."""
+        raise UsageError(
+            f"{self} can be awaited, but is no asyncio future. Wrap it, as in "
+            "asyncio.wait([asyncio.ensure_future(submission), ...])."
+        )
 
     def _is_over(self) -> bool:
         return self._state in self._DONE or self._failure() is not None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
+from itertools import islice
 from typing import Any, overload
 
 from gpasim.errors import InputError
@@ -28,7 +29,7 @@ class Timeline(Sequence[Entry]):
         self._awaited: dict[asyncio.Future[None], Any] = {}
         self._dropped = 0
         self._chatter = 0
-        self._index: dict[Subject, list[int]] = {}
+        self._index: dict[Subject, list[tuple[int, Any]]] = {}
         self._indexed = 0
         self._tasks: dict[asyncio.Task[Any] | None, Subject] = {}
         self._names: dict[str, int] = {}
@@ -71,14 +72,14 @@ class Timeline(Sequence[Entry]):
         cells = iter(self._cells)
         return zip(cells, cells, cells, strict=True)
 
-    def _states_of(self, subject: Subject) -> list[tuple[int, Any]]:
+    def _states_of(self, subject: Subject) -> Sequence[tuple[int, Any]]:
         """Return the ticks and states of `subject`. The index is built only when asked for."""
         cells = self._cells
         for at in range(self._indexed, len(cells), 3):
             if type(cells[at + 2]) is not Mark:
-                self._index.setdefault(cells[at + 1], []).append(at)
+                self._index.setdefault(cells[at + 1], []).append((cells[at], cells[at + 2]))
         self._indexed = len(cells)
-        return [(cells[at], cells[at + 2]) for at in self._index.get(subject, ())]
+        return self._index.get(subject, ())
 
     def _mark(self, subject: Subject, category: str, text: str, site: Site | None = None) -> None:
         self._chat(subject, Mark(category, text, site))
@@ -101,6 +102,11 @@ class Timeline(Sequence[Entry]):
         def trim() -> None:
             if len(self._cells) > 6 * entries:
                 self._dropped += len(self) - entries
+                for _, subject, what in islice(self._rows(), len(self) - entries):
+                    if not isinstance(what, Mark):
+                        subject.forgotten = getattr(subject, "forgotten", {})
+                        subject.forgotten.pop(what, None)
+                        subject.forgotten[what] = None
                 del self._cells[: -3 * entries]
                 self._index.clear()
                 self._indexed = 0

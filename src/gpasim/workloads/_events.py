@@ -1,7 +1,8 @@
 """The events of a Chrome trace, one at a time, so that memory does not grow with the host's spans.
 
-The format allows what JSON does not, such as an array that never closes, and profilers write NaN
-and raw control characters. So the frame is read here, and each event by the standard decoder.
+The format allows what JSON does not, such as an array that never closes, and profilers write NaN,
+raw control characters and stray backslashes. So the frame is read here, and each event by the
+standard decoder.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ LONGEST_VALUE: Final = 2**26
 _AHEAD: Final = 2**16
 GAP: Final = re.compile(r"(?:[\s,\ufeff]+|(?://|```)[^\n]*|/\*.*?\*/)*", re.DOTALL)
 """What may stand between values: space, commas, comments and the fence of a pasted block."""
+_BACKSLASH: Final = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?')
 _DECODER: Final = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, strict=False)
 
 
@@ -95,6 +97,8 @@ class Events:
                 if cut and not self._ended:
                     self._read_more()
                     continue
+                if error.msg.startswith(("Invalid \\escape", "Invalid \\uXXXX")) and self._mend():
+                    continue
                 self._at = error.pos
                 if cut:
                     raise self._error("the JSON is cut short. Export or copy it again.") from None
@@ -109,6 +113,17 @@ class Events:
                 if openers > MOST_NESTING and _is_too_deep(value):
                     raise self._too_deep()
             return value
+
+    def _mend(self) -> bool:
+        """Double the backslashes that escape nothing, as in PyTorch's paths on Windows."""
+        end = len(self._buffer) - (0 if self._ended else 6)  # an escape may be cut off there
+        mended = _BACKSLASH.sub(
+            lambda found: found[0] if found[1] or self._at + found.start() >= end else "\\\\",
+            self._buffer[self._at :],
+        )
+        changed = len(mended) > len(self._buffer) - self._at
+        self._buffer = self._buffer[: self._at] + mended
+        return changed
 
     def _read_more(self) -> None:
         pending = len(self._buffer) - self._at

@@ -26,9 +26,9 @@ _KINDS: Final = {
     }.items()
     for word in words.split()
 }
-_TOTAL: Final = re.compile(
-    r"(?:grand |sub-?|frame )?totals?(?: time)?:?|(?:gesamt|summe|average):?"
-)
+_TOTAL: Final = re.compile(r"(?:grand |sub-?|frame )?totals?(?: time)?:?|(?:gesamt|summe):?")
+_MAYBE_SUM: Final = re.compile(r"^(?:all|frame)?$|\b(?:total|gesamt|sum\b|summe|overall|ergebnis)")
+_MAYBE_MEAN: Final = re.compile(r"\b(?:average|avg|mean|mittelwert|durchschnitt)\b")
 _ROUNDED_TIMESTAMP: Final = re.compile(r"\d[.,]\d{0,8}[eE]\+?[1-9]\d")
 
 
@@ -47,6 +47,7 @@ def read_table(
     for row in rows_of(source, layout):
         if any(row.cells):
             reader.take(row)
+    reader.note_possible_sums()
     form = "rocprof" if reader.rocprof else "csv"
     return reader.builder.finish(form, "Each row below the header needs a name and a duration.")
 
@@ -65,6 +66,8 @@ class _Reader:
         self._queues: dict[str, str] = {}
         self._dispatches: set[tuple[str, ...]] = set()
         self._total = 0
+        self._ends: list[tuple[int, str, int]] = []
+        """The line, name and duration of the first row of work, and of the latest."""
         used = set(self._positions.values())
         unused = [
             quoted(column.heading) for column in layout.columns if column.position not in used
@@ -94,10 +97,11 @@ class _Reader:
         name = fields["name"]
         if duration is None or duration < 0:
             self.builder.skip(f"rows with {'a negative' if duration else 'no'} duration", line)
-        elif not self.rocprof and self._is_sum(name, duration):
+        elif not self.rocprof and self._is_summary(name, duration):
             self.builder.skip("totals", line)
         else:
             self._total += duration
+            self._ends[1:] = [(line, name, duration)]
             queue = self._queue(fields.get("queue", ""))
             self.builder.add(
                 line,
@@ -188,10 +192,23 @@ class _Reader:
             raise self._source.error(f"{problem}. Work cannot end before it starts.", line)
         return start, duration
 
-    def _is_sum(self, name: str, duration: int) -> bool:
-        """Tell a row that adds up those above it from a kernel that is called "sum"."""
-        could_be = len(self.builder) > 1 and name.casefold() in ("", "sum", "sum:", "all", "frame")
-        return could_be and abs(duration - self._total) <= self._total / 1000
+    def _is_summary(self, name: str, duration: int) -> bool:
+        """Tell a row that sums or averages those above it from a kernel with such a name."""
+        rows, name = len(self.builder), name.casefold()
+        if rows > 1 and _MAYBE_SUM.search(name) and _is_near(duration, self._total):
+            return True
+        return (
+            rows > 1 and bool(_MAYBE_MEAN.search(name)) and _is_near(duration, self._total / rows)
+        )
+
+    def note_possible_sums(self) -> None:
+        """Point out a first or last row that is as long as all the others together."""
+        for line, name, duration in (
+            self._ends if len(self.builder) > 2 and not self.rocprof else ()
+        ):
+            if duration and _is_near(2 * duration, self._total):
+                doubt = "is as long as all other rows together, and was read as work"
+                self.builder.note(f"{quoted(name)} {doubt}. If it is a total, remove it", line)
 
     def _queue(self, text: str) -> str:
         if text not in self._queues:
@@ -229,6 +246,10 @@ class _Reader:
             self.builder.note("A grid without a usable workgroup size was not used", line)
         (wave,), (size,) = counts("wave") or (None,), counts("bytes") or (None,)
         return Size(groups, threads, wave, size)
+
+
+def _is_near(duration: int, figure: float) -> bool:
+    return abs(duration - figure) <= figure / 1000
 
 
 def _identifier(text: str) -> str:

@@ -93,7 +93,9 @@ def test_a_series_adds_up_to_one_window(card, interval):
     works += [Dispatch(duration=2e-4), Draw(tessellation=3, geometry=5)]
     exposure = sliced(card, works, interval)
     # Waves in flight are a reading, not a count.
-    events = [e for e in named_events(card) if counters_for(card).event_name(e) != "WAVES_IN_FLIGHT"]
+    events = [
+        e for e in named_events(card) if counters_for(card).event_name(e) != "WAVES_IN_FLIGHT"
+    ]
     series = count_events(card, tuple(events), exposure, series=True)
     whole = count_events(card, tuple(events), merged(exposure))[:, 0]
     assert (series >= 0).all()

@@ -14,12 +14,14 @@ import tracemalloc
 from pathlib import Path
 
 import workloads
+from bare_loop import BareLoop
 
 import gpasim
 
 HERE = Path(__file__).parent
 PEERS = Path(os.environ.get("GPASIM_PEERS", HERE.parents[2] / "shared" / "bench" / "peers.py"))
 OPERATIONS = 64_000
+BYTECODE = tempfile.TemporaryDirectory()
 
 
 def best(contenders, rounds=9, clock=time.process_time):
@@ -39,8 +41,11 @@ def runner(scenario, *args, **kwargs):
 
 
 def python(*arguments, **options):
+    # With bytecode cached, as it is for an installed package.
+    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": BYTECODE.name}
     command = [sys.executable, *arguments]
-    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+    done = subprocess.run(command, check=True, capture_output=True, text=True, env=env, **options)
+    return done.stdout
 
 
 @functools.cache
@@ -71,15 +76,16 @@ def plain_asyncio():
     def looptime_loop():
         return looptime.patch_event_loop(asyncio.new_event_loop())
 
-    loops = [gpasim.SimLoop, looptime_loop, async_solipsism.EventLoop]
-    for name, (reference, workload) in peers()["WORKLOADS"].items():
-        ours = [functools.partial(peers()["run_on"], loop, workload) for loop in loops]
-        simpy, *rates = peers()["best_rates"]([reference, *ours], OPERATIONS, 7)
-        sim, loop, solipsism = (f"{rate / simpy:.2f}x" for rate in rates)
-        yield (
-            f"plain asyncio, {name}",
-            f"{sim} SimPy (looptime {loop}, async-solipsism {solipsism})",
-        )
+    def ratios(reference, workload, loops, operations, rounds):
+        others = [functools.partial(peers()["run_on"], loop, workload) for loop in loops]
+        simpy, *rates = peers()["best_rates"]([reference, *others], operations, rounds)
+        return [f"{rate / simpy:.2f}x" for rate in rates]
+
+    for name, pair in peers()["WORKLOADS"].items():
+        sim, bare = ratios(*pair, [gpasim.SimLoop, BareLoop], OPERATIONS, 9)
+        slow = ratios(*pair, [looptime_loop, async_solipsism.EventLoop], OPERATIONS // 10, 3)
+        others = f"bare loop {bare}, async-solipsism {slow[1]}, looptime {slow[0]}"
+        yield f"plain asyncio, {name}", f"{sim} SimPy ({others})"
 
 
 def stress():
@@ -135,6 +141,11 @@ def scaling():
             f"ten times {count:,} {name}",
             f"{large / small:.1f}x the time, {memory:.1f}x the memory",
         )
+    small, large = best([functools.partial(workloads.heap, 20_000 * n) for n in (1, 10)], rounds=5)
+    yield (
+        "the floor for timers: the same deadlines on a bare heap",
+        f"{large / small:.1f}x the time",
+    )
 
 
 def memory():

@@ -1,10 +1,13 @@
 """The scenarios that the benchmarks time."""
 
 import asyncio
+import heapq
+import itertools
 
 import gpasim
 from gpasim import Dispatch, Gpu, SessionState, expect, ms, open_context, us
 
+_SIZES = itertools.count(64)  # never the same again, so that no round gains from the last's caches
 CARD = "RX 6800 XT"
 
 
@@ -76,7 +79,7 @@ async def commands(count):
 
 async def samples(count, counters=("GPUTime", "CSBusy")):
     """One session over so many dispatches, all of different sizes."""
-    work = [Dispatch(groups=64 + index) for index in range(count)]
+    work = [Dispatch(groups=next(_SIZES)) for _ in range(count)]
     await gpasim.profile(Gpu(CARD), work, counters)
 
 
@@ -94,3 +97,12 @@ async def timers(count):
     for index in range(count):
         loop.call_later((1 + index * 7919 % count) * us, int)
     await asyncio.sleep(count * us)
+
+
+def heap(count):
+    """The deadlines of `timers`, pushed on a heap and popped, with nothing else."""
+    pending = []
+    for index in range(count):
+        heapq.heappush(pending, (1 + index * 7919 % count, index, int))
+    while pending:
+        heapq.heappop(pending)[2]()

@@ -7,12 +7,9 @@ scheduler fills the fields in.
 from __future__ import annotations
 
 from contextvars import Context
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gpasim.kernel.units import TICKS_PER_SECOND
-
-if TYPE_CHECKING:
-    from gpasim.kernel.scheduler import Scheduler
 
 
 class Callback:
@@ -40,18 +37,12 @@ class Callback:
 class Timer(Callback):
     """A callback that is set for a time."""
 
-    __slots__ = ("actor", "key", "scheduler")
+    __slots__ = ("actor", "key")
 
-    scheduler: Scheduler
     key: int
     """Twice the deadline in ticks, plus one if it goes after all else at that instant."""
     actor: str
     """Who set it. Filled in only where a seed orders ties."""
-
-    def cancel(self) -> None:
-        pending, self.call = self.call, ()
-        if self.key > self.scheduler._key and pending:
-            self.scheduler._count_cancelled()
 
     def when(self) -> float:
         return (self.key >> 1) / TICKS_PER_SECOND

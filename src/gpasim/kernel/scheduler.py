@@ -19,6 +19,7 @@ from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks, to_ticks
 _NEVER: Final = 1 << 200
 _AUDIT_EVERY: Final = 1024
 _LOOK_EVERY: Final = 128
+_SWEEP_FROM: Final = 512
 
 
 class Stuck(Exception):
@@ -36,6 +37,20 @@ class Scheduler(asyncio.AbstractEventLoop):
     when none is left.
     """
 
+    # A loop has too many attributes for Python's fast lookup, so the hot ones get slots.
+    __slots__ = (
+        "_buckets",
+        "_closed",
+        "_keys",
+        "_next_audit",
+        "_perturbed",
+        "_ready",
+        "_stopping",
+        "_sweep_at",
+        "steps",
+        "ticks",
+    )
+
     def __init__(self, strategy: Strategy | None, limits: Limits) -> None:
         self.ticks = 0
         self.limits = limits
@@ -51,9 +66,8 @@ class Scheduler(asyncio.AbstractEventLoop):
         # Timers with one deadline share a bucket, so the heap compares only integers.
         self._buckets: dict[int, list[Timer]] = {}
         self._keys: list[int] = []
-        self._key = 0
         self._last_key = _NEVER if limits.time is None else 2 * to_ticks(limits.time, "time") + 1
-        self._cancelled = self._crowding = 0
+        self._sweep_at = _SWEEP_FROM
         self._spun_at = self._spun = 0
         self._cancelling: list[object] = []
         self._least_time = 0.0
@@ -80,7 +94,6 @@ class Scheduler(asyncio.AbstractEventLoop):
         timer = Timer()
         timer.call = call
         timer.context = copy_context() if context is None else context
-        timer.scheduler = self
         if not 1e-9 <= delay < 1e40 or self._closed:
             return self._set_unusual(timer, delay)
         key = (self.ticks + floor(delay * 1e9 + 0.5)) * 2
@@ -89,8 +102,8 @@ class Scheduler(asyncio.AbstractEventLoop):
             if self.lateness is not None:
                 key += 2 * self.lateness(timer.actor)
         timer.key = key
-        if key in self._buckets:
-            self._buckets[key].append(timer)
+        if key in self._buckets or len(self._keys) > self._sweep_at:
+            self._file_with_care(timer)
         else:
             self._buckets[key] = [timer]
             heappush(self._keys, key)
@@ -141,11 +154,10 @@ class Scheduler(asyncio.AbstractEventLoop):
         timer = Timer()
         timer.call = (callback,)
         timer.context = self._own_context
-        timer.scheduler = self
         timer.actor = actor
         timer.key = key = 2 * (ticks if ticks > self.ticks else self.ticks) + last
-        if key in self._buckets:
-            self._buckets[key].append(timer)
+        if key in self._buckets or len(self._keys) > self._sweep_at:
+            self._file_with_care(timer)
         else:
             self._buckets[key] = [timer]
             heappush(self._keys, key)
@@ -169,17 +181,23 @@ class Scheduler(asyncio.AbstractEventLoop):
         task = asyncio.current_task(self)
         return "a callback" if task is None else task.get_name()
 
-    def _count_cancelled(self) -> None:
-        self._cancelled += 1
-        if self._cancelled > 256 and self._cancelled > len(self._keys) // 2 + self._crowding:
-            live = {key: timers for key, old in self._buckets.items() if (timers := _live(old))}
-            self._buckets.clear()
-            self._buckets.update(live)
-            self._keys[:] = live
-            heapify(self._keys)
-            self._cancelled = 0
-            # Timers that share buckets cost time to sweep too, so they put the next sweep off.
-            self._crowding = sum(map(len, live.values())) - len(live)
+    def _file_with_care(self, timer: Timer) -> None:
+        """File a timer that shares its deadline, or finds the heap grown. Cancelled ones go now."""
+        buckets, keys = self._buckets, self._keys
+        if (bucket := buckets.get(timer.key)) is not None:
+            while bucket and not bucket[-1].call:
+                bucket.pop()
+            bucket.append(timer)
+            return
+        dead = [key for key, timers in buckets.items() if not timers[-1].call and not _live(timers)]
+        if dead:
+            for key in dead:
+                del buckets[key]
+            keys[:] = buckets
+            heapify(keys)
+        self._sweep_at = max(4 * len(keys), _SWEEP_FROM)
+        buckets[timer.key] = [timer]
+        heappush(keys, timer.key)
 
     def _run(self) -> None:
         """Run until `stop` is called, or raise `Stuck`."""
@@ -195,16 +213,15 @@ class Scheduler(asyncio.AbstractEventLoop):
                 spins_left -= 1
                 self._ready = []
             elif keys and not self._stopping:
-                key = keys[0]
-                batch = buckets[key]
+                key = heappop(keys)
+                batch = buckets.pop(key)
                 if not batch[0].call and not (batch := _live(batch)):
-                    del buckets[heappop(keys)]
                     continue
-                self.steps += 1
-                if self.steps > self._next_audit or key > self._last_key:
-                    self._audit(key)
-                del buckets[heappop(keys)]
-                self._key = key
+                self.steps = steps = self.steps + 1
+                if steps > self._next_audit and (stuck := self._audit(key)):
+                    buckets[key] = batch  # clean-up goes on from here
+                    heappush(keys, key)
+                    raise stuck
                 self.ticks = key >> 1
                 if self._perturbed and len(batch) > 1 and self.choices is not None:
                     batch = self.choices.ordered("timer order", _live(batch), _actor_of)
@@ -246,29 +263,31 @@ class Scheduler(asyncio.AbstractEventLoop):
         self._schedule_audit()
 
     def _schedule_audit(self) -> None:
+        every = _AUDIT_EVERY if self._last_key == _NEVER else 0  # a time limit is exact
         self._next_audit = min(
-            self.steps + min(_AUDIT_EVERY, self.limits.polls // 8),
+            self.steps + min(every, self.limits.polls // 8),
             self._idle_since + self.limits.polls,
             self._first_step + self.limits.steps,
         )
 
-    def _audit(self, key: int) -> None:
+    def _audit(self, key: int) -> Stuck | None:
         limits = self.limits
         if key > self._last_key:
             limit = format_ticks(self._last_key >> 1)
-            raise Stuck(f"the run would go on past {limit} of simulated time", "time")
+            return Stuck(f"the run would go on past {limit} of simulated time", "time")
         if self.steps - self._first_step > limits.steps:
-            raise Stuck(f"the clock moved {limits.steps:,} times and the run goes on", "steps")
+            return Stuck(f"the clock moved {limits.steps:,} times and the run goes on", "steps")
         if (progress := self.progress()) != self._last_progress:
             self._last_progress = progress
             self._idle_since = self.steps
         elif self.steps - self._idle_since > limits.polls:
-            raise Stuck(
+            return Stuck(
                 f"tasks woke {limits.polls:,} times while nothing changed on a GPU, "
                 "so one seems to poll for ever",
                 "polls",
             )
         self._schedule_audit()
+        return None
 
 
 def _actor_of(timer: Timer) -> str:

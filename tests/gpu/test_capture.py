@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 import gpasim
 from gpasim import Barrier, Copy, Dispatch, Draw, Gpu, Shader, find_card, us
@@ -61,6 +61,7 @@ def test_every_wave_starts_and_ends_once_in_order_of_time(frame):
 
 
 @given(frames, st.integers(0, 20_000), st.booleans())
+@example(([], [Dispatch(groups=9, duration=0)]), 160, False)
 def test_a_small_buffer_holds_the_first_or_the_last_tokens_of_a_large_one(frame, size, wraps):
     probe = watch(*frame)
     small, room = trace(probe, size, wraps), size // LAYOUT.itemsize

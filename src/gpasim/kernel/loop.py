@@ -80,7 +80,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
         if failure is not None:
             raise failure
 
-    def run_until_complete(self, future: Awaitable[T]) -> T:  # type: ignore[override]
+    def run_until_complete(self, future: Awaitable[T]) -> T:  # type: ignore[override,unused-ignore]
         """Run until `future` is done. A failure of the run cancels it, and is raised instead."""
         __tracebackhide__ = True
         self._check_can_run()

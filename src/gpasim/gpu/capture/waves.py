@@ -81,11 +81,12 @@ def _earliest(
 ) -> NDArray[np.int64]:
     """Return how many tokens to take from the front of each train, to hold the `room` earliest."""
     counts = np.minimum(counts, room)
-    gaps = np.maximum(gaps, 1e-30)
+    at_once = gaps == 0  # the trains of work that takes no time
+    gaps = np.where(at_once, 1.0, gaps)
 
     def until(moment: float) -> NDArray[np.int64]:
         due: NDArray[np.float64] = np.clip(np.floor((moment - times) / gaps) + 1, 0, counts)
-        return due.astype(np.int64)
+        return np.where(at_once & (due > 0), counts, due.astype(np.int64))
 
     early, late = times.min() - 1, (times + counts * gaps).max() + 1
     too_few, enough = np.zeros_like(counts), counts

@@ -10,6 +10,7 @@ import traceback
 import weakref
 from pathlib import Path
 
+import anyio
 import pytest
 
 import gpasim
@@ -276,3 +277,32 @@ def test_an_exception_behind_a_future_that_nothing_awaits_fails_the_run(start):
     assert isinstance(gpasim.run(lambda: scenario(True)).value, KeyError)
     with pytest.raises(KeyError):
         gpasim.run(lambda: scenario(False))
+
+
+@pytest.mark.parametrize("victim", ["queue", "background", "anyio group", "asyncio group"])
+def test_ctrl_c_in_any_task_is_raised_once_and_not_logged(victim, caplog):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    async def background():
+        interrupt()
+
+    async def scenario():
+        gpu = Gpu(CARD)
+        commands = work_list(gpu, 10)
+        if victim == "queue":
+            commands._add_marker(interrupt)
+        elif victim == "anyio group":
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(background)
+        elif victim == "asyncio group":
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(background())
+        else:
+            asyncio.create_task(background())
+        await gpu.graphics.submit(commands)
+
+    with pytest.raises(KeyboardInterrupt):
+        gpasim.run(scenario)
+    gc.collect()
+    assert not caplog.records

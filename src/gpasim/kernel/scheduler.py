@@ -61,6 +61,8 @@ class Scheduler(asyncio.AbstractEventLoop):
         """Gives a number that changes whenever the simulation gets somewhere."""
         self.lateness: Callable[[str], int] | None = None
         """Gives the ticks by which a fault makes a wake-up of the named host task late."""
+        self.interrupt: BaseException | None = None
+        """The first Ctrl-C or exit that hit a task."""
         self._perturbed = strategy is not None
         self._ready: list[Callback] = []
         # Timers with one deadline share a bucket, so the heap compares only integers.
@@ -232,7 +234,8 @@ class Scheduler(asyncio.AbstractEventLoop):
                 if handle.call:
                     try:
                         handle.context.run(*handle.call)
-                    except (KeyboardInterrupt, SystemExit):
+                    except (KeyboardInterrupt, SystemExit) as interrupt:
+                        self.interrupt = self.interrupt or interrupt
                         self._ready[:0] = batch[batch.index(handle) + 1 :]
                         raise
                     except BaseException as error:

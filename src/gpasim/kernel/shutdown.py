@@ -54,12 +54,16 @@ def _all_done(loop: SimLoop, tasks: list[asyncio.Task[Any]]) -> asyncio.Future[N
 
 
 def _finish(loop: SimLoop, step: Any, first: BaseException | None) -> BaseException | None:
+    earlier = loop.interrupt
     try:
         loop.run_until_complete(step)
+    except (KeyboardInterrupt, SystemExit) as interrupt:
+        if interrupt is not earlier:  # a task group hands the first one on to its parent
+            raise
     except Hang as hang:
         hang.add_note("The scenario had ended, and these tasks did not end when cancelled.")
         return first or hang
-    except Exception as error:
+    except (Exception, BaseExceptionGroup) as error:
         return first or error
     return first
 

@@ -96,6 +96,11 @@ class GpaTimeout(GpaError, TimeoutError):
         super().__init__(Status.TIMEOUT, message)
 
 
+def is_whole(value: object) -> bool:
+    """Tell whether `value` is an integer, Python's or numpy's. A bool is taken for a mistake."""
+    return hasattr(value, "__index__") and not isinstance(value, bool)
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return " Did you mean ...?" with the nearest known names, or "" if none is near."""
     import difflib

@@ -78,10 +78,14 @@ class Fault:
         if self.at is None:
             choices = loop.choices_for_faults()
             return lambda actor: choices.strikes(self._kind, actor, self.chance)
-        due: list[int] = [to_ticks(self.at, "at")]
+        due, struck = to_ticks(self.at, "at"), False
 
         def strikes(_: str) -> bool:
-            return bool(due) and loop.ticks >= due[0] and due.pop() >= 0
+            nonlocal struck
+            if struck or loop.ticks < due:
+                return False
+            struck = True
+            return True
 
         return strikes
 

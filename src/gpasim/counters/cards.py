@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import attrs
 
 from gpasim.counters._data import data_lines, figures
-from gpasim.errors import GpaError, InputError, Status, did_you_mean
+from gpasim.errors import GpaError, InputError, Status, did_you_mean, is_whole
 
 GENERATIONS = ("gfx7", "gfx8", "gfx9", "gfx10", "gfx103", "gfx11", "gfx12")
 """The generations that can be profiled, oldest first."""
@@ -128,7 +128,7 @@ def find_card(
 
 
 def _checked_id(what: str, value: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value < 0:
+    if not is_whole(value) or value < 0:
         raise InputError(f"{what} must be an integer of 0 or more, such as 0xC1, not {value!r}.")
     return operator.index(value)
 

@@ -20,7 +20,7 @@ from gpasim.counters.blocks import Block, Event, parse_event
 from gpasim.counters.cards import Card, find_card
 from gpasim.counters.counter import Counter
 from gpasim.counters.plan import Fit, Pass, Plan
-from gpasim.errors import GpaError, InputError, Status, did_you_mean
+from gpasim.errors import GpaError, InputError, Status, did_you_mean, is_whole
 
 __all__ = ["Block", "Catalogue", "Counter", "Event", "Fit", "Pass", "Plan", "counters_for"]
 
@@ -124,7 +124,7 @@ class Catalogue(Sequence[Counter]):
 
     def fit(self, names: Iterable[str | int | Counter], passes: int) -> Fit:
         """Choose as many of the counters as fit into `passes`, giving earlier ones priority."""
-        if isinstance(passes, bool) or not hasattr(passes, "__index__") or passes < 0:
+        if not is_whole(passes) or passes < 0:
             raise InputError(f"The budget must be a whole number of passes, not {passes!r}.")
         wanted = self._distinct(_keys(names))
         chosen = tuple(counter.name for counter in pick(self._planner, wanted, passes))
@@ -156,7 +156,7 @@ class Catalogue(Sequence[Counter]):
             return counter
         if isinstance(key, slice):
             return tuple(self[index] for index in range(len(self))[key])
-        if isinstance(key, bool) or not hasattr(key, "__index__"):
+        if not is_whole(key):
             raise InputError(f"A counter is known by its name or its index, not by {key!r}.")
         index = operator.index(key)
         if 0 <= index < len(self._derived):

@@ -11,7 +11,7 @@ from typing import Any, Final, TypeAlias
 
 import attrs
 
-from gpasim.errors import InputError
+from gpasim.errors import InputError, is_whole
 from gpasim.explore.causes import NotDeterministic
 from gpasim.explore.findings import INTERRUPT, LOST_RUNS, TIME_LIMIT, Failure, StressReport
 from gpasim.explore.tally import Example, Tally
@@ -127,7 +127,7 @@ class Campaign:
 
 def checked_count(value: Any, what: str) -> int:
     """Return `value` as an int from 1 up, or say why `what` cannot have it."""
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
+    if not is_whole(value) or value < 1:
         raise InputError(f"{what} must be a whole number from 1 up, not {value!r}.")
     return int(value)
 

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any, Final, NoReturn, Self
 
-from gpasim.errors import GpaError, InputError, Status
+from gpasim.errors import GpaError, InputError, Status, is_whole
 from gpasim.gpa.passes import SessionPass
 from gpasim.gpa.samples import Part, Sample, SampleState
 from gpasim.gpu.commands import CommandList, CommandListState
@@ -265,7 +265,7 @@ class SampleBlock:
 
 def checked_sample_id(value: Any) -> int:
     """Return a sample id as an int, or say why it is not one."""
-    if type(value) is not int and hasattr(value, "__index__") and not isinstance(value, bool):
+    if type(value) is not int and is_whole(value):
         value = operator.index(value)
     if type(value) is not int or not 0 <= value <= _HIGHEST_ID:
         problem = f"A sample id is a whole number from 0 to {_HIGHEST_ID:,}, not {value!r}."

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Final, Self
 
 from gpasim.counters.catalogue import Catalogue, Counter, Plan
-from gpasim.errors import GpaError, GpaTimeout, InputError, Status
+from gpasim.errors import GpaError, GpaTimeout, InputError, Status, is_whole
 from gpasim.gpa.passes import SessionPass
 from gpasim.gpa.readout import read_out, why_unreadable
 from gpasim.gpa.recorder import Recorder, checked_sample_id
@@ -486,6 +486,6 @@ class Session(Stateful[SessionState]):
 
 
 def _whole(value: Any, what: str) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if not is_whole(value):
         raise InputError(f"{what} must be a whole number, not {value!r}.")
     return operator.index(value)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from gpasim.errors import InputError
+from gpasim.errors import InputError, is_whole
 from gpasim.kernel.waits import Reason, listing
 from gpasim.timeline.entries import State, Subject
 from gpasim.timeline.stateful import Stateful
@@ -46,7 +46,7 @@ class Fence(Stateful[FenceState]):
 
     def at(self, value: int) -> FenceValue:
         """Return this fence at `value`, for `wait=` and `signal=`, or to await."""
-        if isinstance(value, bool) or not hasattr(value, "__index__") or value < 0:
+        if not is_whole(value) or value < 0:
             raise InputError(f"A fence value is a whole number from 0 up, not {value!r}.")
         return FenceValue(self, operator.index(value))
 

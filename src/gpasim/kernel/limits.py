@@ -35,3 +35,10 @@ class Limits:
 
 
 DEFAULT_LIMITS = Limits()
+
+
+def checked_limits(limits: object) -> Limits:
+    """Return a `limits` argument, or say that it is none."""
+    if not isinstance(limits, Limits):
+        raise InputError(f"limits must be a gpasim.Limits, not {limits!r}.")
+    return limits

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import operator
 import sys
 import threading
 import weakref
@@ -12,11 +13,11 @@ from contextvars import Context
 from functools import partial
 from typing import Any, TypeVar
 
-from gpasim.errors import InputError, UsageError
+from gpasim.errors import InputError, UsageError, is_whole
 from gpasim.kernel.choices import Strategy, Uniform
 from gpasim.kernel.handles import Callback
 from gpasim.kernel.hang import Hang, Waiter, survey
-from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
+from gpasim.kernel.limits import DEFAULT_LIMITS, Limits, checked_limits
 from gpasim.kernel.ordered_task import OrderedTask
 from gpasim.kernel.outside import THREAD_ADVICE, Sealed
 from gpasim.kernel.process import simulation_settings
@@ -44,8 +45,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
         limits: Limits = DEFAULT_LIMITS,
         _strategy: Strategy | None = None,
     ) -> None:
-        if not isinstance(limits, Limits):
-            raise InputError(f"limits must be a gpasim.Limits, not {limits!r}.")
+        limits = checked_limits(limits)
         if seed is not None:
             _strategy = Uniform(checked_seed(seed))
         super().__init__(_strategy, limits)
@@ -320,11 +320,11 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
         self.get_debug = bool(enabled).__bool__  # type: ignore[method-assign]
 
 
-def checked_seed(seed: object) -> int:
+def checked_seed(seed: Any) -> int:
     """Return `seed` as an int, or say why it is not one."""
-    if isinstance(seed, bool) or not hasattr(seed, "__index__"):
+    if not is_whole(seed):
         raise InputError(f"seed must be a whole number, not {seed!r}.")
-    return int(seed.__index__())
+    return operator.index(seed)
 
 
 def current_loop(what: str) -> SimLoop:

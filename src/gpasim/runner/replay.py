@@ -12,7 +12,7 @@ import attrs
 from gpasim.errors import InputError
 from gpasim.faults import Fault, checked_faults
 from gpasim.kernel.choices import LEVELS, Biased, Choice, Strategy, Uniform
-from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
+from gpasim.kernel.limits import DEFAULT_LIMITS, Limits, checked_limits
 from gpasim.kernel.waits import counted
 from gpasim.timeline.hazards import allowed_hazards
 
@@ -166,8 +166,7 @@ class Setup:
         cls, faults: Fault | Iterable[Fault], allow_hazards: Iterable[str] | bool, limits: Limits
     ) -> Setup:
         """Return the set-up for a user's arguments, or say which of them is wrong."""
-        if not isinstance(limits, Limits):
-            raise InputError(f"limits must be a gpasim.Limits, not {limits!r}.")
+        limits = checked_limits(limits)
         return cls(checked_faults(faults), allowed_hazards(allow_hazards), limits)
 
 

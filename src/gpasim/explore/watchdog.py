@@ -86,7 +86,7 @@ class Watchdog:
         return self._verdict
 
     def _keep_watch(self, patience: float) -> None:
-        seen: tuple[object, ...] = (None, None, None)
+        seen: tuple[object, ...] = (None, None)
         brief = min(patience, max(patience / _HASTE, _BRIEFEST))
         pause = min(brief / 2, 0.25)
         waited, tries = 0.0, 0
@@ -102,8 +102,8 @@ class Watchdog:
                 loop = self._loop
                 if loop is None or not loop.is_running():
                     waited, tries = 0.0, 0
-                elif seen[0] is not loop or seen[1] is not loop._ready or seen[2] != loop.steps:
-                    seen, waited, tries = (loop, loop._ready, loop.steps), 0.0, 0
+                elif seen != (loop, loop.turn()):
+                    seen, waited, tries = (loop, loop.turn()), 0.0, 0
                 elif waited >= brief and self._break_in(loop, waited >= patience):
                     waited, tries = 0.0, tries + 1
         if Watchdog.heartbeat is not None:

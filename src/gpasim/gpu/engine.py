@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Final
 from gpasim.gpu.clocks import Clocks
 from gpasim.gpu.probe import Interval, Piece, Probe
 from gpasim.gpu.program import Program
-from gpasim.kernel.handles import Timer
+from gpasim.kernel.handles import Handle
 from gpasim.kernel.loop import SimLoop
 from gpasim.timeline.entries import Stretch, Subject
 
@@ -76,7 +76,7 @@ class Engine:
         self._shader_load = self._memory_load = 0
         self._slowdown = _FULL
         self._epoch = self._virtual_epoch = 0
-        self._timer: Timer | None = None
+        self._timer: Handle | None = None
         self._due: list[Execution] = []
         """The lists that get to their stop when the timer fires."""
         self._probes: list[Probe] = []

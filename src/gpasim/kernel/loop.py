@@ -11,11 +11,12 @@ import weakref
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable
 from contextvars import Context
 from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 from gpasim.errors import InputError, UsageError, is_whole
 from gpasim.kernel.choices import Strategy, Uniform
-from gpasim.kernel.handles import Callback
+from gpasim.kernel.handles import Handle
 from gpasim.kernel.hang import Hang, Waiter, survey
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits, checked_limits
 from gpasim.kernel.ordered_task import OrderedTask
@@ -168,7 +169,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
             raise RuntimeError("Cannot close a running event loop")
         self._closed = True
         self._ready.clear()
-        self._buckets.clear()
+        self._timers.clear()
         self._keys.clear()
 
     # Hangs
@@ -179,7 +180,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
         if limit == "spins":
             waiters += [
                 Waiter(f"callback {name}", "is ready to run", None)
-                for handle in self._ready[:5]
+                for handle in islice(self._ready, 5)
                 for function in handle.call[:1]
                 if (name := getattr(function, "__qualname__", None))
                 and not isinstance(getattr(function, "__self__", None), asyncio.Future)
@@ -264,7 +265,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
 
     def call_soon_threadsafe(  # type: ignore[override]
         self, callback: Callable[..., object], *args: Any, context: Context | None = None
-    ) -> Callback:
+    ) -> Handle:
         if self._thread not in (None, threading.get_ident()):
             error = UsageError(f"Another thread called into the simulation. {THREAD_ADVICE}")
             self.fail(error)
@@ -290,7 +291,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
 
     # Errors
 
-    def _callback_failed(self, handle: Callback, error: BaseException) -> None:
+    def _callback_failed(self, handle: Handle, error: BaseException) -> None:
         if self._exception_handler is None:
             error.add_note(f"Raised in a callback at {format_ticks(self.ticks)}.")
             self.fail(error)

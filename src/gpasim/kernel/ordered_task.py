@@ -39,10 +39,9 @@ class OrderedTask(asyncio.Task[T]):
         # that one such walk cancels are woken oldest first, whatever order it found them in.
         if sys._getframe(1).f_code.co_name != DELIVERY:
             return super().cancel(msg)
-        ready = self._loop._ready
-        start = len(ready)
+        start = len(self._loop._ready)
         cancelled = super().cancel(msg)
-        self._loop.tasks.wake_ups.sort_in(self._number, ready, start)
+        self._loop.tasks.wake_ups.sort_in(self._number, self._loop, start)
         return cancelled
 
     def exception(self) -> BaseException | None:
@@ -56,19 +55,22 @@ class OrderedTask(asyncio.Task[T]):
 
 
 class WakeUps:
-    """An unbroken run of wake-ups at the end of the ready list, in the order of their tasks."""
+    """An unbroken run of wake-ups at the end of what is ready, in the order of their tasks."""
 
     def __init__(self) -> None:
-        self._ready: list[Any] | None = None
-        self._start = 0
+        self._turn: object = None
+        self._last: object = None
         self._numbers: list[int] = []
 
-    def sort_in(self, number: int, ready: list[Any], start: int) -> None:
+    def sort_in(self, number: int, loop: SimLoop, start: int) -> None:
         """Move the callbacks from `start` on, which wake the task `number`, to their place."""
-        if ready is not self._ready or start != self._start + len(self._numbers):
-            self._ready, self._start, self._numbers = ready, start, []
-        added = ready[start:]
-        del ready[start:]
-        place = bisect(self._numbers, number)
-        self._numbers[place:place] = [number] * len(added)
-        ready[self._start + place : self._start + place] = added
+        ready, numbers = loop._ready, self._numbers
+        added = [ready.pop() for _ in range(len(ready) - start)]
+        if self._turn != loop.turn() or not ready or ready[-1] is not self._last:
+            self._turn = loop.turn()
+            numbers.clear()
+        place = bisect(numbers, number)
+        for handle in added:
+            ready.insert(start - len(numbers) + place, handle)
+        numbers[place:place] = [number] * len(added)
+        self._last = ready[-1] if ready else None

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from gpasim.kernel.handles import Callback
+from gpasim.kernel.handles import Handle, live
 
 if TYPE_CHECKING:
     from gpasim.kernel.scheduler import Scheduler
@@ -33,13 +33,12 @@ def hold_repeaters(loop: Scheduler, earlier: list[object]) -> list[object]:
     return scopes
 
 
-def _hold(loop: Scheduler, handle: Callback) -> None:
+def _hold(loop: Scheduler, handle: Handle) -> None:
     def release() -> None:
         loop._ready.append(handle)
 
     def find_next_timer() -> None:
-        keys = [key for key, timers in loop._buckets.items() if any(t.call for t in timers)]
-        if keys:
+        if keys := [key for key, filed in loop._timers.items() if live(filed)]:
             loop.call_at_tick(min(keys) >> 1, release, "a cancel scope", last=True)
 
     loop.call_at_tick(loop.ticks, find_next_timer, "a cancel scope", last=True)

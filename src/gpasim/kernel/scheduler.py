@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from contextvars import Context, copy_context
 from heapq import heapify, heappop, heappush
@@ -11,7 +12,7 @@ from typing import Any, Final
 
 from gpasim.errors import InputError
 from gpasim.kernel.choices import Choices, Strategy, Uniform
-from gpasim.kernel.handles import Callback, Timer
+from gpasim.kernel.handles import Handle, Tie, live
 from gpasim.kernel.limits import Limits
 from gpasim.kernel.recancel import hold_repeaters
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks, to_ticks
@@ -20,6 +21,8 @@ _NEVER: Final = 1 << 200
 _AUDIT_EVERY: Final = 1024
 _LOOK_EVERY: Final = 128
 _SWEEP_FROM: Final = 512
+_END_SLEEP: Final = getattr(asyncio.futures, "_set_result_unless_cancelled", None)
+"""The callback of `asyncio.sleep`, which most timers have. It needs no context and no frame."""
 
 
 class Stuck(Exception):
@@ -39,14 +42,18 @@ class Scheduler(asyncio.AbstractEventLoop):
 
     # A loop has too many attributes for Python's fast lookup, so the hot ones get slots.
     __slots__ = (
-        "_buckets",
         "_closed",
         "_keys",
+        "_looks",
         "_next_audit",
+        "_own_context",
         "_perturbed",
         "_ready",
+        "_spins_left",
         "_stopping",
         "_sweep_at",
+        "_timers",
+        "choices",
         "steps",
         "ticks",
     )
@@ -64,13 +71,13 @@ class Scheduler(asyncio.AbstractEventLoop):
         self.interrupt: BaseException | None = None
         """The first Ctrl-C or exit that hit a task."""
         self._perturbed = strategy is not None
-        self._ready: list[Callback] = []
-        # Timers with one deadline share a bucket, so the heap compares only integers.
-        self._buckets: dict[int, list[Timer]] = {}
+        self._ready: deque[Handle] = deque()
+        # Timers are filed by key, so the heap compares only integers.
+        self._timers: dict[int, Handle | Tie] = {}
         self._keys: list[int] = []
         self._last_key = _NEVER if limits.time is None else 2 * to_ticks(limits.time, "time") + 1
         self._sweep_at = _SWEEP_FROM
-        self._spun_at = self._spun = 0
+        self._spun_at = self._spun = self._spins_left = self._looks = 0
         self._cancelling: list[object] = []
         self._least_time = 0.0
         self._stopping = False
@@ -83,19 +90,21 @@ class Scheduler(asyncio.AbstractEventLoop):
         return seconds if seconds > self._least_time else self._least_time
 
     # The callback stays in one tuple with its arguments, because that is how Context.run takes it.
-    def call_soon(self, *call: Any, context: Context | None = None) -> Callback:  # type: ignore[override]
+    def call_soon(self, *call: Any, context: Context | None = None) -> Handle:  # type: ignore[override]
         if self._closed:
             raise RuntimeError("Event loop is closed")
-        handle = Callback()
+        handle = Handle()
         handle.call = call
         handle.context = copy_context() if context is None else context
         self._ready.append(handle)
         return handle
 
-    def call_later(self, delay: float, *call: Any, context: Context | None = None) -> Timer:  # type: ignore[override]
-        timer = Timer()
+    def call_later(self, delay: float, *call: Any, context: Context | None = None) -> Handle:  # type: ignore[override]
+        timer = Handle()
         timer.call = call
-        timer.context = copy_context() if context is None else context
+        if context is None:
+            context = self._own_context if call[0] is _END_SLEEP else copy_context()
+        timer.context = context
         if not 1e-9 <= delay < 1e40 or self._closed:
             return self._set_unusual(timer, delay)
         key = (self.ticks + floor(delay * 1e9 + 0.5)) * 2
@@ -104,11 +113,11 @@ class Scheduler(asyncio.AbstractEventLoop):
             if self.lateness is not None:
                 key += 2 * self.lateness(timer.actor)
         timer.key = key
-        if key in self._buckets or len(self._keys) > self._sweep_at:
-            self._file_with_care(timer)
-        else:
-            self._buckets[key] = [timer]
+        # `file`, spelled out: this is the hottest path of plain asyncio.
+        if len(self._keys) < self._sweep_at and self._timers.setdefault(key, timer) is timer:
             heappush(self._keys, key)
+        else:
+            self._file_with_care(timer)
         return timer
 
     def call_at(  # type: ignore[override]
@@ -117,7 +126,7 @@ class Scheduler(asyncio.AbstractEventLoop):
         callback: Callable[..., object],
         *args: Any,
         context: Context | None = None,
-    ) -> Timer:
+    ) -> Handle:
         delay = when - self.ticks / TICKS_PER_SECOND
         if delay < 0.5e-9:
             delay = 0
@@ -129,7 +138,7 @@ class Scheduler(asyncio.AbstractEventLoop):
         self._least_time = max(self._least_time, when)
         callback(*args)
 
-    def _set_unusual(self, timer: Timer, delay: float) -> Timer:
+    def _set_unusual(self, timer: Handle, delay: float) -> Handle:
         if self._closed:
             raise RuntimeError("Event loop is closed")
         if isnan(delay):
@@ -147,23 +156,31 @@ class Scheduler(asyncio.AbstractEventLoop):
 
     def call_at_tick(
         self, ticks: int, callback: Callable[[], object], actor: str, *, last: bool = False
-    ) -> Timer:
+    ) -> Handle:
         """Set a timer that no fault makes late, for now if `ticks` has passed.
 
         With `last`, it runs only when all else at that instant has run. That is how a result
         that arrives exactly at its deadline is in time.
         """
-        timer = Timer()
+        timer = self.new_timer(callback, actor)
+        self.file(timer, 2 * max(ticks, self.ticks) + last)
+        return timer
+
+    def new_timer(self, callback: Callable[[], object], actor: str) -> Handle:
+        """Return a timer that is not set yet."""
+        timer = Handle()
         timer.call = (callback,)
         timer.context = self._own_context
         timer.actor = actor
-        timer.key = key = 2 * (ticks if ticks > self.ticks else self.ticks) + last
-        if key in self._buckets or len(self._keys) > self._sweep_at:
-            self._file_with_care(timer)
-        else:
-            self._buckets[key] = [timer]
-            heappush(self._keys, key)
         return timer
+
+    def file(self, timer: Handle, key: int) -> None:
+        """Set a timer that is new or has fired, for a key that has not passed."""
+        timer.key = key
+        if len(self._keys) < self._sweep_at and self._timers.setdefault(key, timer) is timer:
+            heappush(self._keys, key)
+        else:
+            self._file_with_care(timer)
 
     def choices_for_faults(self) -> Choices:
         """Return the run's choices. A plain run gets some now, which decide only about faults."""
@@ -183,68 +200,87 @@ class Scheduler(asyncio.AbstractEventLoop):
         task = asyncio.current_task(self)
         return "a callback" if task is None else task.get_name()
 
-    def _file_with_care(self, timer: Timer) -> None:
+    def turn(self) -> tuple[int, int, int]:
+        """Return something that is different in each turn of the loop."""
+        return self.steps, self._looks, self._spins_left
+
+    def _file_with_care(self, timer: Handle) -> None:
         """File a timer that shares its deadline, or finds the heap grown. Cancelled ones go now."""
-        buckets, keys = self._buckets, self._keys
-        if (bucket := buckets.get(timer.key)) is not None:
-            while bucket and not bucket[-1].call:
-                bucket.pop()
-            bucket.append(timer)
+        timers, keys = self._timers, self._keys
+        if (filed := timers.get(timer.key)) is not None:
+            tie = timers[timer.key] = filed if isinstance(filed, Tie) else Tie((filed,))
+            while tie and not tie[-1].call:
+                tie.pop()
+            tie.append(timer)
             return
-        dead = [key for key, timers in buckets.items() if not timers[-1].call and not _live(timers)]
-        if dead:
+        if dead := [key for key, filed in timers.items() if not filed.call and not live(filed)]:
             for key in dead:
-                del buckets[key]
-            keys[:] = buckets
+                del timers[key]
+            keys[:] = timers
             heapify(keys)
         self._sweep_at = max(4 * len(keys), _SWEEP_FROM)
-        buckets[timer.key] = [timer]
+        timers[timer.key] = timer
         heappush(keys, timer.key)
 
     def _run(self) -> None:
-        """Run until `stop` is called, or raise `Stuck`."""
-        keys, buckets = self._keys, self._buckets
-        spins_left = most_spins = min(self.limits.spins, _LOOK_EVERY)
+        """Run until `stop` is called, or raise `Stuck`.
+
+        A turn runs all that was ready when it began, or else the timers of the next deadline.
+        """
+        keys, timers, ready = self._keys, self._timers, self._ready
+        most_spins = min(self.limits.spins, _LOOK_EVERY)
         self._spun_at = -1
-        batch: Any
+        self._looks += 1
+        self._spins_left = most_spins - bool(ready)
+        filed: Any
         while True:
-            batch = self._ready
-            if batch:
-                if not spins_left:
-                    spins_left = self._look_at_spins(most_spins)
-                spins_left -= 1
-                self._ready = []
-            elif keys and not self._stopping:
-                key = heappop(keys)
-                batch = buckets.pop(key)
-                if not batch[0].call and not (batch := _live(batch)):
-                    continue
-                self.steps = steps = self.steps + 1
-                if steps > self._next_audit and (stuck := self._audit(key)):
-                    buckets[key] = batch  # clean-up goes on from here
-                    heappush(keys, key)
-                    raise stuck
-                self.ticks = key >> 1
-                if self._perturbed and len(batch) > 1 and self.choices is not None:
-                    batch = self.choices.ordered("timer order", _live(batch), _actor_of)
-                spins_left = most_spins
-            elif not self._stopping:
-                raise Stuck("nothing can ever run again")
-            for handle in batch:
-                if handle.call:
+            left = len(ready)
+            while left:
+                left -= 1
+                handle = ready.popleft()
+                if call := handle.call:
                     try:
-                        handle.context.run(*handle.call)
+                        handle.context.run(*call)
                     except (KeyboardInterrupt, SystemExit) as interrupt:
                         self.interrupt = self.interrupt or interrupt
-                        self._ready[:0] = batch[batch.index(handle) + 1 :]
                         raise
                     except BaseException as error:
                         self._callback_failed(handle, error)
             if self._stopping:
                 return
+            if ready:
+                if not self._spins_left:
+                    self._look_at_spins(most_spins)
+                self._spins_left -= 1
+                continue
+            if not keys:
+                raise Stuck("nothing can ever run again")
+            key = heappop(keys)
+            filed = timers.pop(key)
+            call = filed.call
+            if not call and not live(filed):
+                continue
+            self.steps = steps = self.steps + 1
+            if steps > self._next_audit and (stuck := self._audit(key)):
+                timers[key] = filed  # clean-up goes on from here
+                heappush(keys, key)
+                raise stuck
+            self.ticks = key >> 1
+            self._spins_left = most_spins
+            if not call:
+                ready += self._ordered(filed)
+            elif call[0] is _END_SLEEP and not call[1].done():
+                call[1].set_result(call[2])
+            else:
+                ready.append(filed)
 
-    def _look_at_spins(self, turns: int) -> int:
-        """Count more turns at one instant, and return how many may follow before the next look."""
+    def _ordered(self, tie: Tie) -> list[Handle]:
+        if self.choices is None:
+            return tie
+        return self.choices.ordered("timer order", live(tie), _actor_of)
+
+    def _look_at_spins(self, turns: int) -> None:
+        """Count more turns at one instant, and allow as many again before the next look."""
         if self._spun_at != self.steps:
             self._spun_at, self._spun, self._cancelling = self.steps, 0, []
         self._spun += turns
@@ -252,9 +288,10 @@ class Scheduler(asyncio.AbstractEventLoop):
             headline = f"{self.limits.spins:,} turns of the loop let no simulated time pass"
             raise Stuck(headline, "spins")
         self._cancelling = hold_repeaters(self, self._cancelling)
-        return turns
+        self._looks += 1
+        self._spins_left = turns
 
-    def _callback_failed(self, handle: Callback, error: BaseException) -> None:
+    def _callback_failed(self, handle: Handle, error: BaseException) -> None:
         raise NotImplementedError
 
     def _lift_time_limit(self) -> None:
@@ -293,9 +330,5 @@ class Scheduler(asyncio.AbstractEventLoop):
         return None
 
 
-def _actor_of(timer: Timer) -> str:
+def _actor_of(timer: Handle) -> str:
     return getattr(timer, "actor", "a timer")
-
-
-def _live(bucket: list[Timer]) -> list[Timer]:
-    return [timer for timer in bucket if timer.call]

@@ -190,7 +190,7 @@ def test_no_list_beats_its_time_alone_or_loses_to_taking_turns(lists, seed):
         for submission, alone in sent:
             await submission
             expect(submission).took(at_least=alone, at_most=4 * alone, tolerance=20e-9)
-            commands = [run for s in submission._stretches for run in s.commands_run()]
+            commands = [run for s in submission._subject.stretches() for run in s.commands_run()]
             assert all(start <= end for _, start, end in commands)
             spent = sum(end - start for _, start, end in commands)
             expect(submission).took(spent * 1e-9)

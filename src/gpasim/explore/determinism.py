@@ -9,6 +9,7 @@ from gpasim.explore.causes import NotDeterministic, headline
 from gpasim.explore.trials import Trial
 from gpasim.kernel.units import format_ticks
 from gpasim.timeline.entries import Mark
+from gpasim.timeline.journey import Journey
 
 ADVICE: Final = (
     "Look for the wall clock, an unseeded random source, the order of a set, id(), or state that "
@@ -43,9 +44,9 @@ def _events(trial: Trial) -> list[tuple[int, str]]:
         text = "a note" if isinstance(what, Mark) and what.category == "note" else what
         site = f" ({what.site})" if isinstance(what, Mark) and what.site else ""
         events.append((ticks, f"{subject}: {text}{site}"))
-        if subject.detail is not None and subject not in described:
+        if isinstance(subject, Journey) and subject not in described:
             described.add(subject)
-            for stretch in subject.detail.stretches:
+            for stretch in subject.stretches():
                 work = f"{len(stretch.labels)} commands, {format_ticks(stretch.offsets[-1])} in all"
                 events.append((stretch.knots[0], f"{stretch.commands} runs {work}"))
     return sorted(events, key=lambda event: event[0])

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Protocol, Self
 
 from gpasim.errors import InputError, UsageError
+from gpasim.gpu.engine import Marker
 from gpasim.gpu.model.cost import Cost
-from gpasim.gpu.program import Marker, Program
+from gpasim.gpu.program import Program, program_of
 from gpasim.gpu.work import Work
 from gpasim.kernel.waits import Reason
 from gpasim.timeline.entries import State, Subject
@@ -77,8 +78,10 @@ class CommandList(Job[CommandListState]):
     def _clear(self) -> None:
         self._costs: list[Cost] = []
         self._markers: list[tuple[int, Marker]] = []
+        """Each with the number of commands that come before it."""
         self._passengers: list[Passenger] = []
-        self._callees: list[tuple[CommandList, Program]] = []
+        self._callees: list[tuple[CommandList, list[Cost]]] = []
+        """Each list that it executes, with what that held then."""
         self._caller: CommandList | None = None
         self._calls_due = 0
         """How many calls of this secondary list have been submitted and have not finished."""
@@ -116,15 +119,15 @@ class CommandList(Job[CommandListState]):
                 f"{self} cannot execute {secondary}: only a primary list can execute another, and "
                 "only one made with gpu.command_list(secondary=True)."
             )
-        program = secondary._close()
+        secondary._close()
         if secondary._state is CommandListState.RECORDING:
             secondary._enter(CommandListState.CLOSED)
         base = len(self._costs)
         self._add_marker(lambda _: secondary._enter(CommandListState.RUNNING))
-        self._costs += program.costs
-        self._markers += [(base + index, marker) for index, marker in program.markers]
+        self._costs += secondary._costs
+        self._markers += [(base + index, marker) for index, marker in secondary._markers]
         self._add_marker(secondary._call_finished)
-        self._callees.append((secondary, program))
+        self._callees.append((secondary, secondary._costs))
         secondary._caller = self
         return self
 
@@ -153,30 +156,32 @@ class CommandList(Job[CommandListState]):
         self._calls_due = max(self._calls_due - 1, 0)  # an abort has written all calls off
         self._enter(CommandListState.PENDING if self._calls_due else CommandListState.COMPLETE)
 
-    def _close(self) -> Program:
+    def _close(self, program: Program | None = None) -> Program:
         if self._program is None:
             for passenger in self._passengers:
                 passenger._list_closing()
-            self._program = Program(self._costs, self._markers)
+            self._program = program or program_of(self._costs)
         return self._program
 
-    def _check_submittable(self, kind: str) -> None:
+    def _checked_for(self, kind: str) -> Program:
+        """Return what a queue of this kind would run, or say why it cannot. Changes nothing."""
         if self._secondary:
             raise UsageError(
                 f"{self} is secondary and cannot be submitted. Call it from a primary list with "
                 "commands.execute(secondary), and submit that."
             )
         self._check_idle("be submitted again")
-        for callee, program in self._callees:
-            if callee._program is not program:
+        for callee, costs in self._callees:
+            if callee._costs is not costs:
                 raise UsageError(f"{self} calls {callee}, which has been reset. Record it anew.")
-        if kind != "graphics":
-            for cost in self._costs:
-                if kind not in cost.work.queues:
-                    raise UsageError(
-                        f"{self} holds a {type(cost.work).__name__}, which a {kind} queue cannot "
-                        f"run. Submit it to a {' or '.join(cost.work.queues)} queue."
-                    )
+        program = self._program or program_of(self._costs)
+        if kind not in program.queues:
+            work = next(cost.work for cost in self._costs if kind not in cost.queues)
+            raise UsageError(
+                f"{self} holds a {type(work).__name__}, which a {kind} queue cannot "
+                f"run. Submit it to a {' or '.join(work.queues)} queue."
+            )
+        return program
 
     def _check_idle(self, action: str) -> None:
         if self._state in _IN_FLIGHT:

@@ -9,15 +9,15 @@ from __future__ import annotations
 
 import asyncio
 from bisect import bisect_right
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Final
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 from gpasim.gpu.clocks import Clocks
 from gpasim.gpu.probe import Interval, Piece, Probe
 from gpasim.gpu.program import Program
-from gpasim.kernel.handles import Handle
 from gpasim.kernel.loop import SimLoop
-from gpasim.timeline.entries import Stretch, Subject
+from gpasim.timeline.entries import Subject
+from gpasim.timeline.stateful import resolve
 
 if TYPE_CHECKING:
     from gpasim.gpu.submission import Submission
@@ -26,17 +26,25 @@ _FULL: Final = 1000  # loads and the slowdown are in thousandths
 _INTERFERENCE: Final = 30  # what each further list costs the others in caches and arbitration
 
 
+_NEVER: Final = 1 << 200
+
+Marker: TypeAlias = "Callable[[Execution], None]"
+"""Is called when a queue gets to its place in a list. Samples and captures are made of these."""
+
+
 class Execution:
-    """One run of one list."""
+    """The list that one queue is running. It serves for one list after another."""
 
     __slots__ = (
-        "knots",
+        "log",
+        "moving",
         "notes",
         "offsets",
         "origin",
         "program",
         "seen",
         "seen_commands",
+        "steps",
         "stop",
         "subject",
         "submission",
@@ -44,6 +52,10 @@ class Execution:
         "waker",
     )
 
+    steps: Iterator[bool]
+    """What the queue does. Each step ends with the list on its way to a stop."""
+    waker: asyncio.Future[None]
+    """Wakes the queue's task, to take the next step."""
     submission: Submission
     subject: Subject
     program: Program
@@ -55,13 +67,15 @@ class Execution:
     """The number of commands that it may run before its queue must act."""
     target: int
     """The virtual time at which it gets to `stop`."""
-    waker: asyncio.Future[None] | None
+    moving: bool
+    """Whether it has yet to get there."""
     seen: float
     """The offset up to which probes have been told."""
     seen_commands: int
-    knots: list[int]
+    log: list[Any]
+    """That of the submission's `Journey`."""
     notes: dict[object, Any]
-    """Where one marker leaves something for a later one of the same run."""
+    """Where one marker leaves something for a later one of the same list."""
 
 
 class Engine:
@@ -76,9 +90,11 @@ class Engine:
         self._shader_load = self._memory_load = 0
         self._slowdown = _FULL
         self._epoch = self._virtual_epoch = 0
-        self._timer: Handle | None = None
+        self._timer = loop.new_timer(self._arrive, name)
+        self._alarm: int | None = None
+        """The time for which the timer is set."""
         self._due: list[Execution] = []
-        """The lists that get to their stop when the timer fires."""
+        """The lists that get to their stop then."""
         self._probes: list[Probe] = []
         self._seen = 0
 
@@ -87,101 +103,107 @@ class Engine:
             return self._virtual_epoch
         return self._virtual_epoch + (self._loop.ticks - self._epoch) * _FULL // self._slowdown
 
-    def start(self, submission: Submission, subject: Subject, program: Program) -> Execution:
+    def start(
+        self, run: Execution, submission: Submission, subject: Subject, program: Program
+    ) -> None:
         """Start a list. It moves only as far as `run_to` lets it."""
         if self._probes:
             self._tell_probes()
-        run = Execution()
         run.submission = submission
         run.subject = subject
         run.program = program
         run.origin = run.target = self._virtual()
         run.stop = run.seen = run.seen_commands = 0
-        run.waker = None
-        run.notes = {}
-        self._begin_stretch(run, 0, self._offsets(program))
+        run.moving = False
+        run.offsets = offsets = (
+            program.offsets if self.clocks is self._profiling else program.offsets_at(self.clocks)
+        )
+        run.log = log = submission._subject.log
+        log += (subject, program.labels, offsets, self._loop.ticks, 0)
         self.running.append(run)
         self._shader_load += program.shader_load
         self._memory_load += program.memory_load
-        return run
 
-    def run_to(self, run: Execution, commands: int) -> asyncio.Future[None] | None:
-        """Let `run` go on until so many commands are done. None: it is there already."""
-        here = run.target
+    def run_to(self, run: Execution, commands: int) -> bool:
+        """Let `run` go on until so many commands are done. False: it is there already."""
         run.stop = commands
-        run.target = run.origin + run.offsets[commands]
-        if run.target == here and not self.hung:
-            return None
-        run.waker = self._loop.create_future()
+        target = run.origin + run.offsets[commands]
+        if target == run.target and not self.hung:
+            return False
+        run.target = target
+        run.moving = True
         self.settle()
-        return run.waker
+        return True
 
     def finish(self, run: Execution) -> None:
         """Take a list off the card. Follow with `settle`, unless another list starts at once."""
         if self._probes:
             self._tell_probes()
-        reached = run.target if run.waker is None else self._virtual()
-        run.knots += (self._loop.ticks, reached - run.origin)
+        place = self._virtual() - run.origin if run.moving else run.offsets[run.stop]
+        run.log += (self._loop.ticks, place)
         self.running.remove(run)
         self._shader_load -= run.program.shader_load
         self._memory_load -= run.program.memory_load
 
     def settle(self) -> None:
         """Work out the pace of the lists that run now, and set the timer for the nearest stop."""
+        running = self.running
         slowdown = _FULL
-        if (others := len(self.running) - 1) > 0:
+        if (others := len(running) - 1) > 0:
             load = self._shader_load if self._shader_load > self._memory_load else self._memory_load
             slowdown = (load if load > _FULL else _FULL) + _INTERFERENCE * others
-            if slowdown > _FULL + _FULL * others:  # never worse than taking turns
-                slowdown = _FULL + _FULL * others
+            if slowdown > (turns := _FULL + _FULL * others):  # never worse than taking turns
+                slowdown = turns
         if slowdown != self._slowdown:
             self._new_epoch()
             self._slowdown = slowdown
-        target = None
-        for run in self.running:
-            if run.waker is not None:
-                if target is None or run.target < target:
-                    target, self._due = run.target, [run]
-                elif run.target == target:
+        nearest = _NEVER
+        for run in running:
+            if run.target <= nearest and run.moving:
+                if run.target == nearest:
                     self._due.append(run)
-        due = None
-        if target is not None and not self.hung:
-            due = self._epoch - (self._virtual_epoch - target) * slowdown // _FULL  # rounds up
-        if self._timer is not None:
-            if self._timer.key >> 1 == due:
+                else:
+                    nearest, self._due = run.target, [run]
+        alarm = None
+        if nearest is not _NEVER and not self.hung:
+            alarm = self._epoch - (self._virtual_epoch - nearest) * slowdown // _FULL  # rounds up
+        loop = self._loop
+        if self._alarm is not None:
+            if alarm == self._alarm:
                 return
             self._timer.cancel()
-            self._timer = None
-        if due is not None:
-            self._timer = self._loop.call_at_tick(due, self._arrive, self._name)
+            self._timer = loop.new_timer(self._arrive, self._name)
+        if alarm is not None:
+            if alarm < loop.ticks:
+                alarm = loop.ticks
+            loop.file(self._timer, 2 * alarm)
+        self._alarm = alarm
 
     def _new_epoch(self) -> None:
         self._virtual_epoch = virtual = self._virtual()
         self._epoch = now = self._loop.ticks
         for run in self.running:
-            if run.knots[-2] != now:
-                run.knots += (now, virtual - run.origin)
+            if run.log[-2] != now:
+                run.log += (now, virtual - run.origin)
 
     def _arrive(self) -> None:
-        self._timer = None
-        due = self._due
-        if len(due) > 1 and self._loop.choices is not None:
-            due = self._loop.choices.ordered("completion order", due, _queue_name)
+        self._alarm = None
+        due, loop = self._due, self._loop
+        if len(due) == 1 and not loop._ready and not loop._stopping:
+            # The queue's task would be the next to run, so its step is taken here without it.
+            run = due[0]
+            run.moving = False
+            try:
+                if not next(run.steps, False):
+                    loop.wake_at_once(run.waker)
+            except Exception as error:
+                run.waker.set_exception(error)
+            return
+        if len(due) > 1 and loop.choices is not None:
+            due = loop.choices.ordered("completion order", due, _queue_name)
         for run in due:
-            waker, run.waker = run.waker, None
-            if waker is not None and not waker.done():
-                waker.set_result(None)
-
-    def _offsets(self, program: Program) -> Sequence[int]:
-        return (
-            program.offsets if self.clocks is self._profiling else program.offsets_at(self.clocks)
-        )
-
-    def _begin_stretch(self, run: Execution, place: int, offsets: Sequence[int]) -> None:
-        run.offsets = offsets
-        run.knots = [self._loop.ticks, place]
-        fields = run.subject, run.program.labels, offsets, run.knots
-        run.submission._stretches.append(tuple.__new__(Stretch, fields))  # skips a Python call
+            run.moving = False
+            resolve(run.waker)
 
     def set_clocks(self, clocks: Clocks) -> None:
         """Change the clocks. Running commands keep the share that they have done."""
@@ -191,7 +213,8 @@ class Engine:
         self._new_epoch()
         self.clocks = self._profiling if clocks == self._profiling else clocks
         for run in self.running:
-            old, new, index = run.offsets, self._offsets(run.program), run.seen_commands
+            old, program, index = run.offsets, run.program, run.seen_commands
+            new = program.offsets if clocks == self._profiling else program.offsets_at(clocks)
             seen: float = new[index]
             if index < run.stop and run.seen > old[index]:
                 done, whole = run.seen - old[index], old[index + 1] - old[index]
@@ -200,7 +223,8 @@ class Engine:
             run.seen, place = seen, int(seen)
             run.origin = self._virtual_epoch - place
             run.target = run.origin + new[run.stop]
-            self._begin_stretch(run, place, new)
+            run.offsets = new
+            run.log += (run.subject, program.labels, new, self._loop.ticks, place)
         self.settle()
 
     def hang(self) -> None:

@@ -1,39 +1,50 @@
-"""A closed command list, in the form in which a queue runs it."""
+"""The work of a closed command list, in the form in which a queue runs it."""
 
 from __future__ import annotations
 
+import functools
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Final
 
 from gpasim.errors import InputError
 from gpasim.gpu.clocks import Clocks
 from gpasim.gpu.model.cost import Cost
+from gpasim.gpu.work import Work
 
-if TYPE_CHECKING:
-    from gpasim.gpu.engine import Execution
-
-Marker: TypeAlias = "Callable[[Execution], None]"
-"""Is called when a queue gets to its place in a list. Samples and captures are made of these."""
+_LONGEST_SHARED: Final = 256
 
 
 class Program:
-    """The work of a list and the markers between it. Only a marker costs a visit to the loop."""
+    """What a row of commands adds up to. Get it from `program_of`."""
 
-    __slots__ = ("_other", "costs", "labels", "markers", "memory_load", "offsets", "shader_load")
+    __slots__ = (
+        "_other",
+        "costs",
+        "labels",
+        "length",
+        "memory_load",
+        "offsets",
+        "queues",
+        "shader_load",
+    )
 
-    def __init__(self, costs: list[Cost], markers: list[tuple[int, Marker]]) -> None:
+    def __init__(self, costs: tuple[Cost, ...]) -> None:
         self.costs = costs
-        self.markers = markers
-        """Each with the number of commands that come before it."""
+        self.length = len(costs)
         self.labels = [cost.label for cost in costs]
         durations = []
         shader = memory = 0
+        queues = Work.queues
         for cost in costs:
             durations.append(ns := cost.ns)
             shader += cost.shader_load * ns
             memory += cost.memory_load * ns
+            if cost.queues is not queues:
+                queues = _both(queues, cost.queues)
+        self.queues = queues
+        """The kinds of queue that can run all of it."""
         self.offsets = _offsets(durations)
         """When each command starts, and the last one ends, alone at profiling clocks."""
         # A list weighs on the others by its mean load, so that adding a marker changes no time.
@@ -44,11 +55,26 @@ class Program:
 
     def offsets_at(self, clocks: Clocks) -> Sequence[int]:
         """Return `offsets` for other clocks."""
-        if self._other is None or self._other[0] != clocks:
+        other = self._other
+        if other is None or other[0] != clocks:
             # Work that takes any time takes a tick at least, so a share of it stays a share.
             durations = [cost.ns_at(clocks) or min(cost.ns, 1) for cost in self.costs]
-            self._other = clocks, _offsets(durations)
-        return self._other[1]
+            other = self._other = clocks, _offsets(durations)
+        return other[1]
+
+
+_shared = functools.lru_cache(maxsize=256)(Program)
+
+
+def program_of(costs: list[Cost]) -> Program:
+    """Return the program for `costs`. Frames, passes and runs that repeat their work share one."""
+    return (_shared if len(costs) <= _LONGEST_SHARED else Program)(tuple(costs))
+
+
+@functools.cache
+def _both(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
+    common = tuple(kind for kind in other if kind in one)
+    return other if common == other else common
 
 
 def _offsets(durations: list[int]) -> Sequence[int]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import enum
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from gpasim.errors import InputError, UsageError
 from gpasim.gpu.commands import CommandList, CommandListState
+from gpasim.gpu.engine import Execution
 from gpasim.gpu.fence import Fence, FenceValue
-from gpasim.gpu.submission import Submission, SubmissionState
+from gpasim.gpu.submission import Submission, SubmissionState, new_submission
 from gpasim.kernel.waits import Reason
 from gpasim.timeline.entries import State, Subject
 from gpasim.timeline.stateful import Job, resolve
@@ -37,6 +38,8 @@ class QueueState(State):
 
 _IDLE, _WAITING, _RUNNING, _STALLED = QueueState
 _PENDING, _COMPLETE = CommandListState.PENDING, CommandListState.COMPLETE
+_LIST_RUNNING = CommandListState.RUNNING
+_SUBMISSION_RUNNING, _SUBMISSION_COMPLETE = SubmissionState.RUNNING, SubmissionState.COMPLETE
 
 
 class Queue(Job[QueueState]):
@@ -89,7 +92,7 @@ class Queue(Job[QueueState]):
             known = type(commands) is CommandList and commands._ran_on is self
             if not known or commands._state is not _COMPLETE or commands._callees:
                 gpu._check_owns(commands, CommandList, "submit() takes command lists")
-                commands._check_submittable(self._kind)
+                commands._checked_for(self._kind)
         waits = () if wait == () else self._waits(wait)
         signals = () if signal == () else self._signals(signal)
         if name is None and len(lists) == 1:
@@ -102,7 +105,7 @@ class Queue(Job[QueueState]):
         latency = gpu._latency
         if loop.choices is not None and gpu._latency_spread:
             latency += loop.choices.delay("submit latency", self.name, gpu._latency_spread)
-        submission = Submission(self, name, lists, waits, signals, latency)
+        submission = new_submission(self, name, lists, waits, signals, latency)
         self._pending.append(submission)
         for commands in lists:
             commands._submission = submission
@@ -154,11 +157,48 @@ class Queue(Job[QueueState]):
                     continue
             if self._state is not _RUNNING:
                 self._enter(_RUNNING)
-            await submission._run()
-            pending.popleft()
+            run = Execution()
+            run.steps = steps = self._play(run)
+            while next(steps, False):
+                run.waker = loop.create_future()
+                await run.waker
         gpu._engine.settle()
         self._task = None
         self._enter(_IDLE)
+
+    def _play(self, run: Execution) -> Iterator[bool]:
+        """Run the first submission, and those after it up to one that may have to wait."""
+        pending, gpu, loop = self._pending, self._gpu, self._timeline._loop
+        engine, clock, mishaps = gpu._engine, gpu._clock, gpu._mishaps
+        submission = pending[0]
+        while True:
+            submission._enter(_SUBMISSION_RUNNING)
+            for commands in submission._lists:
+                program = commands._program or commands._close()
+                if clock._drifting:
+                    clock._drift()
+                engine.start(run, submission, commands._subject, program)
+                commands._enter(_LIST_RUNNING)
+                if commands._markers:
+                    run.notes = {}
+                    for index, marker in commands._markers:
+                        if engine.run_to(run, index):
+                            yield True
+                        marker(run)
+                if engine.run_to(run, program.length):
+                    yield True
+                engine.finish(run)
+                commands._submission = None
+                commands._enter(_COMPLETE)
+            submission._finish(_SUBMISSION_COMPLETE)
+            for signal in submission._signals:
+                signal._signal()
+            pending.popleft()
+            if not pending:
+                return
+            submission = pending[0]
+            if submission._waits or submission._not_before > loop.ticks or mishaps.active:
+                return
 
     async def _admit(self, submission: Submission) -> bool:
         """Wait until `submission` may start. False: something that it waits for was aborted."""

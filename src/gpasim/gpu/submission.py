@@ -7,13 +7,14 @@ import enum
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
-from gpasim.gpu.commands import CommandList, CommandListState
+from gpasim.gpu.commands import CommandList
 from gpasim.gpu.fence import FenceValue
-from gpasim.kernel.source import caller_site
+from gpasim.kernel.source import Place, Site, caller_place, site_at
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
 from gpasim.kernel.waits import Reason, explains_itself, listing
-from gpasim.timeline.entries import Journey, State, Stretch, Subject
+from gpasim.timeline.entries import State
 from gpasim.timeline.hazards import Step
+from gpasim.timeline.journey import Journey, Link
 from gpasim.timeline.stateful import Job, resolve
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class SubmissionState(State):
 
 
 _QUEUED, _WAITING, _RUNNING, _COMPLETE, _ABORTED = SubmissionState
-_LIST_RUNNING, _LIST_COMPLETE = CommandListState.RUNNING, CommandListState.COMPLETE
+_new = object.__new__
 
 
 class Submission(Job[SubmissionState]):
@@ -42,54 +43,29 @@ class Submission(Job[SubmissionState]):
     __slots__ = (
         "_lists",
         "_not_before",
+        "_place",
         "_queue",
         "_signals",
-        "_site",
-        "_stretches",
         "_submitted",
         "_waiter",
         "_waits",
     )
 
+    _subject: Journey
+    _queue: Queue
+    _lists: tuple[CommandList, ...]
+    _waits: tuple[FenceValue | Submission, ...]
+    _signals: tuple[FenceValue, ...]
+    _place: Place | Site
+    _submitted: int
+    _not_before: int
+    """When it has got through the driver."""
+    _waiter: asyncio.Future[None] | None
+
     _BUSY = (_RUNNING,)
     _DONE = (_COMPLETE,)
     _FRESH = _QUEUED
     _FINAL = (_COMPLETE, _ABORTED)
-
-    def __init__(
-        self,
-        queue: Queue,
-        name: str,
-        lists: tuple[CommandList, ...],
-        waits: tuple[FenceValue | Submission, ...],
-        signals: tuple[FenceValue, ...],
-        latency: int,
-    ) -> None:
-        timeline = queue._timeline
-        self._queue = queue
-        self._lists = lists
-        self._waits = waits
-        self._signals = signals
-        self._site = caller_site(2)
-        self._submitted = timeline._loop.ticks
-        self._not_before = self._submitted + latency
-        self._waiter: asyncio.Future[None] | None = None
-        self._stretches: list[Stretch] = []
-        subject = Subject("submission", name, queue._subject)
-        if waits or signals:
-            subject.detail = Journey(
-                timeline._host(),
-                tuple(wait._subject for wait in waits),
-                tuple(signal._subject for signal in signals),
-                self._stretches,
-                tuple(wait.value if isinstance(wait, FenceValue) else 0 for wait in waits),
-                tuple(signal.value for signal in signals),
-            )
-        else:
-            subject.detail = tuple.__new__(
-                Journey, (timeline._host(), (), (), self._stretches, (), ())
-            )
-        Job.__init__(self, timeline, subject, _QUEUED)
 
     @explains_itself
     def __await__(self) -> Generator[Any, None, None]:
@@ -108,29 +84,9 @@ class Submission(Job[SubmissionState]):
         """The queue that it was submitted to."""
         return self._queue
 
-    async def _run(self) -> None:
-        """Run the lists, as part of the queue's task."""
-        gpu = self._queue._gpu
-        engine = gpu._engine
-        self._enter(_RUNNING)
-        for commands in self._lists:
-            program = commands._program or commands._close()
-            if gpu._clock._drifting:
-                gpu._clock._drift()
-            run = engine.start(self, commands._subject, program)
-            commands._enter(_LIST_RUNNING)
-            for index, marker in program.markers:
-                if (arrival := engine.run_to(run, index)) is not None:
-                    await arrival
-                marker(run)
-            if (arrival := engine.run_to(run, len(program.costs))) is not None:
-                await arrival
-            engine.finish(run)
-            commands._submission = None
-            commands._enter(_LIST_COMPLETE)
-        self._finish(_COMPLETE)
-        for signal in self._signals:
-            signal._signal()
+    @property
+    def _site(self) -> Site:
+        return self._place if isinstance(self._place, Site) else site_at(self._place)
 
     def _abort(self) -> None:
         engine = self._queue._gpu._engine
@@ -159,7 +115,7 @@ class Submission(Job[SubmissionState]):
 
     def _step(self, what: str) -> Step:
         """Return the call of `submit` as a step of a hazard."""
-        origin = self._subject.detail and self._subject.detail.origin
+        origin = self._subject.origin
         self._timeline._refresh_names()
         task = origin.name if origin else "a callback"
         return Step(what, self._submitted / TICKS_PER_SECOND, task, self._site)
@@ -192,3 +148,41 @@ class Submission(Job[SubmissionState]):
                     + (f", slowed by {listing(others)}" if others else "")
                 )
         return Reason(f"is on its way to {queue}")
+
+
+def new_submission(
+    queue: Queue,
+    name: str,
+    lists: tuple[CommandList, ...],
+    waits: tuple[FenceValue | Submission, ...],
+    signals: tuple[FenceValue, ...],
+    latency: int,
+) -> Submission:
+    """Return a QUEUED submission. Going through the `__init__`s would double the cost."""
+    timeline = queue._timeline
+    journey = _new(Journey)
+    journey.kind = "submission"
+    journey.name = name
+    journey.parent = queue._subject
+    journey.origin = timeline._host()
+    journey.waits = tuple(map(_link, waits)) if waits else ()
+    journey.signals = tuple(map(_link, signals)) if signals else ()
+    journey.log = []
+    submission = _new(Submission)
+    submission._timeline = timeline
+    submission._subject = journey
+    submission._hash = len(timeline._cells)
+    submission._sleepers = submission._waiter = None
+    submission._queue = queue
+    submission._lists = lists
+    submission._waits = waits
+    submission._signals = signals
+    submission._place = caller_place(2)
+    submission._submitted = now = timeline._loop.ticks
+    submission._not_before = now + latency
+    submission._enter(_QUEUED)
+    return submission
+
+
+def _link(to: FenceValue | Submission) -> Link:
+    return Link(to._subject, to.value if isinstance(to, FenceValue) else 0)

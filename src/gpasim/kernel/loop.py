@@ -39,6 +39,8 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
     ever, this one raises `Hang`.
     """
 
+    __slots__ = ("_thread",)
+
     def __init__(
         self,
         *,

@@ -182,6 +182,12 @@ class Scheduler(asyncio.AbstractEventLoop):
         else:
             self._file_with_care(timer)
 
+    def wake_at_once(self, future: asyncio.Future[None]) -> None:
+        """From a callback, run the one task that waits for `future`, ahead of all that is ready."""
+        future.set_result(None)
+        handle = self._ready.pop()
+        handle.context.run(*handle.call)
+
     def choices_for_faults(self) -> Choices:
         """Return the run's choices. A plain run gets some now, which decide only about faults."""
         if self.choices is None:

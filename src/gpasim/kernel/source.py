@@ -10,8 +10,15 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import AsyncGeneratorType, CoroutineType, FrameType, GeneratorType, TracebackType
-from typing import Any, NamedTuple
+from types import (
+    AsyncGeneratorType,
+    CodeType,
+    CoroutineType,
+    FrameType,
+    GeneratorType,
+    TracebackType,
+)
+from typing import Any, NamedTuple, TypeAlias
 
 import anyio
 
@@ -35,6 +42,10 @@ class _IsLibrary(dict[str, bool]):
 
 
 _IS_LIBRARY = _IsLibrary()
+
+
+Place: TypeAlias = tuple[CodeType, int]
+"""Some code, and the offset of an instruction in it."""
 
 
 class Site(NamedTuple):
@@ -78,6 +89,21 @@ def caller_site(skip: int = 0) -> Site:
     while _IS_LIBRARY[frame.f_code.co_filename] and frame.f_back is not None:
         frame = frame.f_back
     return tuple.__new__(Site, (frame.f_code.co_filename, frame.f_lineno))
+
+
+def caller_place(skip: int) -> Place:
+    """Return `caller_site` in a form that is quicker to take, for `site_at` to finish if needed."""
+    frame = sys._getframe(skip + 1)
+    while _IS_LIBRARY[(code := frame.f_code).co_filename] and frame.f_back is not None:
+        frame = frame.f_back
+    return code, frame.f_lasti
+
+
+def site_at(place: Place) -> Site:
+    """Return the line of an instruction."""
+    code, offset = place
+    line = next((line for _, end, line in code.co_lines() if offset < end), None)
+    return Site(code.co_filename, line or code.co_firstlineno)
 
 
 def caller_traceback() -> TracebackType:

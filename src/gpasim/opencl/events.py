@@ -146,7 +146,7 @@ class Command(Event):
                 return
         waits = [event._submission for event in self._waits if event._submission is not None]
         self._submission = self._queue._queue.submit(self._commands, wait=waits or ())
-        self._submission._site = self._site  # not the line that completed a user event
+        self._submission._place = self._site  # not the line that completed a user event
         self._enter(_SUBMITTED)
 
     def _start(self, _: Execution) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gpasim.report.chart import Arrow, Flag, Span
 from gpasim.report.record import Record
 from gpasim.timeline.entries import Subject
+from gpasim.timeline.journey import Journey
 
 _order = attrgetter("order")
 
@@ -20,15 +21,15 @@ def arrows(
     """Yield the arrows to each submission in `spans`. `signals` has fences' flags, by order."""
     fences = _Fences(record, spans, signals)
     for subject, target in spans.items():
-        if (journey := subject.detail) is None:
+        if not isinstance(subject, Journey):
             continue
-        if journey.origin and journey.origin in spans:
+        if subject.origin and subject.origin in spans:
             queued = record.entered(subject, "QUEUED")
             if queued is not None:
-                yield Arrow("submit", spans[journey.origin], queued.ticks, target)
+                yield Arrow("submit", spans[subject.origin], queued.ticks, target)
         if (running := record.entered(subject, "RUNNING")) is None:
             continue
-        for wait, value in zip(journey.waits, journey.wait_values, strict=True):
+        for wait, value in subject.waits:
             if wait in spans:
                 yield Arrow("wait", spans[wait], spans[wait].end, target)
             elif value and (source := fences.source(wait, value, running.order)):
@@ -51,12 +52,12 @@ class _Fences:
         self._flags = flags
         self._by_gpu: dict[Subject, list[_Signal]] = {}
         for subject, span in spans.items():
-            if (journey := subject.detail) is None or span.unfinished:
+            if not isinstance(subject, Journey) or span.unfinished:
                 continue
             # Nothing comes between a submission's end and its signals. One that does not raise
             # its fence leaves no entry.
             order = record.changes[subject][-1].order + 1
-            for fence, value in zip(journey.signals, journey.signal_values, strict=True):
+            for fence, value in subject.signals:
                 if order in flags and flags[order].subject is fence:
                     self._by_gpu.setdefault(fence, []).append(_Signal(order, value, span))
                     order += 1

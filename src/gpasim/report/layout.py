@@ -11,6 +11,7 @@ from gpasim.report.record import Record
 from gpasim.report.results import plots_of
 from gpasim.report.source import Reportable, failure_text
 from gpasim.timeline.entries import Subject
+from gpasim.timeline.journey import Journey
 
 _HOST: Final = "Host"
 _PROFILING: Final = "Profiling"
@@ -68,11 +69,11 @@ class _Sheet:
     def add_states(self) -> None:
         record = self._record
         kinds: dict[tuple[str, str], list[Subject]] = {}
-        queues: dict[Subject, list[Subject]] = {}
+        queues: dict[Subject, list[Journey]] = {}
         for subject in record.changes:
             if subject.kind == "queue":
                 queues.setdefault(subject, [])
-            elif subject.kind == "submission" and subject.parent and subject.detail:
+            elif isinstance(subject, Journey) and subject.parent:
                 queues.setdefault(subject.parent, []).append(subject)
             elif subject.kind not in ("list", "fence"):
                 kinds.setdefault(_place(subject), []).append(subject)

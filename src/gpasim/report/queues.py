@@ -8,18 +8,18 @@ from collections.abc import Sequence
 from gpasim.kernel.waits import listing
 from gpasim.report.chart import Lane, Span, Track, packed
 from gpasim.report.record import Record
-from gpasim.timeline.entries import Journey, Subject
+from gpasim.timeline.entries import Subject
+from gpasim.timeline.journey import Journey
 
 
-def queue_lanes(record: Record, queue: Subject, submissions: Sequence[Subject]) -> list[Lane]:
+def queue_lanes(record: Record, queue: Subject, submissions: Sequence[Journey]) -> list[Lane]:
     """Return a queue's lane, and one for its submissions that never ran, if there are any."""
     pauses = record.life(queue)
     starts = [pause.start for pause in pauses]
     ran, stuck = [], []
     for submission in submissions:
-        changes, journey = record.changes[submission], submission.detail
-        assert journey is not None
-        if span := _ran(record, submission, journey):
+        changes = record.changes[submission]
+        if span := _ran(record, submission):
             ran.append(span)
         else:
             end = changes[-1].ticks if changes[-1].state == "ABORTED" else record.end
@@ -33,7 +33,7 @@ def queue_lanes(record: Record, queue: Subject, submissions: Sequence[Subject]) 
             if pause.tone == "bad" and at > 1:  # a stall that began as the wait ended
                 pause = pauses[at - 2]
             pause.subject, pause.kind = submission, "wait"
-            pause.name = f"{submission.name} waits for {_awaited(journey)}"
+            pause.name = f"{submission.name} waits for {_awaited(submission)}"
     for pause in pauses:
         if pause.subject is queue:
             pause.name = "stalled" if pause.tone == "bad" else "submit latency"
@@ -45,18 +45,18 @@ def queue_lanes(record: Record, queue: Subject, submissions: Sequence[Subject]) 
 
 
 def _awaited(journey: Journey) -> str:
-    waits = zip(journey.waits, journey.wait_values, strict=True)
+    waits = journey.waits
     return listing([f"{wait} at {value}" if value > 1 else str(wait) for wait, value in waits])
 
 
-def _ran(record: Record, submission: Subject, journey: Journey) -> Span | None:
+def _ran(record: Record, submission: Journey) -> Span | None:
     changes = record.changes[submission]
     running, done = record.entered(submission, "RUNNING"), changes[-1].state == "COMPLETE"
-    if not (running or done or journey.stretches):
+    if not (running or done or submission.log):
         return None
     start = running.ticks if running else record.start
     end = record.end if changes[-1] is running else changes[-1].ticks
-    lists = _lists(journey, start)
+    lists = _lists(submission, start)
     if lists and not done:
         lists[-1].end, lists[-1].unfinished = end, True
         if commands := lists[-1].children:
@@ -68,7 +68,7 @@ def _ran(record: Record, submission: Subject, journey: Journey) -> Span | None:
 def _lists(journey: Journey, since: int) -> list[Span]:
     lists: list[Span] = []
     commands: list[Span] = []
-    for stretch in journey.stretches:
+    for stretch in journey.stretches():
         subject, start, end = stretch.commands, max(stretch.knots[0], since), stretch.knots[-2]
         if end < since:
             continue

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from gpasim.timeline.entries import Mark
+from gpasim.timeline.journey import Journey
 from gpasim.timeline.timeline import Timeline
 
 
@@ -32,7 +33,7 @@ def _lines(timeline: Timeline) -> Iterator[str]:
     for ticks, subject, what in timeline._rows():
         text = what if isinstance(what, Mark) else what._name_
         yield f"{ticks} {subject.kind} {subject.name} {text}"
-        if subject.detail is not None and subject not in described:
+        if isinstance(subject, Journey) and subject not in described:
             described.add(subject)
-            for stretch in subject.detail.stretches:
+            for stretch in subject.stretches():
                 yield f"{list(stretch.labels)} {list(stretch.offsets)}"

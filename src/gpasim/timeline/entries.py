@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import enum
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 import attrs
 
@@ -52,7 +50,7 @@ class Transition(Generic[S]):
 class Subject:
     """What entries are about. It outlives the object that it names, and holds none of its data."""
 
-    __slots__ = ("detail", "forgotten", "kind", "name", "parent")
+    __slots__ = ("forgotten", "kind", "name", "parent")
 
     forgotten: dict[enum.Enum, None]
     """The states that a bounded timeline has let go, by their last entry. Unset until then."""
@@ -63,7 +61,6 @@ class Subject:
         self.name = name
         self.parent = parent
         """What it belongs to: a queue's GPU, a submission's queue, a sample's pass."""
-        self.detail: Journey | None = None
 
     def __str__(self) -> str:
         if self.kind in ("pass", "sample"):  # their numbers mean nothing on their own
@@ -71,46 +68,6 @@ class Subject:
         return f"{self.kind} {self.name!r}"
 
     __repr__ = __str__
-
-
-class Stretch(NamedTuple):
-    """One run of a command list, kept small enough to hold on to for the whole run."""
-
-    commands: Subject
-    labels: Sequence[str]
-    offsets: Sequence[int]
-    """When each command starts, and the last one ends, in ticks, if the list runs alone."""
-    knots: list[int]
-    """Time and offset in turn, at the start, at each change of pace, and at the end."""
-
-    def commands_run(self) -> Iterator[tuple[str, int, int]]:
-        """Yield the label, start and end, in ticks, of each command that ran."""
-        times, places = self.knots[::2], self.knots[1::2]
-
-        def time_at(place: int, index: int) -> int:
-            if index <= 0 or index >= len(places):
-                return times[0 if index <= 0 else -1]
-            done, whole = place - places[index - 1], places[index] - places[index - 1]
-            return times[index - 1] + (times[index] - times[index - 1]) * done // whole
-
-        for label, start, end in zip(self.labels, self.offsets, self.offsets[1:], strict=False):
-            inside = start < places[-1] and end > places[0]
-            if inside or places[0] <= start == end <= places[-1]:
-                ended = time_at(end, bisect_left(places, end))
-                yield label, min(time_at(start, bisect_right(places, start)), ended), ended
-
-
-class Journey(NamedTuple):
-    """Where a submission came from, what it depended on, and what it ran."""
-
-    origin: Subject | None
-    """The host task that submitted it."""
-    waits: tuple[Subject, ...]
-    signals: tuple[Subject, ...]
-    stretches: list[Stretch]
-    wait_values: tuple[int, ...] = ()
-    """For each of `waits`, the fence's value, or 0 for a submission."""
-    signal_values: tuple[int, ...] = ()
 
 
 @attrs.frozen

@@ -7,6 +7,7 @@ import types
 from collections.abc import Callable, Generator
 from enum import Enum
 from functools import partial
+from threading import get_ident
 from typing import Any, ClassVar, Generic, NamedTuple, NoReturn
 
 from gpasim.errors import GpaTimeout, InputError, UsageError
@@ -135,7 +136,7 @@ class Stateful(Blocker, Generic[S]):
         """Sleep until `ready()`, which is tried at each `_wake`. No polling, so no time is lost."""
         span = None if timeout is None else to_ticks(timeout, "timeout")
         loop = self._timeline._loop
-        if asyncio._get_running_loop() is not loop:
+        if loop._thread != get_ident():
             raise UsageError(f"{self} belongs to another simulation. Make it anew for each run.")
         if ready():
             if is_host:

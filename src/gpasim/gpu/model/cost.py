@@ -70,6 +70,7 @@ class Cost:
         "model",
         "ns",
         "pins",
+        "queues",
         "shader_load",
         "work",
     )
@@ -86,6 +87,7 @@ class Cost:
         self.model = model
         self.work = work
         self.label = sys.intern(str(work.label))  # timelines keep one for each command
+        self.queues = work.queues
         self.ns = ns
         self.shader_load = shader_load
         self.memory_load = memory_load

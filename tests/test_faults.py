@@ -162,7 +162,7 @@ def test_device_loss_wakes_every_waiter_and_leaks_nothing(fault, lost_at):
         await closed
         assert asyncio.all_tasks() == {asyncio.current_task()}
         assert not gpu._engine.running
-        assert not gpu._engine._probes
+        assert not gpu._engine.probes
 
     gpasim.run(scenario, faults=[fault])
 

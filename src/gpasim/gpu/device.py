@@ -76,7 +76,7 @@ class Gpu(Stateful[GpuState]):
         self._model = cost_model(self._card)
         self._engine = Engine(loop, "gpu" + self._suffix, self._model.clocks)
         self._clock = DeviceClock(self)
-        self._queues = [Queue(self, kind, kind + self._suffix) for kind in _KINDS]
+        self._queues = [Queue(self, kind, kind + self._suffix, n) for n, kind in enumerate(_KINDS)]
         loop.reporters.append(self._unfinished)
 
     @property
@@ -113,7 +113,7 @@ class Gpu(Stateful[GpuState]):
         """Return one more "graphics", "compute" or "copy" queue."""
         if kind not in _KINDS:
             raise InputError(f"A queue is 'graphics', 'compute' or 'copy', not {kind!r}.")
-        self._queues.append(Queue(self, kind, self._timeline._name(kind, name)))
+        self._queues.append(Queue(self, kind, self._timeline._name(kind, name), len(self._queues)))
         return self._queues[-1]
 
     def command_list(self, secondary: bool = False, *, name: str | None = None) -> CommandList:

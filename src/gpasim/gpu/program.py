@@ -10,6 +10,7 @@ from typing import Final
 
 from gpasim.errors import InputError
 from gpasim.gpu.clocks import Clocks
+from gpasim.gpu.load import load_of
 from gpasim.gpu.model.cost import Cost
 from gpasim.gpu.work import Work
 
@@ -24,10 +25,9 @@ class Program:
         "costs",
         "labels",
         "length",
-        "memory_load",
+        "load",
         "offsets",
         "queues",
-        "shader_load",
     )
 
     def __init__(self, costs: tuple[Cost, ...]) -> None:
@@ -49,8 +49,7 @@ class Program:
         """When each command starts, and the last one ends, alone at profiling clocks."""
         # A list weighs on the others by its mean load, so that adding a marker changes no time.
         total = self.offsets[-1] or 1
-        self.shader_load = shader // total
-        self.memory_load = memory // total
+        self.load = load_of(shader // total, memory // total)
         self._other: tuple[Clocks, Sequence[int]] | None = None
 
     def offsets_at(self, clocks: Clocks) -> Sequence[int]:

@@ -5,16 +5,24 @@ from __future__ import annotations
 import asyncio
 import enum
 from collections import deque
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from collections.abc import Iterable
+from sys import _getframe
+from threading import get_ident
+from types import CodeType
+from typing import TYPE_CHECKING, Final, Literal, TypeAlias
 
 from gpasim.errors import InputError, UsageError
 from gpasim.gpu.commands import CommandList, CommandListState
 from gpasim.gpu.engine import Execution
 from gpasim.gpu.fence import Fence, FenceValue
-from gpasim.gpu.submission import Submission, SubmissionState, new_submission
+from gpasim.gpu.playback import play
+from gpasim.gpu.program import Program
+from gpasim.gpu.submission import Submission, SubmissionState
+from gpasim.kernel.source import users_frame
+from gpasim.kernel.tasks import running_task
 from gpasim.kernel.waits import Reason
 from gpasim.timeline.entries import State, Subject
+from gpasim.timeline.journey import Journey, Link
 from gpasim.timeline.stateful import Job, resolve
 
 if TYPE_CHECKING:
@@ -38,8 +46,8 @@ class QueueState(State):
 
 _IDLE, _WAITING, _RUNNING, _STALLED = QueueState
 _PENDING, _COMPLETE = CommandListState.PENDING, CommandListState.COMPLETE
-_LIST_RUNNING = CommandListState.RUNNING
-_SUBMISSION_RUNNING, _SUBMISSION_COMPLETE = SubmissionState.RUNNING, SubmissionState.COMPLETE
+_QUEUED = SubmissionState.QUEUED
+_NOTHING: Final = ()
 
 
 class Queue(Job[QueueState]):
@@ -49,18 +57,20 @@ class Queue(Job[QueueState]):
     so there is nothing to shut down.
     """
 
-    __slots__ = ("_gpu", "_kind", "_pending", "_stalled_until", "_task")
+    __slots__ = ("_gpu", "_kind", "_number", "_pending", "_stalled_until", "_submitter", "_task")
 
     _BUSY = (_RUNNING,)
     _RESTING = (_WAITING, _STALLED)
     _DONE = (_IDLE,)
 
-    def __init__(self, gpu: Gpu, kind: QueueKind, name: str) -> None:
+    def __init__(self, gpu: Gpu, kind: QueueKind, name: str, number: int) -> None:
+        self._number = number
         self._gpu = gpu
         self._kind = kind
         self._pending: deque[Submission] = deque()
         self._task: asyncio.Task[None] | None = None
         self._stalled_until = 0
+        self._submitter: CodeType | None = None
         super().__init__(gpu._timeline, Subject("queue", name, gpu._subject), _IDLE)
 
     @property
@@ -85,40 +95,76 @@ class Queue(Job[QueueState]):
         Returns at once. The fences in `signal` are signalled when the last list has run. If this
         raises, nothing was submitted.
         """
-        gpu, loop = self._gpu, self._timeline._loop
-        gpu._check_usable(self)
+        gpu, timeline = self._gpu, self._timeline
+        loop = timeline._loop
+        if loop._thread != get_ident() or gpu._lost:
+            gpu._check_usable(self)
+        submission: Submission = Submission()
+        journey: Journey = Journey()
+        if wait is _NOTHING and signal is _NOTHING:
+            submission._waits = submission._signals = journey.waits = journey.signals = ()
+        else:
+            submission._waits, submission._signals = self._waits(wait), self._signals(signal)
+            journey.waits, journey.signals = _links(submission._waits), _links(submission._signals)
+        if name is not None or len(lists) != 1:
+            name = self._name_for(lists, name)
         for commands in lists:
             # A list that has run on this queue needs no second look, unless it calls others.
             known = type(commands) is CommandList and commands._ran_on is self
-            if not known or commands._state is not _COMPLETE or commands._callees:
-                gpu._check_owns(commands, CommandList, "submit() takes command lists")
-                commands._checked_for(self._kind)
-        waits = () if wait == () else self._waits(wait)
-        signals = () if signal == () else self._signals(signal)
-        if name is None and len(lists) == 1:
-            name = lists[0]._subject.name
-        else:
-            name = self._name_for(lists, name)
-        for commands in lists:
-            if commands._program is None:
-                commands._close()
-        latency = gpu._latency
+            if not known or commands._state is not _COMPLETE:
+                program = self._checked(commands)
+                commands._close(program)
+
+        journey.name = name or commands._subject.name
+        journey.parent = self._subject
+        journey.origin = timeline._tasks.get(running_task(loop))
+        journey.log = []
+        submission._timeline = timeline
+        submission._subject = journey
+        submission._queue = self
+        submission._lists = lists
+        submission._sleepers = submission._waiter = None
+        frame = _getframe(1)
+        if (code := frame.f_code) is not self._submitter:  # else it is known to be the user's
+            frame = users_frame(frame)
+            code = self._submitter = frame.f_code
+        submission._place = code, frame.f_lasti
+        submission._submitted = now = loop.ticks
+        submission._not_before = now + gpu._latency
         if loop.choices is not None and gpu._latency_spread:
-            latency += loop.choices.delay("submit latency", self.name, gpu._latency_spread)
-        submission = new_submission(self, name, lists, waits, signals, latency)
+            spread = loop.choices.delay("submit latency", self.name, gpu._latency_spread)
+            submission._not_before += spread
+
+        cells, watchers = timeline._cells, timeline._watchers  # `_enter` is spelled out below
+        submission._hash = len(cells)
+        submission._state = _QUEUED
+        cells += (now, journey, _QUEUED)
+        if watchers:
+            submission._announce()
         self._pending.append(submission)
         for commands in lists:
             commands._submission = submission
-            commands._ran_on = self
-            commands._enter(_PENDING)
-            for callee, _ in commands._callees:
-                callee._call_submitted(commands)
+            commands._state = _PENDING
+            cells += (now, commands._subject, _PENDING)
+            if watchers or commands._sleepers:
+                commands._announce()
+            if commands._callees:
+                for callee, _ in commands._callees:
+                    callee._call_submitted(commands)
+            else:
+                commands._ran_on = self
         if self._task is None:
             self._task = loop.start_device_task(self._serve(), f"queue {self.name}", self._abort)
             self._enter(_WAITING)
         return submission
 
+    def _checked(self, commands: CommandList) -> Program:
+        self._gpu._check_owns(commands, CommandList, "submit() takes command lists")
+        return commands._checked_for(self._kind)
+
     def _name_for(self, lists: tuple[CommandList, ...], name: str | None) -> str:
+        for commands in lists:
+            self._checked(commands)  # all of them, before the first is closed
         if len(set(lists)) < len(lists):
             raise UsageError("A list is in this submission twice. Submit it again once it has run.")
         if name is None and lists:
@@ -158,47 +204,14 @@ class Queue(Job[QueueState]):
             if self._state is not _RUNNING:
                 self._enter(_RUNNING)
             run = Execution()
-            run.steps = steps = self._play(run)
+            run.number = self._number
+            run.steps = steps = play(self, run)
             while next(steps, False):
                 run.waker = loop.create_future()
                 await run.waker
         gpu._engine.settle()
         self._task = None
         self._enter(_IDLE)
-
-    def _play(self, run: Execution) -> Iterator[bool]:
-        """Run the first submission, and those after it up to one that may have to wait."""
-        pending, gpu, loop = self._pending, self._gpu, self._timeline._loop
-        engine, clock, mishaps = gpu._engine, gpu._clock, gpu._mishaps
-        submission = pending[0]
-        while True:
-            submission._enter(_SUBMISSION_RUNNING)
-            for commands in submission._lists:
-                program = commands._program or commands._close()
-                if clock._drifting:
-                    clock._drift()
-                engine.start(run, submission, commands._subject, program)
-                commands._enter(_LIST_RUNNING)
-                if commands._markers:
-                    run.notes = {}
-                    for index, marker in commands._markers:
-                        if engine.run_to(run, index):
-                            yield True
-                        marker(run)
-                if engine.run_to(run, program.length):
-                    yield True
-                engine.finish(run)
-                commands._submission = None
-                commands._enter(_COMPLETE)
-            submission._finish(_SUBMISSION_COMPLETE)
-            for signal in submission._signals:
-                signal._signal()
-            pending.popleft()
-            if not pending:
-                return
-            submission = pending[0]
-            if submission._waits or submission._not_before > loop.ticks or mishaps.active:
-                return
 
     async def _admit(self, submission: Submission) -> bool:
         """Wait until `submission` may start. False: something that it waits for was aborted."""
@@ -250,3 +263,7 @@ class Queue(Job[QueueState]):
             return None
         more = f", with {len(self._pending) - 1:,} more behind it" * (len(self._pending) > 1)
         return Reason(f"is {self._state} at {self._pending[0]}{more}", [self._pending[0]])
+
+
+def _links(things: tuple[FenceValue | Submission, ...]) -> tuple[Link, ...]:
+    return tuple(Link(to._subject, to.value if isinstance(to, FenceValue) else 0) for to in things)

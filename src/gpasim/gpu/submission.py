@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from gpasim.gpu.commands import CommandList
 from gpasim.gpu.fence import FenceValue
-from gpasim.kernel.source import Place, Site, caller_place, site_at
+from gpasim.kernel.source import Place, Site, site_at
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
 from gpasim.kernel.waits import Reason, explains_itself, listing
 from gpasim.timeline.entries import State
 from gpasim.timeline.hazards import Step
-from gpasim.timeline.journey import Journey, Link
+from gpasim.timeline.journey import Journey
 from gpasim.timeline.stateful import Job, resolve
 
 if TYPE_CHECKING:
@@ -34,7 +34,6 @@ class SubmissionState(State):
 
 
 _QUEUED, _WAITING, _RUNNING, _COMPLETE, _ABORTED = SubmissionState
-_new = object.__new__
 
 
 class Submission(Job[SubmissionState]):
@@ -50,6 +49,8 @@ class Submission(Job[SubmissionState]):
         "_waiter",
         "_waits",
     )
+
+    __init__ = object.__init__  # `Queue.submit` fills the fields in, which is quicker
 
     _subject: Journey
     _queue: Queue
@@ -70,12 +71,12 @@ class Submission(Job[SubmissionState]):
     @explains_itself
     def __await__(self) -> Generator[Any, None, None]:
         # The commonest wait of all is by one task, on the plain schedule, so it has a short cut.
-        loop, why = self._timeline._loop, self._why_unfinished
+        loop = self._timeline._loop
         if self._state is _QUEUED and not (self._waiter or self._sleepers or loop._perturbed):
-            self._waiter = loop.create_future()
-            yield from self._waiter
+            self._waiter = waiter = loop.create_future()
+            yield from waiter
         else:
-            yield from self._until(self._is_over, why)
+            yield from self._until(self._is_over, self._why_unfinished)
         if self._state is _ABORTED:
             raise self._queue._gpu._abort_error(self)
 
@@ -91,18 +92,15 @@ class Submission(Job[SubmissionState]):
     def _abort(self) -> None:
         engine = self._queue._gpu._engine
         for run in [run for run in engine.running if run.submission is self]:
-            engine.finish(run)
+            engine.drop(run)
         for commands in self._lists:
             if commands._submission is self:
                 commands._submission = None
                 commands._abort()
-        self._finish(_ABORTED)
-
-    def _finish(self, state: SubmissionState) -> None:
-        self._lists = self._waits = ()  # or each frame would keep all earlier ones alive
+        self._lists = self._waits = ()
         if self._waiter is not None:
             resolve(self._waiter)
-        self._enter(state)
+        self._enter(_ABORTED)
 
     def _is_met(self) -> bool:
         return self._state is _COMPLETE
@@ -140,7 +138,7 @@ class Submission(Job[SubmissionState]):
             return Reason(f"is on {queue}, stalled until {format_ticks(queue._stalled_until)}")
         for run in engine.running:
             if run.submission is self:
-                done, whole = engine._virtual() - run.origin, run.offsets[-1]
+                done, whole = engine.virtual() - run.origin, run.offsets[-1]
                 others = [str(r.submission.queue) for r in engine.running if r is not run]
                 return Reason(
                     f"is still running on {queue}: {run.subject} has done {format_ticks(done)} "
@@ -148,41 +146,3 @@ class Submission(Job[SubmissionState]):
                     + (f", slowed by {listing(others)}" if others else "")
                 )
         return Reason(f"is on its way to {queue}")
-
-
-def new_submission(
-    queue: Queue,
-    name: str,
-    lists: tuple[CommandList, ...],
-    waits: tuple[FenceValue | Submission, ...],
-    signals: tuple[FenceValue, ...],
-    latency: int,
-) -> Submission:
-    """Return a QUEUED submission. Going through the `__init__`s would double the cost."""
-    timeline = queue._timeline
-    journey = _new(Journey)
-    journey.kind = "submission"
-    journey.name = name
-    journey.parent = queue._subject
-    journey.origin = timeline._host()
-    journey.waits = tuple(map(_link, waits)) if waits else ()
-    journey.signals = tuple(map(_link, signals)) if signals else ()
-    journey.log = []
-    submission = _new(Submission)
-    submission._timeline = timeline
-    submission._subject = journey
-    submission._hash = len(timeline._cells)
-    submission._sleepers = submission._waiter = None
-    submission._queue = queue
-    submission._lists = lists
-    submission._waits = waits
-    submission._signals = signals
-    submission._place = caller_place(2)
-    submission._submitted = now = timeline._loop.ticks
-    submission._not_before = now + latency
-    submission._enter(_QUEUED)
-    return submission
-
-
-def _link(to: FenceValue | Submission) -> Link:
-    return Link(to._subject, to.value if isinstance(to, FenceValue) else 0)

@@ -15,6 +15,7 @@ from gpasim.kernel.choices import Choices, Strategy, Uniform
 from gpasim.kernel.handles import Handle, Tie, live
 from gpasim.kernel.limits import Limits
 from gpasim.kernel.recancel import hold_repeaters
+from gpasim.kernel.tasks import running_task
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks, to_ticks
 
 _NEVER: Final = 1 << 200
@@ -113,7 +114,6 @@ class Scheduler(asyncio.AbstractEventLoop):
             if self.lateness is not None:
                 key += 2 * self.lateness(timer.actor)
         timer.key = key
-        # `file`, spelled out: this is the hottest path of plain asyncio.
         if len(self._keys) < self._sweep_at and self._timers.setdefault(key, timer) is timer:
             heappush(self._keys, key)
         else:
@@ -163,7 +163,7 @@ class Scheduler(asyncio.AbstractEventLoop):
         that arrives exactly at its deadline is in time.
         """
         timer = self.new_timer(callback, actor)
-        self.file(timer, 2 * max(ticks, self.ticks) + last)
+        self.set_timer(timer, 2 * max(ticks, self.ticks) + last)
         return timer
 
     def new_timer(self, callback: Callable[[], object], actor: str) -> Handle:
@@ -174,8 +174,8 @@ class Scheduler(asyncio.AbstractEventLoop):
         timer.actor = actor
         return timer
 
-    def file(self, timer: Handle, key: int) -> None:
-        """Set a timer that is new or has fired, for a key that has not passed."""
+    def set_timer(self, timer: Handle, key: int) -> None:
+        """Set a timer that is new or has fired, for a `Handle.key` that has not passed."""
         timer.key = key
         if len(self._keys) < self._sweep_at and self._timers.setdefault(key, timer) is timer:
             heappush(self._keys, key)
@@ -203,7 +203,7 @@ class Scheduler(asyncio.AbstractEventLoop):
 
     def actor(self) -> str:
         """Return the name of the task that is running."""
-        task = asyncio.current_task(self)
+        task = running_task(self)
         return "a callback" if task is None else task.get_name()
 
     def turn(self) -> tuple[int, int, int]:

@@ -45,7 +45,7 @@ _IS_LIBRARY = _IsLibrary()
 
 
 Place: TypeAlias = tuple[CodeType, int]
-"""Some code, and the offset of an instruction in it."""
+"""Some code, and the offset of an instruction in it. It is quicker to take than a `Site`."""
 
 
 class Site(NamedTuple):
@@ -91,12 +91,11 @@ def caller_site(skip: int = 0) -> Site:
     return tuple.__new__(Site, (frame.f_code.co_filename, frame.f_lineno))
 
 
-def caller_place(skip: int) -> Place:
-    """Return `caller_site` in a form that is quicker to take, for `site_at` to finish if needed."""
-    frame = sys._getframe(skip + 1)
-    while _IS_LIBRARY[(code := frame.f_code).co_filename] and frame.f_back is not None:
+def users_frame(frame: FrameType) -> FrameType:
+    """Return `frame`, or else the innermost of its callers, that runs the user's code."""
+    while _IS_LIBRARY[frame.f_code.co_filename] and frame.f_back is not None:
         frame = frame.f_back
-    return code, frame.f_lasti
+    return frame
 
 
 def site_at(place: Place) -> Site:
@@ -108,9 +107,7 @@ def site_at(place: Place) -> Site:
 
 def caller_traceback() -> TracebackType:
     """Return a traceback that points at `caller_site`, for an error that is raised later."""
-    frame = sys._getframe(1)
-    while not is_users(frame) and frame.f_back is not None:
-        frame = frame.f_back
+    frame = users_frame(sys._getframe(1))
     return TracebackType(None, frame, frame.f_lasti, frame.f_lineno)
 
 

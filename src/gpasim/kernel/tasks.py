@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,10 @@ from gpasim.kernel.ordered_task import WakeUps
 from gpasim.kernel.units import format_ticks
 
 Task = asyncio.Task[Any]
+
+running_task: Callable[[asyncio.AbstractEventLoop], Task | None] = asyncio.current_task
+if sys.version_info < (3, 12):  # in which that is not a builtin yet, and takes four times as long
+    running_task = asyncio.tasks._current_tasks.get  # type: ignore[attr-defined]
 
 
 class Tasks:

@@ -44,7 +44,7 @@ _SELF_EXPLAINING: list[CodeType] = []
 
 
 def explains_itself(wait: _F) -> _F:
-    """Mark a wait whose local `why`, when called, gives the `Reason` to show in reports."""
+    """Mark a wait whose `Reason` comes from its local `why`, or `self._why_unfinished`."""
     _SELF_EXPLAINING.append(wait.__code__)
     return wait
 
@@ -114,7 +114,7 @@ _PLAIN_WAITS = {
 def _library_wait(frame: FrameType, task: asyncio.Task[Any], tasks: Census) -> Reason | None:
     function, local = frame.f_code.co_qualname, frame.f_locals
     if frame.f_code in _SELF_EXPLAINING:
-        reason: Reason = local["why"]()
+        reason: Reason = local["why"]() if "why" in local else local["self"]._why_unfinished()
         return reason
     if function == "sleep":
         endless = local.get("delay") == float("inf")

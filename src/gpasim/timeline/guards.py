@@ -123,14 +123,13 @@ class Invariant(_Block):
         self._checking = False
         if (error := self._violation()) is not None:
             raise error
-        # The list may be in use further up the stack, so it is replaced rather than changed.
-        self._timeline._watchers = [*self._timeline._watchers, self._check]
+        self._timeline._watchers.append(self._check)
 
     def __exit__(self, *exc_info: object) -> None:
         self._retire()
 
     def _retire(self) -> None:
-        self._timeline._watchers = [w for w in self._timeline._watchers if w != self._check]
+        self._timeline._watchers[:] = [w for w in self._timeline._watchers if w != self._check]
 
     def _check(self) -> None:
         if not self._checking and (error := self._violation()) is not None:
@@ -171,6 +170,6 @@ def always(condition: Callable[[], object], description: str | None = None) -> I
 
 def retire_invariants(timeline: Timeline) -> None:
     """Stop every `always`: the scenario is over, and its clean-up is not held to them."""
-    for watcher in timeline._watchers:
+    for watcher in tuple(timeline._watchers):
         if isinstance(invariant := getattr(watcher, "__self__", None), Invariant):
             invariant._retire()

@@ -49,6 +49,9 @@ class Journey(Subject):
 
     __slots__ = ("log", "origin", "signals", "waits")
 
+    __init__ = object.__init__  # `Queue.submit` fills the fields in, which is quicker
+
+    kind = "submission"
     origin: Subject | None
     """The host task that submitted it."""
     waits: tuple[Link, ...]

@@ -92,10 +92,15 @@ class Stateful(Blocker, Generic[S]):
         self._state = state
         timeline = self._timeline
         timeline._cells += (timeline._loop.ticks, self._subject, state)
+        if timeline._watchers or self._sleepers:
+            self._announce()
+
+    def _announce(self) -> None:
+        """Tell those who wait or watch that the state has changed."""
         if self._sleepers:
             self._wake()
-        if timeline._watchers:
-            timeline._notify()
+        if self._timeline._watchers:
+            self._timeline._notify()
 
     def _mark(self, category: str, text: str) -> None:
         self._timeline._mark(self._subject, category, text, caller_site())

@@ -11,6 +11,7 @@ from typing import Any, overload
 from gpasim.errors import InputError
 from gpasim.kernel.loop import SimLoop, current_loop
 from gpasim.kernel.source import Site, caller_site
+from gpasim.kernel.tasks import running_task
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.timeline.entries import Entry, Mark, Subject, TaskState
 
@@ -88,10 +89,11 @@ class Timeline(Sequence[Entry]):
         # A task that polls for ever makes marks and tasks, so these do not count as progress.
         self._chatter += 1
         self._cells += (self._loop.ticks, subject, what)
-        self._notify()
+        if self._watchers:
+            self._notify()
 
     def _notify(self) -> None:
-        for watcher in self._watchers:
+        for watcher in tuple(self._watchers):  # one may come or go meanwhile
             watcher()
 
     def _keep_last(self, entries: int) -> None:
@@ -124,7 +126,7 @@ class Timeline(Sequence[Entry]):
 
     def _host(self) -> Subject | None:
         """Return the host task that is running, if any is."""
-        return self._tasks.get(asyncio.current_task(self._loop))
+        return self._tasks.get(running_task(self._loop))
 
     def _observe(self, task: asyncio.Task[Any]) -> None:
         if task not in self._tasks:

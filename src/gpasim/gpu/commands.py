@@ -33,6 +33,10 @@ class CommandListState(State):
     """The device was lost, or the run ended, first."""
 
 
+_RECORDING = CommandListState.RECORDING
+_IN_FLIGHT = (CommandListState.PENDING, CommandListState.RUNNING)
+
+
 class Passenger(Protocol):
     """Something that has put markers on a list, and needs to hear what becomes of the list."""
 
@@ -71,9 +75,7 @@ class CommandList(Job[CommandListState]):
         self._gpu = gpu
         self._secondary = secondary
         self._clear()
-        super().__init__(
-            gpu._timeline, Subject("list", name, gpu._subject), CommandListState.RECORDING
-        )
+        Job.__init__(self, gpu._timeline, Subject("list", name, gpu._subject), _RECORDING)
 
     def _clear(self) -> None:
         self._costs: list[Cost] = []
@@ -103,10 +105,16 @@ class CommandList(Job[CommandListState]):
         """Append draws, dispatches, copies and barriers, or collections of them."""
         if self._program is not None:
             raise self._closed("add work")
-        if len(work) == 1 and isinstance(work[0], Work):
-            self._costs.append(self._gpu._model.cost(work[0]))
-        else:
-            self._costs += list(map(self._gpu._model.cost, flattened(work)))
+        model = self._gpu._model
+        if len(work) == 1:
+            (only,) = work
+            if isinstance(only, Work):
+                self._costs.append(model.cost(only))
+                return self
+            if type(only) in (list, tuple) and (known := model.known_costs(only)):
+                self._costs += known
+                return self
+        self._costs += list(map(model.cost, flattened(work)))
         return self
 
     def execute(self, secondary: CommandList) -> Self:
@@ -170,7 +178,8 @@ class CommandList(Job[CommandListState]):
                 f"{self} is secondary and cannot be submitted. Call it from a primary list with "
                 "commands.execute(secondary), and submit that."
             )
-        self._check_idle("be submitted again")
+        if self._state is not _RECORDING:
+            self._check_idle("be submitted again")
         for callee, costs in self._callees:
             if callee._costs is not costs:
                 raise UsageError(f"{self} calls {callee}, which has been reset. Record it anew.")
@@ -231,9 +240,6 @@ class CommandList(Job[CommandListState]):
         if self._caller is None:
             return Reason("was executed by a list that has been reset since")
         return Reason(f"runs as part of {self._caller}", [self._caller])
-
-
-_IN_FLIGHT = (CommandListState.PENDING, CommandListState.RUNNING)
 
 
 def flattened(work: Iterable[object]) -> list[Work]:

@@ -13,6 +13,7 @@ FULL: Final = 1000
 
 _INTERFERENCE: Final = 30  # what each further list costs the others in caches and arbitration
 _FIELD: Final = 1 << 32
+_TWO_LISTS: Final = 2 * _FIELD * _FIELD
 
 
 def load_of(shader: int, memory: int) -> int:
@@ -22,9 +23,9 @@ def load_of(shader: int, memory: int) -> int:
 
 def slowdown_under(load: int) -> int:
     """Return how long work takes under `load`, in thousandths of its time alone."""
+    if load < _TWO_LISTS:
+        return FULL
     rest, memory = divmod(load, _FIELD)
     lists, shader = divmod(rest, _FIELD)
-    if lists < 2:
-        return FULL
     shared = max(shader, memory, FULL) + _INTERFERENCE * (lists - 1)
     return min(shared, FULL * lists)  # never worse than taking turns

@@ -14,7 +14,7 @@ from gpasim.gpu.load import load_of
 from gpasim.gpu.model.cost import Cost
 from gpasim.gpu.work import Work
 
-_LONGEST_SHARED: Final = 256
+_LONGEST_SHARED: Final = 64
 
 
 class Program:
@@ -62,7 +62,7 @@ class Program:
         return other[1]
 
 
-_shared = functools.lru_cache(maxsize=256)(Program)
+_shared = functools.lru_cache(maxsize=128)(Program)
 
 
 def program_of(costs: list[Cost]) -> Program:

@@ -24,6 +24,7 @@ _LOOK_EVERY: Final = 128
 _SWEEP_FROM: Final = 512
 _END_SLEEP: Final = getattr(asyncio.futures, "_set_result_unless_cancelled", None)
 """The callback of `asyncio.sleep`, which most timers have. It needs no context and no frame."""
+_is_done, _set_result = asyncio.Future.done, asyncio.Future.set_result
 
 
 class Stuck(Exception):
@@ -233,7 +234,7 @@ class Scheduler(asyncio.AbstractEventLoop):
 
         A turn runs all that was ready when it began, or else the timers of the next deadline.
         """
-        keys, timers, ready = self._keys, self._timers, self._ready
+        keys, timers, ready, own_context = self._keys, self._timers, self._ready, self._own_context
         most_spins = min(self.limits.spins, _LOOK_EVERY)
         self._spun_at = -1
         self._looks += 1
@@ -247,11 +248,8 @@ class Scheduler(asyncio.AbstractEventLoop):
                 if call := handle.call:
                     try:
                         handle.context.run(*call)
-                    except (KeyboardInterrupt, SystemExit) as interrupt:
-                        self.interrupt = self.interrupt or interrupt
-                        raise
                     except BaseException as error:
-                        self._callback_failed(handle, error)
+                        self._raised(handle, error)
             if self._stopping:
                 return
             if ready:
@@ -275,10 +273,24 @@ class Scheduler(asyncio.AbstractEventLoop):
             self._spins_left = most_spins
             if not call:
                 ready += self._ordered(filed)
-            elif call[0] is _END_SLEEP and not call[1].done():
-                call[1].set_result(call[2])
-            else:
+            elif filed.context is not own_context:
                 ready.append(filed)
+            elif call[0] is _END_SLEEP:
+                if not _is_done(call[1]):
+                    _set_result(call[1], call[2])
+            else:
+                try:
+                    call[0]()
+                except BaseException as error:
+                    self._raised(filed, error)
+                if self._stopping:
+                    return
+
+    def _raised(self, handle: Handle, error: BaseException) -> None:
+        if isinstance(error, KeyboardInterrupt | SystemExit):
+            self.interrupt = self.interrupt or error
+            raise error
+        self._callback_failed(handle, error)
 
     def _ordered(self, tie: Tie) -> list[Handle]:
         if self.choices is None:

@@ -144,7 +144,8 @@ def test_costs_are_remembered_but_never_across_cards():
     work, other = Dispatch(groups=5000), cost_model(find_card("RX 580"))
     first = cost(work)
     assert cost(work) is first
-    assert first.work is work
+    assert cost(Dispatch(groups=5000)) is first
+    assert first.work == work
     assert other.cost(work).ns > cost(work).ns == first.ns
     assert cost(attrs.evolve(work, name="again")).activity is first.activity
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import sys
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Container, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import attrs
@@ -139,14 +139,35 @@ class CostModel:
         self.card = card
         self.machine = Machine.of(card)
         self.clocks = clocks_for(card, ClockMode.PROFILING)
+        self._costs: dict[Hashable, Cost] = {}
         self._paces: dict[Hashable, _Pace] = {}
         self._shared: dict[Hashable, Any] = {}
 
     def cost(self, work: Work) -> Cost:
-        """Return the cost of `work`. Asking again about the same object is nearly free."""
+        """Return the cost of `work`. Equal work shares one, and the same object is nearly free."""
         cost: Cost | None = work._cost
         if cost is not None and cost.model is self:
             return cost
+        # Two names can be equal and yet print differently, if one is of a subclass of str.
+        key: Any = _IDENTIFY[type(work)](work), type(work.name)
+        cost = self._costs.get(key) or _keep(self._costs, key, self._new_cost(work))
+        _remember_cost(work, "_cost", cost)
+        return cost
+
+    def known_costs(self, works: Any) -> list[Cost] | None:
+        """Return the costs of a list or tuple, if it is all work that was last costed here."""
+        known = []
+        try:
+            for work in works:
+                cost = work._cost
+                if cost.model is not self:
+                    return None
+                known.append(cost)
+        except AttributeError:  # new work, or no work at all
+            return None
+        return known
+
+    def _new_cost(self, work: Work) -> Cost:
         duration = work.duration
         key = (_DESCRIBE[type(work)](work), duration is None)
         demand, ns, shader, memory, fills = self._paces.get(key) or self._pace(key, work)
@@ -156,9 +177,7 @@ class CostModel:
                 # The same work in more time leaves more of the card to others.
                 shader = min(round(shader * natural / (ns or 1)), 1000)
                 memory = min(round(memory * natural / (ns or 1)), 1000)
-        cost = Cost(self, work, ns, shader, memory, demand)
-        _remember_cost(work, "_cost", cost)
-        return cost
+        return Cost(self, work, ns, shader, memory, demand)
 
     def shared(self, cost: Cost, compute: Callable[[Cost], _T]) -> _T:
         """Return `compute(cost)`, worked out once for work that differs only in name or pins."""
@@ -204,15 +223,19 @@ def cost_model(card: Card) -> CostModel:
 
 
 class _Describers(dict[type[Work], Callable[[Work], Hashable]]):
-    """For each kind, a function from work to what the model reads of it, less its duration."""
+    """For each kind, a function from work to its class and its fields, less those in `omit`."""
+
+    def __init__(self, omit: Container[str]) -> None:
+        self._omit = omit
 
     def __missing__(self, kind: type[Work]) -> Callable[[Work], Hashable]:
-        own = [name for name in attrs.fields_dict(kind) if name not in attrs.fields_dict(Work)]
-        describe = self[kind] = operator.attrgetter("__class__", *own)
+        names = [name for name in attrs.fields_dict(kind) if name not in self._omit]
+        describe = self[kind] = operator.attrgetter("__class__", *names)
         return describe
 
 
-_DESCRIBE = _Describers()
+_IDENTIFY = _Describers(omit=())
+_DESCRIBE = _Describers(omit=attrs.fields_dict(Work))  # what the model reads, less the duration
 
 
 def _rough(size: int | tuple[int, ...]) -> int:

@@ -171,8 +171,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
             raise RuntimeError("Cannot close a running event loop")
         self._closed = True
         self._ready.clear()
-        self._timers.clear()
-        self._keys.clear()
+        self._drop_timers()
 
     # Hangs
 

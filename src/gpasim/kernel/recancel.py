@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from gpasim.kernel.handles import Handle, live
+from gpasim.kernel.handles import Handle
 
 if TYPE_CHECKING:
     from gpasim.kernel.scheduler import Scheduler
@@ -38,7 +38,7 @@ def _hold(loop: Scheduler, handle: Handle) -> None:
         loop._ready.append(handle)
 
     def find_next_timer() -> None:
-        if keys := [key for key, filed in loop._timers.items() if live(filed)]:
-            loop.call_at_tick(min(keys) >> 1, release, "a cancel scope", last=True)
+        if (key := loop.next_key()) is not None:
+            loop.call_at_tick(key >> 1, release, "a cancel scope", last=True)
 
     loop.call_at_tick(loop.ticks, find_next_timer, "a cancel scope", last=True)

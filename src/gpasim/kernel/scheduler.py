@@ -6,7 +6,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 from contextvars import Context, copy_context
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 from math import floor, isnan
 from typing import Any, Final
 
@@ -16,12 +16,12 @@ from gpasim.kernel.handles import Handle, Tie, live
 from gpasim.kernel.limits import Limits
 from gpasim.kernel.recancel import hold_repeaters
 from gpasim.kernel.tasks import running_task
+from gpasim.kernel.timers import Timers
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks, to_ticks
 
 _NEVER: Final = 1 << 200
 _AUDIT_EVERY: Final = 1024
 _LOOK_EVERY: Final = 128
-_SWEEP_FROM: Final = 512
 _END_SLEEP: Final = getattr(asyncio.futures, "_set_result_unless_cancelled", None)
 """The callback of `asyncio.sleep`, which most timers have. It needs no context and no frame."""
 _is_done, _set_result = asyncio.Future.done, asyncio.Future.set_result
@@ -35,7 +35,7 @@ class Stuck(Exception):
         self.limit = limit
 
 
-class Scheduler(asyncio.AbstractEventLoop):
+class Scheduler(Timers, asyncio.AbstractEventLoop):
     """The part of an event loop that keeps time and runs callbacks.
 
     Callbacks from `call_soon` run in the order of the calls, whatever the seed. Time passes only
@@ -45,7 +45,6 @@ class Scheduler(asyncio.AbstractEventLoop):
     # A loop has too many attributes for Python's fast lookup, so the hot ones get slots.
     __slots__ = (
         "_closed",
-        "_keys",
         "_looks",
         "_next_audit",
         "_own_context",
@@ -53,14 +52,13 @@ class Scheduler(asyncio.AbstractEventLoop):
         "_ready",
         "_spins_left",
         "_stopping",
-        "_sweep_at",
-        "_timers",
         "choices",
         "steps",
         "ticks",
     )
 
     def __init__(self, strategy: Strategy | None, limits: Limits) -> None:
+        Timers.__init__(self)
         self.ticks = 0
         self.limits = limits
         self.choices = None if strategy is None else Choices(strategy, lambda: self.ticks)
@@ -74,11 +72,7 @@ class Scheduler(asyncio.AbstractEventLoop):
         """The first Ctrl-C or exit that hit a task."""
         self._perturbed = strategy is not None
         self._ready: deque[Handle] = deque()
-        # Timers are filed by key, so the heap compares only integers.
-        self._timers: dict[int, Handle | Tie] = {}
-        self._keys: list[int] = []
         self._last_key = _NEVER if limits.time is None else 2 * to_ticks(limits.time, "time") + 1
-        self._sweep_at = _SWEEP_FROM
         self._spun_at = self._spun = self._spins_left = self._looks = 0
         self._cancelling: list[object] = []
         self._least_time = 0.0
@@ -114,8 +108,8 @@ class Scheduler(asyncio.AbstractEventLoop):
             timer.actor = self.actor()
             if self.lateness is not None:
                 key += 2 * self.lateness(timer.actor)
-        timer.key = key
-        if len(self._keys) < self._sweep_at and self._timers.setdefault(key, timer) is timer:
+        timer.key = key  # and the rest of `set_timer`, spelled out for speed
+        if len(self._keys) < self._room and self._timers.setdefault(key, timer) is timer:
             heappush(self._keys, key)
         else:
             self._file_with_care(timer)
@@ -175,14 +169,6 @@ class Scheduler(asyncio.AbstractEventLoop):
         timer.actor = actor
         return timer
 
-    def set_timer(self, timer: Handle, key: int) -> None:
-        """Set a timer that is new or has fired, for a `Handle.key` that has not passed."""
-        timer.key = key
-        if len(self._keys) < self._sweep_at and self._timers.setdefault(key, timer) is timer:
-            heappush(self._keys, key)
-        else:
-            self._file_with_care(timer)
-
     def wake_at_once(self, future: asyncio.Future[None]) -> None:
         """From a callback, run the one task that waits for `future`, ahead of all that is ready."""
         future.set_result(None)
@@ -210,24 +196,6 @@ class Scheduler(asyncio.AbstractEventLoop):
     def turn(self) -> tuple[int, int, int]:
         """Return something that is different in each turn of the loop."""
         return self.steps, self._looks, self._spins_left
-
-    def _file_with_care(self, timer: Handle) -> None:
-        """File a timer that shares its deadline, or finds the heap grown. Cancelled ones go now."""
-        timers, keys = self._timers, self._keys
-        if (filed := timers.get(timer.key)) is not None:
-            tie = timers[timer.key] = filed if isinstance(filed, Tie) else Tie((filed,))
-            while tie and not tie[-1].call:
-                tie.pop()
-            tie.append(timer)
-            return
-        if dead := [key for key, filed in timers.items() if not filed.call and not live(filed)]:
-            for key in dead:
-                del timers[key]
-            keys[:] = timers
-            heapify(keys)
-        self._sweep_at = max(4 * len(keys), _SWEEP_FROM)
-        timers[timer.key] = timer
-        heappush(keys, timer.key)
 
     def _run(self) -> None:
         """Run until `stop` is called, or raise `Stuck`.
@@ -258,6 +226,8 @@ class Scheduler(asyncio.AbstractEventLoop):
                 self._spins_left -= 1
                 continue
             if not keys:
+                if self._turn_page():
+                    continue
                 raise Stuck("nothing can ever run again")
             key = heappop(keys)
             filed = timers.pop(key)

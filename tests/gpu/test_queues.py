@@ -137,6 +137,28 @@ async def test_fence_values_pace_frames():
 
 
 @simulated
+async def test_a_signal_wakes_those_whose_value_it_reaches_oldest_first():
+    fence, woken = Gpu(CARD).fence(), []
+
+    async def waiter(name, wait):
+        await wait
+        woken.append((name, fence.value))
+
+    for name, value in zip("abcde", (5, 2, 9, 1, 2), strict=True):
+        asyncio.create_task(waiter(name, fence.wait(value)))
+    for _ in range(50):
+        with pytest.raises(GpaTimeout):
+            await fence.wait(3, timeout=1 * us)
+    assert len(fence._levels) < 15
+    fence.signal(2)
+    asyncio.create_task(waiter("reset", fence.reached(gpasim.FenceState.UNSIGNALED)))
+    for step in (lambda: fence.signal(5), fence.reset, lambda: fence.signal(9), int):
+        await asyncio.sleep(1 * us)
+        step()
+    assert woken == [("b", 2), ("d", 2), ("e", 2), ("a", 5), ("reset", 0), ("c", 9)]
+
+
+@simulated
 async def test_a_signal_wakes_its_waiters_even_if_the_fence_is_reset_at_once():
     gpu = Gpu(CARD)
     fence = gpu.fence()

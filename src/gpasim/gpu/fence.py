@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import enum
 import operator
 from collections.abc import Generator
+from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -12,7 +14,7 @@ import attrs
 from gpasim.errors import InputError, is_whole
 from gpasim.kernel.waits import Reason, listing
 from gpasim.timeline.entries import State, Subject
-from gpasim.timeline.stateful import Stateful
+from gpasim.timeline.stateful import Sleepers, Stateful
 
 if TYPE_CHECKING:
     from gpasim.gpu.device import Gpu
@@ -32,11 +34,13 @@ class Fence(Stateful[FenceState]):
     stands for a later value, as with a DX12 fence or a Vulkan timeline semaphore.
     """
 
-    __slots__ = ("_gpu", "_value")
+    __slots__ = ("_gpu", "_levels", "_value", "_waits")
 
     def __init__(self, gpu: Gpu, name: str) -> None:
         self._gpu = gpu
-        self._value = 0
+        self._value = self._waits = 0
+        # A heap of the sleepers by value and age, so that a signal need not look at them all.
+        self._levels: list[tuple[int, int, asyncio.Future[None]]] = []
         super().__init__(gpu._timeline, Subject("fence", name, gpu._subject), FenceState.UNSIGNALED)
 
     @property
@@ -65,6 +69,26 @@ class Fence(Stateful[FenceState]):
 
     def __await__(self) -> Generator[Any, None, None]:
         return self.wait().__await__()
+
+    def _asleep(self, future: asyncio.Future[None], level: int) -> None:
+        sleepers = self._sleepers or {}
+        if len(self._levels) > 2 * len(sleepers):  # most have timed out or been cancelled
+            self._levels = sorted(entry for entry in self._levels if entry[2] in sleepers)
+        self._waits += 1
+        heappush(self._levels, (level, self._waits, future))
+
+    def _due(self, sleepers: Sleepers) -> list[asyncio.Future[None]]:
+        reached = []
+        while self._levels and (self._levels[0][0] <= self._value or self._gpu._lost):
+            reached.append(heappop(self._levels))
+        due = []
+        for entry in sorted(reached, key=operator.itemgetter(1)):
+            if (future := entry[2]) in sleepers:
+                if sleepers[future].ready():
+                    due.append(future)
+                else:  # it waits for a state
+                    heappush(self._levels, entry)
+        return due
 
     def _dead_end(self) -> Exception | None:
         return self._gpu._loss(self)
@@ -107,7 +131,7 @@ class FenceValue:
             met = met or self._is_met()
             return met or fence._dead_end() is not None
 
-        await fence._until(ready, self._why_unfinished, timeout, is_host=is_host)
+        await fence._until(ready, self._why_unfinished, timeout, is_host=is_host, level=self.value)
         if not met and (error := fence._dead_end()) is not None:
             raise error
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator
 from enum import Enum
 from functools import partial
 from threading import get_ident
-from typing import Any, ClassVar, Generic, NamedTuple, NoReturn
+from typing import Any, ClassVar, Generic, NamedTuple, NoReturn, TypeAlias
 
 from gpasim.errors import GpaTimeout, InputError, UsageError
 from gpasim.kernel.source import caller_site
@@ -22,6 +22,9 @@ class _Sleeper(NamedTuple):
     ready: Callable[[], bool]
     actor: str
     is_host: bool
+
+
+Sleepers: TypeAlias = dict[asyncio.Future[None], _Sleeper]
 
 
 class Stateful(Blocker, Generic[S]):
@@ -41,7 +44,7 @@ class Stateful(Blocker, Generic[S]):
     def __init__(self, timeline: Timeline, subject: Subject, state: S) -> None:
         self._timeline = timeline
         self._subject = subject
-        self._sleepers: dict[asyncio.Future[None], _Sleeper] | None = None
+        self._sleepers: Sleepers | None = None
         self._hash = len(timeline._cells)
         self._enter(state)
 
@@ -137,8 +140,12 @@ class Stateful(Blocker, Generic[S]):
         timeout: float | None = None,
         *,
         is_host: bool = True,
+        level: int = 0,
     ) -> Generator[Any, None, None]:
-        """Sleep until `ready()`, which is tried at each `_wake`. No polling, so no time is lost."""
+        """Sleep until `ready()`, which is tried at each `_wake`. No polling, so no time is lost.
+
+        `level` is passed to `_asleep`.
+        """
         span = None if timeout is None else to_ticks(timeout, "timeout")
         loop = self._timeline._loop
         if loop._thread != get_ident():
@@ -152,6 +159,7 @@ class Stateful(Blocker, Generic[S]):
         if self._sleepers is None:
             self._sleepers = {}
         self._sleepers[future] = sleeper
+        self._asleep(future, level)
         self._timeline._awaited[future] = self
         timer = None
         if span is not None:
@@ -174,17 +182,23 @@ class Stateful(Blocker, Generic[S]):
             text = f"gave up after {format_ticks(span)}, at {now}. The task {spelled_out(why())}"
             future.set_exception(GpaTimeout(text))
 
+    def _asleep(self, future: asyncio.Future[None], level: int) -> None:
+        """Take note of a new sleeper, for a `_due` that does not try them all."""
+
+    def _due(self, sleepers: Sleepers) -> list[asyncio.Future[None]]:
+        """Return the sleepers whose condition holds, oldest first."""
+        return [future for future, sleeper in sleepers.items() if sleeper.ready()]
+
     def _wake(self) -> None:
         """Wake each sleeper whose condition now holds."""
         sleepers = self._sleepers
         if not sleepers:
             return
         loop = self._timeline._loop
-        due = [item for item in sleepers.items() if item[1].ready()]
+        due = self._due(sleepers)
         if len(due) > 1 and loop.choices is not None:
-            due = loop.choices.ordered("wake order", due, lambda item: item[1].actor)
-        for future, sleeper in due:
-            del sleepers[future]
+            due = loop.choices.ordered("wake order", due, lambda future: sleepers[future].actor)
+        for future, sleeper in [(future, sleepers.pop(future)) for future in due]:
             late = loop.lateness(sleeper.actor) if loop.lateness and sleeper.is_host else 0
             if late:
                 loop.call_at_tick(loop.ticks + late, partial(resolve, future), sleeper.actor)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Iterator
-from threading import get_ident
 from typing import Any, Final, TypeVar, get_args
 
 from gpasim.counters.cards import Card, find_card
@@ -145,7 +144,7 @@ class Gpu(Stateful[GpuState]):
             )
 
     def _check_usable(self, user: object) -> None:
-        if self._timeline._loop._thread != get_ident():
+        if not self._timeline._loop.is_current():
             raise UsageError(f"{self} belongs to another simulation. Make it anew for each run.")
         if self._lost:
             raise DeviceLost(f"{user} cannot be used: {self._lost}")

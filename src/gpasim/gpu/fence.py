@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import enum
 import operator
-from collections.abc import Generator
+import types
+from collections.abc import Generator, Iterable
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,9 @@ class FenceState(State):
     SIGNALED = enum.auto()
 
 
+_UNSIGNALED, _SIGNALED = FenceState
+
+
 class Fence(Stateful[FenceState]):
     """A value that only rises, until it is reset. Get one from `Gpu.fence`.
 
@@ -34,14 +38,14 @@ class Fence(Stateful[FenceState]):
     stands for a later value, as with a DX12 fence or a Vulkan timeline semaphore.
     """
 
-    __slots__ = ("_gpu", "_levels", "_value", "_waits")
+    __slots__ = ("_age", "_gpu", "_levels", "_value")
 
     def __init__(self, gpu: Gpu, name: str) -> None:
         self._gpu = gpu
-        self._value = self._waits = 0
+        self._value = self._age = 0
         # A heap of the sleepers by value and age, so that a signal need not look at them all.
         self._levels: list[tuple[int, int, asyncio.Future[None]]] = []
-        super().__init__(gpu._timeline, Subject("fence", name, gpu._subject), FenceState.UNSIGNALED)
+        Stateful.__init__(self, gpu._timeline, Subject("fence", name, gpu._subject), _UNSIGNALED)
 
     @property
     def value(self) -> int:
@@ -50,9 +54,7 @@ class Fence(Stateful[FenceState]):
 
     def at(self, value: int) -> FenceValue:
         """Return this fence at `value`, for `wait=` and `signal=`, or to await."""
-        if not is_whole(value) or value < 0:
-            raise InputError(f"A fence value is a whole number from 0 up, not {value!r}.")
-        return FenceValue(self, operator.index(value))
+        return FenceValue(self, _checked(value))
 
     def signal(self, value: int = 1) -> None:
         """Raise the fence to `value` from the host."""
@@ -61,21 +63,41 @@ class Fence(Stateful[FenceState]):
     def reset(self) -> None:
         """Set the value back to 0."""
         self._value = 0
-        self._enter(FenceState.UNSIGNALED)
+        self._enter(_UNSIGNALED)
 
     async def wait(self, value: int = 1, *, timeout: float | None = None) -> None:
         """Wait until the fence has reached `value`."""
-        await self.at(value)._wait(timeout)
+        await self._reach(_checked(value), timeout)
 
     def __await__(self) -> Generator[Any, None, None]:
-        return self.wait().__await__()
+        yield from self._reach(1, None)
 
-    def _asleep(self, future: asyncio.Future[None], level: int) -> None:
-        sleepers = self._sleepers or {}
-        if len(self._levels) > 2 * len(sleepers):  # most have timed out or been cancelled
-            self._levels = sorted(entry for entry in self._levels if entry[2] in sleepers)
-        self._waits += 1
-        heappush(self._levels, (level, self._waits, future))
+    @types.coroutine
+    def _reach(
+        self, value: int, timeout: float | None, is_host: bool = True
+    ) -> Generator[Any, None, None]:
+        met = False
+
+        def ready() -> bool:
+            nonlocal met  # a reset straight after the signal must not undo the wake-up
+            met = met or self._value >= value
+            return met or bool(self._gpu._lost)
+
+        def why() -> Reason:
+            return FenceValue(self, value)._why_unfinished()
+
+        yield from self._until(ready, why, timeout, is_host=is_host, level=value)
+        if not met and (error := self._dead_end()) is not None:
+            raise error
+
+    def _joined(self, sleepers: Sleepers, future: asyncio.Future[None]) -> None:
+        fresh: Iterable[asyncio.Future[None]] = (future,)
+        # The first sleeper is not on the heap yet, and those that gave up are on it still.
+        if len(sleepers) == 2 or len(self._levels) > 2 * len(sleepers):
+            self._levels, fresh = [], sleepers
+        for each in fresh:
+            self._age += 1
+            heappush(self._levels, (sleepers[each][3], self._age, each))
 
     def _due(self, sleepers: Sleepers) -> list[asyncio.Future[None]]:
         reached = []
@@ -84,7 +106,7 @@ class Fence(Stateful[FenceState]):
         due = []
         for entry in sorted(reached, key=operator.itemgetter(1)):
             if (future := entry[2]) in sleepers:
-                if sleepers[future].ready():
+                if sleepers[future][0]():
                     due.append(future)
                 else:  # it waits for a state
                     heappush(self._levels, entry)
@@ -102,7 +124,7 @@ class FenceValue:
     value: int
 
     def __await__(self) -> Generator[Any, None, None]:
-        return self._wait(None).__await__()
+        yield from self.fence._reach(self.value, None)
 
     def __str__(self) -> str:
         plain = self.value == 1
@@ -110,30 +132,16 @@ class FenceValue:
             "" if plain else f" to reach {self.value} from {self.fence.value}"
         )
 
-    @property
-    def _subject(self) -> Subject:
-        return self.fence._subject
-
     def _signal(self) -> None:
         if self.value > self.fence._value:
             self.fence._value = self.value
-            self.fence._enter(FenceState.SIGNALED)
+            self.fence._enter(_SIGNALED)
 
     def _is_met(self) -> bool:
         return self.fence._value >= self.value
 
-    async def _wait(self, timeout: float | None, *, is_host: bool = True) -> None:
-        fence = self.fence
-        met = False
-
-        def ready() -> bool:
-            nonlocal met  # a reset straight after the signal must not undo the wake-up
-            met = met or self._is_met()
-            return met or fence._dead_end() is not None
-
-        await fence._until(ready, self._why_unfinished, timeout, is_host=is_host, level=self.value)
-        if not met and (error := fence._dead_end()) is not None:
-            raise error
+    async def _wait(self, timeout: float | None, *, is_host: bool) -> None:
+        await self.fence._reach(self.value, timeout, is_host)
 
     def _why_unfinished(self) -> Reason:
         signallers = [
@@ -146,3 +154,9 @@ class FenceValue:
             return Reason(f"waits for {self}, which nothing that was submitted signals")
         names = listing([str(submission) for submission in signallers])
         return Reason(f"waits for {self}, to be signalled by {names}", signallers)
+
+
+def _checked(value: int) -> int:
+    if (type(value) is not int and not is_whole(value)) or value < 0:
+        raise InputError(f"A fence value is a whole number from 0 up, not {value!r}.")
+    return operator.index(value)

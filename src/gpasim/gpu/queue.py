@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from sys import _getframe
 from threading import get_ident
 from types import CodeType
-from typing import TYPE_CHECKING, Final, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias
 
 from gpasim.errors import InputError, UsageError
 from gpasim.gpu.commands import CommandList, CommandListState
@@ -48,6 +48,8 @@ _IDLE, _WAITING, _RUNNING, _STALLED = QueueState
 _PENDING, _COMPLETE = CommandListState.PENDING, CommandListState.COMPLETE
 _QUEUED = SubmissionState.QUEUED
 _NOTHING: Final = ()
+_WAIT_RULE: Final = "wait= takes fences and submissions"
+_SIGNAL_RULE: Final = "signal= takes fences"
 
 
 class Queue(Job[QueueState]):
@@ -101,11 +103,11 @@ class Queue(Job[QueueState]):
             gpu._check_usable(self)
         submission: Submission = Submission()
         journey: Journey = Journey()
-        if wait is _NOTHING and signal is _NOTHING:
-            submission._waits = submission._signals = journey.waits = journey.signals = ()
-        else:
-            submission._waits, submission._signals = self._waits(wait), self._signals(signal)
-            journey.waits, journey.signals = _links(submission._waits), _links(submission._signals)
+        submission._waits = submission._signals = journey.waits = journey.signals = ()
+        if wait is not _NOTHING:
+            submission._waits, journey.waits = self._dependencies(wait, _WAIT_RULE)
+        if signal is not _NOTHING:
+            submission._signals, journey.signals = self._dependencies(signal, _SIGNAL_RULE)
         if name is not None or len(lists) != 1:
             name = self._name_for(lists, name)
         for commands in lists:
@@ -171,26 +173,24 @@ class Queue(Job[QueueState]):
             return f"{lists[0].name} +{len(lists) - 1}"
         return self._timeline._name("submission", name)
 
-    def _waits(self, given: Wait | Iterable[Wait]) -> tuple[FenceValue | Submission, ...]:
-        waits: list[FenceValue | Submission] = []
-        for item in given if isinstance(given, Iterable) else (given,):
-            if isinstance(item, Submission):
-                self._gpu._check_owns(item.queue, Queue, "")
-                waits.append(item)
+    def _dependencies(self, given: Any, rule: str) -> tuple[tuple[Any, ...], tuple[Link, ...]]:
+        """Return what `wait=` or `signal=` holds, for the submission and for its journey."""
+        found: list[FenceValue | Submission] = []
+        links = []
+        single = type(given) in (Fence, FenceValue, Submission) or not isinstance(given, Iterable)
+        for item in (given,) if single else given:
+            if isinstance(item, Fence):
+                item = FenceValue(item, 1)
+            if isinstance(item, FenceValue):
+                self._gpu._check_owns(item.fence, Fence, rule)
+                links.append((item.fence._subject, item.value))
+            elif isinstance(item, Submission) and rule is _WAIT_RULE:
+                self._gpu._check_owns(item._queue, Queue, rule)
+                links.append((item._subject, 0))
             else:
-                waits.append(self._fence_value(item, "wait= takes fences and submissions"))
-        return tuple(waits)
-
-    def _signals(self, given: Signal | Iterable[Signal]) -> tuple[FenceValue, ...]:
-        items = given if isinstance(given, Iterable) else (given,)
-        return tuple(self._fence_value(item, "signal= takes fences") for item in items)
-
-    def _fence_value(self, item: object, rule: str) -> FenceValue:
-        value = item.at(1) if isinstance(item, Fence) else item
-        if not isinstance(value, FenceValue):
-            raise InputError(f"{rule}, not {item!r}.")
-        self._gpu._check_owns(value.fence, Fence, rule)
-        return value
+                raise InputError(f"{rule}, not {item!r}.")
+            found.append(item)
+        return tuple(found), tuple(links)
 
     async def _serve(self) -> None:
         pending, gpu, loop = self._pending, self._gpu, self._timeline._loop
@@ -263,7 +263,3 @@ class Queue(Job[QueueState]):
             return None
         more = f", with {len(self._pending) - 1:,} more behind it" * (len(self._pending) > 1)
         return Reason(f"is {self._state} at {self._pending[0]}{more}", [self._pending[0]])
-
-
-def _links(things: tuple[FenceValue | Submission, ...]) -> tuple[Link, ...]:
-    return tuple(Link(to._subject, to.value if isinstance(to, FenceValue) else 0) for to in things)

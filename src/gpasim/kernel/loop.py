@@ -163,6 +163,11 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
     def is_running(self) -> bool:
         return self._thread is not None
 
+    def is_current(self) -> bool:
+        """Tell whether the caller is inside this simulation."""
+        # Asking asyncio costs a system call before Python 3.12.
+        return self._thread == threading.get_ident() or asyncio._get_running_loop() is self
+
     def is_closed(self) -> bool:
         return self._closed
 

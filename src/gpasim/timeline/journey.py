@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from gpasim.timeline.entries import Subject
 
@@ -36,12 +36,8 @@ class Stretch(NamedTuple):
                 yield label, min(time_at(start, bisect_right(places, start)), ended), ended
 
 
-class Link(NamedTuple):
-    """Something that a submission waits for or signals."""
-
-    subject: Subject
-    value: int
-    """The fence's value, or 0 for a submission."""
+Link: TypeAlias = tuple[Subject, int]
+"""A fence and a value, or a submission and 0."""
 
 
 class Journey(Subject):

@@ -7,8 +7,7 @@ import types
 from collections.abc import Callable, Generator
 from enum import Enum
 from functools import partial
-from threading import get_ident
-from typing import Any, ClassVar, Generic, NamedTuple, NoReturn, TypeAlias
+from typing import Any, ClassVar, Generic, NoReturn, TypeAlias
 
 from gpasim.errors import GpaTimeout, InputError, UsageError
 from gpasim.kernel.source import caller_site
@@ -17,14 +16,8 @@ from gpasim.kernel.waits import Blocker, Reason, explains_itself
 from gpasim.timeline.entries import S, Subject, Transition
 from gpasim.timeline.timeline import Timeline
 
-
-class _Sleeper(NamedTuple):
-    ready: Callable[[], bool]
-    actor: str
-    is_host: bool
-
-
-Sleepers: TypeAlias = dict[asyncio.Future[None], _Sleeper]
+Sleepers: TypeAlias = dict[asyncio.Future[None], tuple[Callable[[], bool], str, bool, int]]
+"""For each future: its condition, the task's name, whether that is on the host, and its level."""
 
 
 class Stateful(Blocker, Generic[S]):
@@ -144,27 +137,28 @@ class Stateful(Blocker, Generic[S]):
     ) -> Generator[Any, None, None]:
         """Sleep until `ready()`, which is tried at each `_wake`. No polling, so no time is lost.
 
-        `level` is passed to `_asleep`.
+        `level` is for a `_due` that does not try every sleeper.
         """
         span = None if timeout is None else to_ticks(timeout, "timeout")
         loop = self._timeline._loop
-        if loop._thread != get_ident():
+        if not loop.is_current():
             raise UsageError(f"{self} belongs to another simulation. Make it anew for each run.")
         if ready():
             if is_host:
                 loop.count_poll()
             return
         future = loop.create_future()
-        sleeper = _Sleeper(ready, loop.actor() if loop._perturbed else "", is_host)
-        if self._sleepers is None:
-            self._sleepers = {}
-        self._sleepers[future] = sleeper
-        self._asleep(future, level)
+        actor = loop.actor() if loop._perturbed else ""
+        if self._sleepers:
+            self._sleepers[future] = ready, actor, is_host, level
+            self._joined(self._sleepers, future)
+        else:
+            self._sleepers = {future: (ready, actor, is_host, level)}
         self._timeline._awaited[future] = self
         timer = None
         if span is not None:
             expire = partial(self._expire, future, why, span)
-            timer = loop.call_at_tick(loop.ticks + span, expire, sleeper.actor, last=True)
+            timer = loop.call_at_tick(loop.ticks + span, expire, actor, last=True)
         try:
             yield from future
         except GpaTimeout:
@@ -182,12 +176,12 @@ class Stateful(Blocker, Generic[S]):
             text = f"gave up after {format_ticks(span)}, at {now}. The task {spelled_out(why())}"
             future.set_exception(GpaTimeout(text))
 
-    def _asleep(self, future: asyncio.Future[None], level: int) -> None:
-        """Take note of a new sleeper, for a `_due` that does not try them all."""
+    def _joined(self, sleepers: Sleepers, future: asyncio.Future[None]) -> None:
+        """Take note of a sleeper that is not the only one."""
 
     def _due(self, sleepers: Sleepers) -> list[asyncio.Future[None]]:
-        """Return the sleepers whose condition holds, oldest first."""
-        return [future for future, sleeper in sleepers.items() if sleeper.ready()]
+        """Return those of several sleepers whose condition holds, oldest first."""
+        return [future for future, sleeper in sleepers.items() if sleeper[0]()]
 
     def _wake(self) -> None:
         """Wake each sleeper whose condition now holds."""
@@ -195,15 +189,22 @@ class Stateful(Blocker, Generic[S]):
         if not sleepers:
             return
         loop = self._timeline._loop
-        due = self._due(sleepers)
-        if len(due) > 1 and loop.choices is not None:
-            due = loop.choices.ordered("wake order", due, lambda future: sleepers[future].actor)
-        for future, sleeper in [(future, sleepers.pop(future)) for future in due]:
-            late = loop.lateness(sleeper.actor) if loop.lateness and sleeper.is_host else 0
-            if late:
-                loop.call_at_tick(loop.ticks + late, partial(resolve, future), sleeper.actor)
-            else:
-                resolve(future)
+        if len(sleepers) == 1:
+            (future,) = sleepers
+            if not sleepers[future][0]():
+                return
+            due = [future]
+        else:
+            due = self._due(sleepers)
+            if len(due) > 1 and loop.choices is not None:
+                due = loop.choices.ordered("wake order", due, lambda each: sleepers[each][1])
+        for future in due:
+            if future in sleepers:  # a fault's mark can make an `always` wake it first
+                _, actor, is_host, _ = sleepers.pop(future)
+                if loop.lateness and is_host and (late := loop.lateness(actor)):
+                    loop.call_at_tick(loop.ticks + late, partial(resolve, future), actor)
+                elif not future.done():
+                    future.set_result(None)
 
 
 def wake_everyone(timeline: Timeline) -> None:

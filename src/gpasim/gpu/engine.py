@@ -107,7 +107,15 @@ class Engine:
         if offset == run.stop_offset and not self.hung:
             return False
         run.stop_offset = offset
-        heappush(self._stops, (run.origin + offset, run.number, run))
+        stops, loop = self._stops, self._loop
+        heappush(stops, (run.origin + offset, run.number, run))
+        if self._alarm is None and self.load == self._settled_load and not self.hung:
+            # All that `settle` would do after a marker, or after a list of the same load.
+            alarm = self._epoch - (stops[0][0] - self._virtual_epoch) * self._slowdown // -FULL
+            if alarm > loop.ticks:
+                self._alarm = alarm
+                loop.set_timer(self._timer, 2 * alarm)
+                return True
         self.settle()
         return True
 
@@ -136,9 +144,8 @@ class Engine:
             if alarm == self._alarm:
                 return
             self._unset()
-        loop = self._loop
-        self._alarm = alarm = alarm if alarm > loop.ticks else loop.ticks
-        loop.set_timer(self._timer, 2 * alarm)
+        self._alarm = max(alarm, self._loop.ticks)
+        self._loop.set_timer(self._timer, 2 * self._alarm)
 
     def _unset(self) -> None:
         if self._alarm is not None:

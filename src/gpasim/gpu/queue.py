@@ -101,6 +101,8 @@ class Queue(Job[QueueState]):
         loop = timeline._loop
         if loop._thread != get_ident() or gpu._lost:
             gpu._check_usable(self)
+
+        # All that can be refused comes first.
         submission: Submission = Submission()
         journey: Journey = Journey()
         submission._waits = submission._signals = journey.waits = journey.signals = ()
@@ -108,16 +110,17 @@ class Queue(Job[QueueState]):
             submission._waits, journey.waits = self._dependencies(wait, _WAIT_RULE)
         if signal is not _NOTHING:
             submission._signals, journey.signals = self._dependencies(signal, _SIGNAL_RULE)
-        if name is not None or len(lists) != 1:
-            name = self._name_for(lists, name)
-        for commands in lists:
+        if name is None and len(lists) == 1:
+            (commands,) = lists
             # A list that has run on this queue needs no second look, unless it calls others.
             known = type(commands) is CommandList and commands._ran_on is self
             if not known or commands._state is not _COMPLETE:
                 program = self._checked(commands)
                 commands._close(program)
+            journey.name = commands._subject.name
+        else:
+            journey.name = self._close_and_name(lists, name)
 
-        journey.name = name or commands._subject.name
         journey.parent = self._subject
         journey.origin = timeline._tasks.get(running_task(loop))
         journey.log = []
@@ -137,7 +140,8 @@ class Queue(Job[QueueState]):
             spread = loop.choices.delay("submit latency", self.name, gpu._latency_spread)
             submission._not_before += spread
 
-        cells, watchers = timeline._cells, timeline._watchers  # `_enter` is spelled out below
+        # As in `play`, `_enter` is spelled out for speed.
+        cells, watchers = timeline._cells, timeline._watchers
         submission._hash = len(cells)
         submission._state = _QUEUED
         cells += (now, journey, _QUEUED)
@@ -164,14 +168,16 @@ class Queue(Job[QueueState]):
         self._gpu._check_owns(commands, CommandList, "submit() takes command lists")
         return commands._checked_for(self._kind)
 
-    def _name_for(self, lists: tuple[CommandList, ...], name: str | None) -> str:
-        for commands in lists:
-            self._checked(commands)  # all of them, before the first is closed
+    def _close_and_name(self, lists: tuple[CommandList, ...], name: str | None) -> str:
+        programs = [self._checked(commands) for commands in lists]
         if len(set(lists)) < len(lists):
             raise UsageError("A list is in this submission twice. Submit it again once it has run.")
         if name is None and lists:
-            return f"{lists[0].name} +{len(lists) - 1}"
-        return self._timeline._name("submission", name)
+            name = f"{lists[0].name} +{len(lists) - 1}"
+        name = self._timeline._name("submission", name)
+        for commands, program in zip(lists, programs, strict=True):
+            commands._close(program)
+        return name
 
     def _dependencies(self, given: Any, rule: str) -> tuple[tuple[Any, ...], tuple[Link, ...]]:
         """Return what `wait=` or `signal=` holds, for the submission and for its journey."""

@@ -11,11 +11,11 @@ from gpasim.gpu.commands import CommandList
 from gpasim.gpu.fence import FenceValue
 from gpasim.kernel.source import Place, Site, site_at
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
-from gpasim.kernel.waits import Reason, explains_itself, listing
+from gpasim.kernel.waits import Reason, listing
 from gpasim.timeline.entries import State
 from gpasim.timeline.hazards import Step
 from gpasim.timeline.journey import Journey
-from gpasim.timeline.stateful import Job, resolve
+from gpasim.timeline.stateful import Job
 
 if TYPE_CHECKING:
     from gpasim.gpu.queue import Queue
@@ -68,17 +68,13 @@ class Submission(Job[SubmissionState]):
     _FRESH = _QUEUED
     _FINAL = (_COMPLETE, _ABORTED)
 
-    @explains_itself
     def __await__(self) -> Generator[Any, None, None]:
         # The commonest wait of all is by one task, on the plain schedule, so it has a short cut.
         loop = self._timeline._loop
         if self._state is _QUEUED and not (self._waiter or self._sleepers or loop._perturbed):
             self._waiter = waiter = loop.create_future()
-            yield from waiter
-        else:
-            yield from self._until(self._is_over, self._why_unfinished)
-        if self._state is _ABORTED:
-            raise self._queue._gpu._abort_error(self)
+            return waiter.__await__()
+        return super().__await__()
 
     @property
     def queue(self) -> Queue:
@@ -98,9 +94,12 @@ class Submission(Job[SubmissionState]):
                 commands._submission = None
                 commands._abort()
         self._lists = self._waits = ()
-        if self._waiter is not None:
-            resolve(self._waiter)
+        if self._waiter is not None and not self._waiter.done():
+            self._waiter.set_exception(self._queue._gpu._abort_error(self))
         self._enter(_ABORTED)
+
+    def _bare_future(self) -> asyncio.Future[None] | None:
+        return self._waiter
 
     def _is_met(self) -> bool:
         return self._state is _COMPLETE

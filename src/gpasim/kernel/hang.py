@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 import attrs
@@ -61,10 +61,10 @@ class Hang(GpasimError):
 
 
 def survey(
-    tasks: Sequence[asyncio.Task[Any]], others: Iterable[Blocker], limit: str | None
+    tasks: Sequence[asyncio.Task[Any]], others: Sequence[Blocker], limit: str | None
 ) -> tuple[list[Waiter], list[str]]:
     """Return what `tasks`, `others` and all that they wait for are doing, and one cycle."""
-    alive = Census(tasks)
+    alive = Census(tasks, others)
     reasons: dict[Node, Reason] = {}
     unseen: list[Node] = [*tasks, *others]
     for node in unseen:  # grows as blockers turn up

@@ -180,9 +180,12 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
 
     # Hangs
 
+    def unfinished(self) -> list[Blocker]:
+        """Return what the reporters give."""
+        return [blocker for reporter in self.reporters for blocker in reporter()]
+
     def _hang(self, headline: str, limit: str | None) -> Hang:
-        others = [blocker for reporter in self.reporters for blocker in reporter()]
-        waiters, cycle = survey(self.tasks.alive(), others, limit)
+        waiters, cycle = survey(self.tasks.alive(), self.unfinished(), limit)
         if limit == "spins":
             waiters += [
                 Waiter(f"callback {name}", "is ready to run", None)

@@ -26,6 +26,10 @@ class Blocker:
         """Say what holds this up, or None if nothing does."""
         return None
 
+    def _bare_future(self) -> asyncio.Future[Any] | None:
+        """Return the future through which a task awaits this, if no frame shows that it does."""
+        return None
+
 
 Node: TypeAlias = "asyncio.Task[Any] | Blocker"
 
@@ -44,7 +48,7 @@ _SELF_EXPLAINING: list[CodeType] = []
 
 
 def explains_itself(wait: _F) -> _F:
-    """Mark a wait whose `Reason` comes from its local `why`, or `self._why_unfinished`."""
+    """Mark a wait whose local `why`, when called, gives the `Reason` to show in reports."""
     _SELF_EXPLAINING.append(wait.__code__)
     return wait
 
@@ -55,9 +59,10 @@ def title(node: Node) -> str:
 
 
 class Census:
-    """The tasks that are alive at one moment, oldest first, and what is known of their locks."""
+    """The tasks that are alive at one moment, oldest first, and who has what they wait for."""
 
-    def __init__(self, tasks: Sequence[asyncio.Task[Any]]) -> None:
+    def __init__(self, tasks: Sequence[asyncio.Task[Any]], others: Iterable[Blocker]) -> None:
+        self.owners = {blocker._bare_future(): blocker for blocker in others}
         self._age = {task: age for age, task in enumerate(tasks)}
         self._holders: dict[object, list[asyncio.Task[Any]]] = {}
 
@@ -81,6 +86,8 @@ def explain(task: asyncio.Task[Any], tasks: Census) -> Reason:
     awaited = getattr(task, "_fut_waiter", None)
     if awaited is None or awaited.done():
         return Reason("is ready to run", site=site)
+    if (owner := tasks.owners.get(awaited)) is not None:
+        return Reason(f"waits for {owner}", [owner], site)
     for frame in reversed(frames):
         if is_users(frame):
             break
@@ -114,7 +121,7 @@ _PLAIN_WAITS = {
 def _library_wait(frame: FrameType, task: asyncio.Task[Any], tasks: Census) -> Reason | None:
     function, local = frame.f_code.co_qualname, frame.f_locals
     if frame.f_code in _SELF_EXPLAINING:
-        reason: Reason = local["why"]() if "why" in local else local["self"]._why_unfinished()
+        reason: Reason = local["why"]()
         return reason
     if function == "sleep":
         endless = local.get("delay") == float("inf")

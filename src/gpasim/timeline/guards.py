@@ -72,7 +72,8 @@ class Deadline(_Block):
 
     def _expire(self) -> None:
         assert self._task is not None
-        reason = explain(self._task, Census(self._timeline._loop.tasks.alive()))
+        loop = self._timeline._loop
+        reason = explain(self._task, Census(loop.tasks.alive(), loop.unfinished()))
         where = f"\n  at {reason.site.quoted()}" if reason.site else ""
         self._excuse = f"the task still {spelled_out(reason)}{where}"
         self._scope.cancel()

@@ -83,7 +83,7 @@ def play(queue: Queue, run: Execution) -> Iterator[bool]:
                 commands._announce()
 
         submission._lists = submission._waits = ()  # or each frame would keep all before it alive
-        if (waiter := submission._waiter) and not waiter.done():
+        if (waiter := submission._waiter) is not None and not waiter.done():
             waiter.set_result(None)
         submission._state = _COMPLETE
         cells += (now, journey, _COMPLETE)

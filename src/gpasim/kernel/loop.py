@@ -39,7 +39,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
     ever, this one raises `Hang`.
     """
 
-    __slots__ = ("_thread",)
+    __slots__ = ("_thread", "create_future", "get_debug")
 
     def __init__(
         self,

@@ -55,18 +55,24 @@ def peers():
 
 def gpu_queues():
     lists, durations = OPERATIONS // 16, peers()["_command_list"]
+    styles = {
+        "again": "queues workload on `Gpu` queues",
+        "new list": "the same, with a new list each time",
+        "fenced": "the same, with a new fence to wait for each time",
+        "new work": "the same, with a new list and 16 new `Dispatch` values each time",
+    }
     simpy, *ours = best(
         [
             lambda: peers()["simpy_queues"](OPERATIONS),
-            runner(workloads.queues, lists, durations, record_anew=False),
-            runner(workloads.queues, lists, durations, record_anew=True),
+            *(runner(workloads.queues, lists, durations, style) for style in styles),
             runner(workloads.queues_floor, lists, durations),
-        ]
+        ],
+        rounds=25,
     )
-    again, anew, floor = (f"{simpy / seconds:.2f}x SimPy" for seconds in ours)
-    yield "queues workload on `Gpu` queues, lists submitted again", again
-    yield "the same, each list recorded anew", anew
-    yield "its floor: one timer and one future a list, no GPU layer", floor
+    yield "SimPy's queues workload", f"{simpy / lists * 1e6:.1f} us a list"
+    names = [*styles.values(), "its floor: the pause, a timer and a future, no GPU layer"]
+    for name, seconds in zip(names, ours, strict=True):
+        yield name, f"{simpy / seconds:.2f}x SimPy, {seconds / lists * 1e6:.1f} us a list"
 
 
 def plain_asyncio():
@@ -132,20 +138,22 @@ def peak_bytes(run):
 
 
 def scaling():
-    sizes = {"commands": 16_000, "samples": 1000, "sessions": 200, "timers": 20_000}
+    sizes = {"commands": 16_000, "samples": 1000, "sessions": 200, "sleepers": 5000}
+    sizes["timers"] = 20_000
     for name, count in sizes.items():
         runs = [runner(getattr(workloads, name), count * factor) for factor in (1, 10)]
-        small, large = best(runs, rounds=5)
+        small, large = best(runs)
         memory = peak_bytes(runs[1]) / peak_bytes(runs[0])
         yield (
             f"ten times {count:,} {name}",
             f"{large / small:.1f}x the time, {memory:.1f}x the memory",
         )
-    small, large = best([functools.partial(workloads.heap, 20_000 * n) for n in (1, 10)], rounds=5)
-    yield (
-        "the floor for timers: the same deadlines on a bare heap",
-        f"{large / small:.1f}x the time",
-    )
+    small, large = best([functools.partial(on_bare_loop, 20_000 * factor) for factor in (1, 10)])
+    yield "the same timers on the bare loop", f"{large / small:.1f}x the time"
+
+
+def on_bare_loop(count):
+    BareLoop().run_until_complete(workloads.timers(count))
 
 
 def memory():

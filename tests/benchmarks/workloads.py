@@ -1,7 +1,6 @@
 """The scenarios that the benchmarks time."""
 
 import asyncio
-import heapq
 import itertools
 
 import gpasim
@@ -29,41 +28,44 @@ async def example():
     return results[7]["GPUTime"]
 
 
-async def queues(lists, durations, *, record_anew):
+async def queues(lists, durations, style="again"):
     """Eight producers on four queues. Each pauses 5 us, submits a list and waits for it."""
     gpu = Gpu(CARD)
     engines = [gpu.create_queue("compute") for _ in range(4)]
 
     async def producer(number):
-        work = [Dispatch(duration=micros * us) for micros in durations(number)]
+        seconds = [micros * us for micros in durations(number)]
+        work = [Dispatch(duration=each) for each in seconds]
         queue, commands = engines[number % 4], gpu.command_list().add(work)
         for _ in range(lists // 8):
             await asyncio.sleep(5 * us)
-            await queue.submit(gpu.command_list().add(work) if record_anew else commands)
+            if style == "again":
+                await queue.submit(commands)
+            elif style == "fenced":
+                queue.submit(commands, signal=(fence := gpu.fence()))
+                await fence
+            elif style == "new list":
+                await queue.submit(gpu.command_list().add(work))
+            else:
+                commands = gpu.command_list()
+                for each in seconds:
+                    commands.add(Dispatch(duration=each))
+                await queue.submit(commands)
 
     await asyncio.gather(*map(producer, range(8)))
 
 
 async def queues_floor(lists, durations):
-    """`queues` with no GPU: a task for each queue, and one timer and one future for each list."""
+    """`queues` with no GPU: the pause, and one timer and one future for each list."""
     loop = asyncio.get_running_loop()
-    engines = [asyncio.Queue() for _ in range(4)]
-
-    async def serve(engine):
-        while True:
-            seconds, done = engine.get_nowait() if engine.qsize() else await engine.get()
-            await asyncio.sleep(seconds)
-            done.set_result(None)
 
     async def producer(number):
         seconds = sum(durations(number)) * us
         for _ in range(lists // 8):
             await asyncio.sleep(5 * us)
-            engines[number % 4].put_nowait((seconds, done := loop.create_future()))
+            loop.call_later(seconds, (done := loop.create_future()).set_result, None)
             await done
 
-    for engine in engines:
-        asyncio.create_task(serve(engine))
     await asyncio.gather(*map(producer, range(8)))
 
 
@@ -99,10 +101,8 @@ async def timers(count):
     await asyncio.sleep(count * us)
 
 
-def heap(count):
-    """The deadlines of `timers`, pushed on a heap and popped, with nothing else."""
-    pending = []
-    for index in range(count):
-        heapq.heappush(pending, (1 + index * 7919 % count, index, int))
-    while pending:
-        heapq.heappop(pending)[2]()
+async def sleepers(count):
+    """The same deadlines, each with a task that sleeps until then."""
+    await asyncio.gather(
+        *(asyncio.sleep((1 + index * 7919 % count) * us) for index in range(count))
+    )

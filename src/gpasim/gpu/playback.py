@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from gpasim.gpu.commands import CommandListState
 from gpasim.gpu.engine import Execution
 from gpasim.gpu.submission import SubmissionState
+from gpasim.kernel.tasks import is_done, set_result
 
 if TYPE_CHECKING:
     from gpasim.gpu.queue import Queue
@@ -83,8 +84,8 @@ def play(queue: Queue, run: Execution) -> Iterator[bool]:
                 commands._announce()
 
         submission._lists = submission._waits = ()  # or each frame would keep all before it alive
-        if (waiter := submission._waiter) is not None and not waiter.done():
-            waiter.set_result(None)
+        if (waiter := submission._waiter) is not None and not is_done(waiter):
+            set_result(waiter, None)
         submission._state = _COMPLETE
         cells += (now, journey, _COMPLETE)
         if watchers or submission._sleepers:

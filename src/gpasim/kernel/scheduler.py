@@ -15,7 +15,7 @@ from gpasim.kernel.choices import Choices, Strategy, Uniform
 from gpasim.kernel.handles import Handle, Tie, live
 from gpasim.kernel.limits import Limits
 from gpasim.kernel.recancel import hold_repeaters
-from gpasim.kernel.tasks import running_task
+from gpasim.kernel.tasks import is_done, running_task, set_result
 from gpasim.kernel.timers import Timers
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks, to_ticks
 
@@ -24,7 +24,6 @@ _AUDIT_EVERY: Final = 1024
 _LOOK_EVERY: Final = 128
 _END_SLEEP: Final = getattr(asyncio.futures, "_set_result_unless_cancelled", None)
 """The callback of `asyncio.sleep`, which most timers have. It needs no context and no frame."""
-_is_done, _set_result = asyncio.Future.done, asyncio.Future.set_result
 
 
 class Stuck(Exception):
@@ -98,17 +97,19 @@ class Scheduler(Timers, asyncio.AbstractEventLoop):
     def call_later(self, delay: float, *call: Any, context: Context | None = None) -> Handle:  # type: ignore[override]
         timer = Handle()
         timer.call = call
-        if context is None:
-            context = self._own_context if call[0] is _END_SLEEP else copy_context()
-        timer.context = context
-        if not 1e-9 <= delay < 1e40 or self._closed:
+        if context is not None:
+            timer.context = context
+        else:
+            timer.context = self._own_context if call[0] is _END_SLEEP else copy_context()
+        if delay >= 1e-9 and delay < 1e40 and not self._closed:
+            timer.key = key = (self.ticks + floor(delay * 1e9 + 0.5)) * 2
+        else:
             return self._set_unusual(timer, delay)
-        key = (self.ticks + floor(delay * 1e9 + 0.5)) * 2
         if self._perturbed:
             timer.actor = self.actor()
             if self.lateness is not None:
-                key += 2 * self.lateness(timer.actor)
-        timer.key = key  # and the rest of `set_timer`, spelled out for speed
+                timer.key = key = key + 2 * self.lateness(timer.actor)
+        # `set_timer`, spelled out for speed.
         if len(self._keys) < self._room and self._timers.setdefault(key, timer) is timer:
             heappush(self._keys, key)
         else:
@@ -215,7 +216,10 @@ class Scheduler(Timers, asyncio.AbstractEventLoop):
                 handle = ready.popleft()
                 if call := handle.call:
                     try:
-                        handle.context.run(*call)
+                        if len(call) == 2:  # a future's callback, and quicker without a star
+                            handle.context.run(call[0], call[1])
+                        else:
+                            handle.context.run(*call)
                     except BaseException as error:
                         self._raised(handle, error)
             if self._stopping:
@@ -246,8 +250,8 @@ class Scheduler(Timers, asyncio.AbstractEventLoop):
             elif filed.context is not own_context:
                 ready.append(filed)
             elif call[0] is _END_SLEEP:
-                if not _is_done(call[1]):
-                    _set_result(call[1], call[2])
+                if not is_done(call[1]):
+                    set_result(call[1], call[2])
             else:
                 try:
                     call[0]()

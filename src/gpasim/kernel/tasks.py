@@ -12,6 +12,9 @@ from gpasim.kernel.units import format_ticks
 
 Task = asyncio.Task[Any]
 
+# For hot paths. Python looks up the methods of a future anew on every call.
+is_done, set_result = asyncio.Future.done, asyncio.Future.set_result
+
 running_task: Callable[[asyncio.AbstractEventLoop], Task | None] = asyncio.current_task
 if sys.version_info < (3, 12):  # in which that is not a builtin yet, and takes four times as long
     running_task = asyncio.tasks._current_tasks.get  # type: ignore[attr-defined]

@@ -21,8 +21,6 @@ def test_the_examples_pass_but_for_the_one_that_is_shown_failing(project):
     result.assert_outcomes(passed=6, failed=1)
     for block in blocks("text"):
         patterns = [re.escape(line.strip()) for line in block.splitlines() if line != "  ..."]
-        # Counts and replay strings depend on the search, which is not what this page is about.
-        patterns = [re.sub(r"g1\\-\S+|\d+(?=(\\ of|\\ different))", r"\\S+", p) for p in patterns]
         result.stdout.re_match_lines([rf"\s*{pattern}$" for pattern in patterns])
 
 

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextvars
+import copy
 import enum
+import pickle
 from heapq import heappop
 
 import pytest
@@ -50,6 +52,24 @@ async def test_lists_that_follow_each_other_do_not_wake_the_queues_task():
     assert gpu.graphics._task._fut_waiter is asleep_on
 
 
+@pytest.mark.parametrize("spins", [3, 10, 128])
+def test_a_step_without_the_task_still_counts_as_a_turn(spins):
+    async def scenario(yields):
+        gpu = Gpu(CARD)
+        gpu.graphics.submit(work_list(gpu, 10))
+        gpu.graphics.submit(work_list(gpu, 10), signal=(done := gpu.fence()))
+        gpu.graphics.submit(work_list(gpu, 10))
+        await done
+        for _ in range(yields):
+            await asyncio.sleep(0)
+        await gpu.graphics
+
+    limits = gpasim.Limits(spins=spins)
+    gpasim.run(lambda: scenario(spins - 2), limits=limits)  # the queue's turn, and the wake-up
+    with pytest.raises(gpasim.Hang, match="turns of the loop"):
+        gpasim.run(lambda: scenario(spins - 1), limits=limits)
+
+
 def test_an_error_between_two_commands_ends_the_run_at_that_time():
     async def scenario():
         gpu = Gpu(CARD)
@@ -61,18 +81,38 @@ def test_an_error_between_two_commands_ends_the_run_at_that_time():
     assert (type(run.error), run.elapsed) == (ZeroDivisionError, pytest.approx(10 * us))
 
 
-def test_what_runs_for_the_gpu_neither_sees_nor_sets_the_callers_context_variables():
-    variable, seen = contextvars.ContextVar("variable", default="unset"), []
+@simulated
+async def test_a_condition_is_always_checked_inside_a_task():
+    gpu, names = Gpu(CARD), set()
+    with gpasim.always(lambda: names.add(asyncio.current_task().get_name()) or True):
+        await gpu.graphics.submit(work_list(gpu, 10), work_list(gpu, 10))
+    assert names == {asyncio.current_task().get_name(), "queue graphics"}
+
+
+def test_a_condition_does_not_see_the_callers_context_but_an_exception_handler_does():
+    variable, seen = contextvars.ContextVar("variable", default="unset"), {}
 
     async def scenario():
-        gpu = Gpu(CARD)
-        commands = work_list(gpu, 10)
-        commands._add_marker(lambda _: (seen.append(variable.get()), variable.set("the gpu's")))
-        await gpu.graphics.submit(commands)
+        gpu, loop = Gpu(CARD), asyncio.get_running_loop()
+        loop.set_exception_handler(lambda *_: seen.update(handler=variable.get()))
+        loop.call_later(1 * us, lambda: 1 / 0)
+        gpasim.always(lambda: seen.update({round(now() / us): variable.get()}) or True)
+        gpu.graphics.submit(work_list(gpu, 10))
+        await asyncio.sleep(30 * us)
 
     variable.set("the caller's")
-    gpasim.run(scenario)
-    assert (seen, variable.get()) == (["unset"], "the caller's")
+    gpasim.run(scenario, faults=gpasim.faults.DeviceLoss(at=20 * us))
+    assert (seen[10], seen[20], seen["handler"]) == ("unset", "unset", "the caller's")
+
+
+def test_entries_can_be_pickled_and_copied():
+    async def scenario():
+        gpu = Gpu(CARD)
+        await gpu.graphics.submit(work_list(gpu, 10), signal=gpu.fence())
+
+    entries = list(gpasim.run(scenario).timeline)
+    for twins in (pickle.loads(pickle.dumps(entries)), copy.deepcopy(entries)):
+        assert list(map(str, twins)) == list(map(str, entries))
 
 
 def test_each_submission_is_reported_at_its_own_line():
@@ -111,15 +151,22 @@ async def test_work_that_was_added_before_is_costed_and_checked_anew():
         fast.command_list().add([*work, None])
 
 
-def test_equal_names_that_print_differently_keep_their_own_labels():
+def test_equal_work_with_another_label_keeps_it():
     class Step(str, enum.Enum):  # noqa: UP042
         BLUR = "blur"
 
-    async def label(name):
-        gpu = Gpu(CARD)
-        submission = gpu.graphics.submit(gpu.command_list().add(Dispatch(name=name)))
-        await asyncio.wait_for(submission, 1)
-        return submission._subject.stretches()[0].labels
+    class Tagged(Dispatch):
+        label = "first"
 
-    assert gpasim.run(lambda: label("blur")).value == ["blur"]
-    assert gpasim.run(lambda: label(Step.BLUR)).value == ["Step.BLUR"]
+    def label(work):
+        async def scenario():
+            gpu = Gpu(CARD)
+            await (submission := gpu.graphics.submit(gpu.command_list().add(work)))
+            return submission._subject.stretches()[0].labels[0]
+
+        return gpasim.run(scenario).value
+
+    assert [label(Dispatch(name=name)) for name in ("blur", Step.BLUR)] == ["blur", "Step.BLUR"]
+    assert label(Tagged()) == "first"
+    Tagged.label = "second"
+    assert label(Tagged()) == "second"

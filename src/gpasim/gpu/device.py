@@ -73,7 +73,7 @@ class Gpu(Stateful[GpuState]):
         self._parts: dict[object, Any] = {}
         super().__init__(timeline, Subject("gpu", self._card.name + self._suffix), GpuState.READY)
         self._model = cost_model(self._card)
-        self._engine = Engine(loop, "gpu" + self._suffix, self._model.clocks)
+        self._engine = Engine(timeline, "gpu" + self._suffix, self._model.clocks)
         self._clock = DeviceClock(self)
         self._queues = [Queue(self, kind, kind + self._suffix, n) for n, kind in enumerate(_KINDS)]
         loop.reporters.append(self._unfinished)

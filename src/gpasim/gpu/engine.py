@@ -17,9 +17,9 @@ from gpasim.gpu.clocks import Clocks
 from gpasim.gpu.load import FULL, slowdown_under
 from gpasim.gpu.probe import Interval, Piece, Probe
 from gpasim.gpu.program import Program
-from gpasim.kernel.loop import SimLoop
 from gpasim.timeline.entries import Subject
 from gpasim.timeline.stateful import resolve
+from gpasim.timeline.timeline import Timeline
 
 if TYPE_CHECKING:
     from gpasim.gpu.submission import Submission
@@ -48,7 +48,7 @@ class Execution:
     )
 
     number: int
-    """Tells it from those of other queues."""
+    """That of its queue. It settles ties on the heap of stops, which cannot compare runs."""
     steps: Iterator[bool]
     """What the queue does. Each step ends with the list on its way to a stop."""
     waker: asyncio.Future[None]
@@ -73,7 +73,7 @@ class Execution:
 class Engine:
     """Moves the running lists forward, and tells the open probes what ran."""
 
-    def __init__(self, loop: SimLoop, name: str, profiling: Clocks) -> None:
+    def __init__(self, timeline: Timeline, name: str, profiling: Clocks) -> None:
         self.running: list[Execution] = []
         """In the order in which they started. `play` keeps this and `load` up to date."""
         self.load = 0
@@ -82,7 +82,8 @@ class Engine:
         self.pinned = True
         """Whether `clocks` are the profiling clocks."""
         self.hung = False
-        self._loop = loop
+        self._loop = loop = timeline._loop
+        self._watchers = timeline._watchers
         self._name = name
         self._settled_load = 0
         self._slowdown = FULL
@@ -164,10 +165,18 @@ class Engine:
         self._alarm = None
         stops, loop = self._stops, self._loop
         virtual, _, run = heappop(stops)
-        if loop._ready or loop._stopping or (stops and stops[0][0] == virtual):
+        if (
+            loop._ready
+            or (stops and stops[0][0] == virtual)
+            or self._watchers
+            or loop._stopping
+            or not loop._spins_left
+        ):
             self._wake_in_turn(run, virtual)
             return
-        # The queue's task would be the next to run, so its step is taken here, without it.
+        # The queue's task would run next, and no `always` is there to miss it. So its step is
+        # taken here, without it, and counted as the turn that it would have been.
+        loop._spins_left -= 1
         try:
             if not next(run.steps, False):
                 loop.wake_at_once(run.waker)

@@ -79,7 +79,7 @@ def _both(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
 def _offsets(durations: list[int]) -> Sequence[int]:
     offsets = accumulate(durations, initial=0)
     if len(durations) <= _LONGEST_SHARED:
-        return tuple(offsets)  # quicker to read than an array, and five times the size
+        return tuple(offsets)  # quicker to read than an array, but five times the size
     try:
         return array("q", offsets)
     except OverflowError:

@@ -121,6 +121,7 @@ class Queue(Job[QueueState]):
         else:
             journey.name = self._close_and_name(lists, name)
 
+        journey.kind = "submission"
         journey.parent = self._subject
         journey.origin = timeline._tasks.get(running_task(loop))
         journey.log = []

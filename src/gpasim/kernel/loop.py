@@ -121,7 +121,7 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
             sys.set_asyncgen_hooks(self._generator_started, self._generator_dropped)
             asyncio._set_running_loop(self)
             with simulation_settings:
-                Context().run(self._run)  # where our own timers run, which enter no context
+                self._run()
         except Stuck as stuck:
             self.fail(self._hang(stuck.headline, stuck.limit))
         finally:

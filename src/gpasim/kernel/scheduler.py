@@ -46,7 +46,7 @@ class Scheduler(Timers, asyncio.AbstractEventLoop):
         "_closed",
         "_looks",
         "_next_audit",
-        "_own_context",
+        "_no_context",
         "_perturbed",
         "_ready",
         "_spins_left",
@@ -78,6 +78,8 @@ class Scheduler(Timers, asyncio.AbstractEventLoop):
         self._stopping = False
         self._closed = False
         self._own_context = Context()
+        self._no_context = Context()
+        """That of timers which run none of the user's code, and so need not enter one."""
         self._restart_limits()
 
     def time(self) -> float:
@@ -100,7 +102,7 @@ class Scheduler(Timers, asyncio.AbstractEventLoop):
         if context is not None:
             timer.context = context
         else:
-            timer.context = self._own_context if call[0] is _END_SLEEP else copy_context()
+            timer.context = self._no_context if call[0] is _END_SLEEP else copy_context()
         if delay >= 1e-9 and delay < 1e40 and not self._closed:
             timer.key = key = (self.ticks + floor(delay * 1e9 + 0.5)) * 2
         else:
@@ -159,19 +161,23 @@ class Scheduler(Timers, asyncio.AbstractEventLoop):
         that arrives exactly at its deadline is in time.
         """
         timer = self.new_timer(callback, actor)
+        timer.context = self._own_context
         self.set_timer(timer, 2 * max(ticks, self.ticks) + last)
         return timer
 
     def new_timer(self, callback: Callable[[], object], actor: str) -> Handle:
-        """Return a timer that is not set yet."""
+        """Return a timer that is not set yet, for a callback that runs none of the user's code."""
         timer = Handle()
         timer.call = (callback,)
-        timer.context = self._own_context
+        timer.context = self._no_context
         timer.actor = actor
         return timer
 
     def wake_at_once(self, future: asyncio.Future[None]) -> None:
-        """From a callback, run the one task that waits for `future`, ahead of all that is ready."""
+        """From a callback, run the task that waits for `future`, ahead of all that is ready.
+
+        Waking that task must be the future's only callback.
+        """
         future.set_result(None)
         handle = self._ready.pop()
         handle.context.run(*handle.call)
@@ -201,9 +207,10 @@ class Scheduler(Timers, asyncio.AbstractEventLoop):
     def _run(self) -> None:
         """Run until `stop` is called, or raise `Stuck`.
 
-        A turn runs all that was ready when it began, or else the timers of the next deadline.
+        A turn runs all that was ready when it began, or else the timers of the next deadline. A
+        lone timer that needs no context is run on the spot, and what it wakes is the next turn.
         """
-        keys, timers, ready, own_context = self._keys, self._timers, self._ready, self._own_context
+        keys, timers, ready, no_context = self._keys, self._timers, self._ready, self._no_context
         most_spins = min(self.limits.spins, _LOOK_EVERY)
         self._spun_at = -1
         self._looks += 1
@@ -244,21 +251,21 @@ class Scheduler(Timers, asyncio.AbstractEventLoop):
                 heappush(keys, key)
                 raise stuck
             self.ticks = key >> 1
-            self._spins_left = most_spins
-            if not call:
-                ready += self._ordered(filed)
-            elif filed.context is not own_context:
-                ready.append(filed)
-            elif call[0] is _END_SLEEP:
+            if not call or filed.context is not no_context:
+                self._spins_left = most_spins
+                ready += (filed,) if call else self._ordered(filed)
+                continue
+            self._spins_left = most_spins - 1
+            if call[0] is _END_SLEEP:
                 if not is_done(call[1]):
                     set_result(call[1], call[2])
-            else:
-                try:
-                    call[0]()
-                except BaseException as error:
-                    self._raised(filed, error)
-                if self._stopping:
-                    return
+                continue
+            try:
+                call[0]()
+            except BaseException as error:
+                self._raised(filed, error)
+            if self._stopping:
+                return
 
     def _raised(self, handle: Handle, error: BaseException) -> None:
         if isinstance(error, KeyboardInterrupt | SystemExit):

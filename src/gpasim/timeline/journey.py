@@ -47,7 +47,6 @@ class Journey(Subject):
 
     __init__ = object.__init__  # `Queue.submit` fills the fields in, which is quicker
 
-    kind = "submission"
     origin: Subject | None
     """The host task that submitted it."""
     waits: tuple[Link, ...]

@@ -199,7 +199,7 @@ class Stateful(Blocker, Generic[S]):
             if len(due) > 1 and loop.choices is not None:
                 due = loop.choices.ordered("wake order", due, lambda each: sleepers[each][1])
         for future in due:
-            if future in sleepers:  # a fault's mark can make an `always` wake it first
+            if future in sleepers:  # `lateness` marks the timeline, which can lead back here
                 _, actor, is_host, _ = sleepers.pop(future)
                 if loop.lateness and is_host and (late := loop.lateness(actor)):
                     loop.call_at_tick(loop.ticks + late, partial(resolve, future), actor)

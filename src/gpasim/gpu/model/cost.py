@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import sys
-from collections.abc import Callable, Container, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import attrs
@@ -22,7 +22,7 @@ from gpasim.gpu.model.memory import add_memory
 from gpasim.gpu.model.pins import pins_on
 from gpasim.gpu.model.pipeline import Demand, Pipeline
 from gpasim.gpu.model.shading import add_shading
-from gpasim.gpu.work import MAX_DURATION, Work
+from gpasim.gpu.work import MAX_DURATION, Barrier, Copy, Dispatch, Draw, Work
 
 _T = TypeVar("_T")
 
@@ -144,13 +144,16 @@ class CostModel:
         self._shared: dict[Hashable, Any] = {}
 
     def cost(self, work: Work) -> Cost:
-        """Return the cost of `work`. Equal work shares one, and the same object is nearly free."""
+        """Return the cost of `work`. The same object again is nearly free, and equal work cheap."""
         cost: Cost | None = work._cost
         if cost is not None and cost.model is self:
             return cost
-        # Two names can be equal and yet print differently, if one is of a subclass of str.
-        key: Any = _IDENTIFY[type(work)](work), type(work.name)
-        cost = self._costs.get(key) or _keep(self._costs, key, self._new_cost(work))
+        identify = _IDENTIFY.get(type(work))
+        if identify is None or (work.name is not None and type(work.name) is not str):
+            cost = self._new_cost(work)  # with a subclass, equal work may have another label
+        else:
+            key = identify(work)
+            cost = self._costs.get(key) or _keep(self._costs, key, self._new_cost(work))
         _remember_cost(work, "_cost", cost)
         return cost
 
@@ -223,19 +226,19 @@ def cost_model(card: Card) -> CostModel:
 
 
 class _Describers(dict[type[Work], Callable[[Work], Hashable]]):
-    """For each kind, a function from work to its class and its fields, less those in `omit`."""
-
-    def __init__(self, omit: Container[str]) -> None:
-        self._omit = omit
+    """For each kind, a function from work to what the model reads of it, less its duration."""
 
     def __missing__(self, kind: type[Work]) -> Callable[[Work], Hashable]:
-        names = [name for name in attrs.fields_dict(kind) if name not in self._omit]
-        describe = self[kind] = operator.attrgetter("__class__", *names)
+        own = [name for name in attrs.fields_dict(kind) if name not in attrs.fields_dict(Work)]
+        describe = self[kind] = operator.attrgetter("__class__", *own)
         return describe
 
 
-_IDENTIFY = _Describers(omit=())
-_DESCRIBE = _Describers(omit=attrs.fields_dict(Work))  # what the model reads, less the duration
+_DESCRIBE = _Describers()
+_IDENTIFY: dict[type[Work], Callable[[Work], Hashable]] = {
+    kind: operator.attrgetter("__class__", *attrs.fields_dict(kind))
+    for kind in (Barrier, Copy, Dispatch, Draw)
+}
 
 
 def _rough(size: int | tuple[int, ...]) -> int:

@@ -3,9 +3,9 @@
 import asyncio
 import functools
 import gc
-import math
 import os
 import runpy
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,16 +24,32 @@ OPERATIONS = 64_000
 BYTECODE = tempfile.TemporaryDirectory()
 
 
-def best(contenders, rounds=9, clock=time.process_time):
-    """Return each contender's least time. They take turns, so that noise hits them alike."""
-    least = [math.inf] * len(contenders)
+def timings(contenders, rounds, clock=time.process_time):
+    """Yield the contenders' times, round by round. They take turns, so noise hits them alike."""
     for _ in range(rounds):
-        for index, contender in enumerate(contenders):
+        times = []
+        for contender in contenders:
             gc.collect()
             start = clock()
             contender()
-            least[index] = min(least[index], clock() - start)
-    return least
+            times.append(clock() - start)
+        yield times
+
+
+def best(contenders, rounds=9, clock=time.process_time):
+    """Return each contender's least time."""
+    return list(map(min, zip(*timings(contenders, rounds, clock), strict=True)))
+
+
+def tenfold(run, count):
+    """Return how many times as long `run` takes for ten times `count`.
+
+    A short run finds a quiet moment more easily than a long one, so their best times are not
+    comparable. Each long run is set against the short ones just before and after it.
+    """
+    small, large = functools.partial(run, count), functools.partial(run, 10 * count)
+    rounds = timings([small, small, large, small, small], 11)
+    return statistics.median(4 * big / (a + b + c + d) for a, b, big, c, d in rounds)
 
 
 def runner(scenario, *args, **kwargs):
@@ -98,7 +114,7 @@ def stress():
     def explore(runs, workers):
         return lambda: gpasim.stress(workloads.example, runs=runs, workers=workers).check()
 
-    (seconds,) = best([explore(1000, None)], rounds=5)
+    (seconds,) = best([explore(1000, None)], rounds=15)
     yield "the tutorial's session under `stress`, one core", f"{1000 / seconds:,.0f} runs a second"
     one, two = best([explore(10_000, 1), explore(10_000, 2)], rounds=3, clock=time.perf_counter)
     yield "`stress` on two workers, 10,000 runs, start-up included", f"{one / two:.2f}x one"
@@ -138,22 +154,24 @@ def peak_bytes(run):
 
 
 def scaling():
-    sizes = {"commands": 16_000, "samples": 1000, "sessions": 200, "sleepers": 5000}
-    sizes["timers"] = 20_000
-    for name, count in sizes.items():
-        runs = [runner(getattr(workloads, name), count * factor) for factor in (1, 10)]
-        small, large = best(runs)
-        memory = peak_bytes(runs[1]) / peak_bytes(runs[0])
+    def simulate(name, count):
+        runner(getattr(workloads, name), count)()
+
+    sizes = {"commands": 16_000, "samples": 1000, "sessions": 200}
+    for name, count in {**sizes, "sleepers": 5000, "timers": 20_000}.items():
+        run = functools.partial(simulate, name)
+        slower = tenfold(run, count)
+        small, large = (peak_bytes(functools.partial(run, n)) for n in (count, 10 * count))
         yield (
             f"ten times {count:,} {name}",
-            f"{large / small:.1f}x the time, {memory:.1f}x the memory",
+            f"{slower:.1f}x the time, {large / small:.1f}x the memory",
         )
-    small, large = best([functools.partial(on_bare_loop, 20_000 * factor) for factor in (1, 10)])
-    yield "the same timers on the bare loop", f"{large / small:.1f}x the time"
-
-
-def on_bare_loop(count):
-    BareLoop().run_until_complete(workloads.timers(count))
+    gc.disable()
+    slower = tenfold(run, count)
+    gc.enable()
+    yield "the same timers with the cycle collector off", f"{slower:.1f}x the time"
+    slower = tenfold(lambda n: BareLoop().run_until_complete(workloads.timers(n)), count)
+    yield "the same timers on the bare loop", f"{slower:.1f}x the time"
 
 
 def memory():
@@ -190,8 +208,9 @@ def start_up():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_plain.py").write_text("def test_plain(): pass")
         runs = [starter("-m", "pytest", *extra, cwd=folder) for extra in ([], ["-p", "no:gpasim"])]
-        loaded, blocked = best(runs, rounds=15, clock=time.perf_counter)
-    yield "what the plugin adds to a pytest run", f"{(loaded - blocked) * 1e3:.0f} ms"
+        rounds = timings(runs, 31, time.perf_counter)
+        added = statistics.median(loaded - blocked for loaded, blocked in rounds)
+    yield "what the plugin adds to a pytest run", f"{added * 1e3:.0f} ms"
 
 
 def main(words):

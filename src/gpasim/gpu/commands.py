@@ -178,14 +178,13 @@ class CommandList(Job[CommandListState]):
                 f"{self} is secondary and cannot be submitted. Call it from a primary list with "
                 "commands.execute(secondary), and submit that."
             )
-        if self._state is not _RECORDING:
-            self._check_idle("be submitted again")
+        self._check_idle("be submitted again")
         for callee, costs in self._callees:
             if callee._costs is not costs:
                 raise UsageError(f"{self} calls {callee}, which has been reset. Record it anew.")
         program = self._program or program_of(self._costs)
         if kind not in program.queues:
-            work = next(cost.work for cost in self._costs if kind not in cost.queues)
+            work = next(cost.work for cost in self._costs if kind not in cost.work.queues)
             raise UsageError(
                 f"{self} holds a {type(work).__name__}, which a {kind} queue cannot "
                 f"run. Submit it to a {' or '.join(work.queues)} queue."

@@ -200,7 +200,7 @@ class Engine:
         self.tell_probes()
         self._new_epoch()
         self.pinned = clocks == self._profiling
-        self.clocks = self._profiling if self.pinned else clocks
+        self.clocks = clocks
         for run in self.running:
             old, program, index = run.offsets, run.program, run.seen_commands
             new = program.offsets if self.pinned else program.offsets_at(clocks)

@@ -157,6 +157,6 @@ class FenceValue:
 
 
 def _checked(value: int) -> int:
-    if (type(value) is not int and not is_whole(value)) or value < 0:
+    if not is_whole(value) or value < 0:
         raise InputError(f"A fence value is a whole number from 0 up, not {value!r}.")
     return operator.index(value)

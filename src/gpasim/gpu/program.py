@@ -36,14 +36,11 @@ class Program:
         self.labels = [cost.label for cost in costs]
         durations = []
         shader = memory = 0
-        queues = Work.queues
         for cost in costs:
             durations.append(ns := cost.ns)
             shader += cost.shader_load * ns
             memory += cost.memory_load * ns
-            if cost.queues is not queues:
-                queues = _both(queues, cost.queues)
-        self.queues = queues
+        self.queues = frozenset(Work.queues).intersection(*{cost.work.queues for cost in costs})
         """The kinds of queue that can run all of it."""
         self.offsets = _offsets(durations)
         """When each command starts, and the last one ends, alone at profiling clocks."""
@@ -68,12 +65,6 @@ _shared = functools.lru_cache(maxsize=128)(Program)
 def program_of(costs: list[Cost]) -> Program:
     """Return the program for `costs`. Frames, passes and runs that repeat their work share one."""
     return (_shared if len(costs) <= _LONGEST_SHARED else Program)(tuple(costs))
-
-
-@functools.cache
-def _both(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
-    common = tuple(kind for kind in other if kind in one)
-    return other if common == other else common
 
 
 def _offsets(durations: list[int]) -> Sequence[int]:

@@ -208,8 +208,7 @@ class Queue(Job[QueueState]):
                 if not await self._admit(submission):
                     pending.popleft()._abort()
                     continue
-            if self._state is not _RUNNING:
-                self._enter(_RUNNING)
+            self._be(_RUNNING)
             run = Execution()
             run.number = self._number
             run.steps = steps = play(self, run)

@@ -85,9 +85,7 @@ def caller_site(skip: int = 0) -> Site:
 
     Each frame that is looked at costs an object, so a hot caller says how many are gpasim's own.
     """
-    frame = sys._getframe(skip + 1)
-    while _IS_LIBRARY[frame.f_code.co_filename] and frame.f_back is not None:
-        frame = frame.f_back
+    frame = users_frame(sys._getframe(skip + 1))
     return tuple.__new__(Site, (frame.f_code.co_filename, frame.f_lineno))
 
 

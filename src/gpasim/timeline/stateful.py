@@ -203,8 +203,8 @@ class Stateful(Blocker, Generic[S]):
                 _, actor, is_host, _ = sleepers.pop(future)
                 if loop.lateness and is_host and (late := loop.lateness(actor)):
                     loop.call_at_tick(loop.ticks + late, partial(resolve, future), actor)
-                elif not future.done():
-                    future.set_result(None)
+                else:
+                    resolve(future)
 
 
 def wake_everyone(timeline: Timeline) -> None:

@@ -70,7 +70,6 @@ class Cost:
         "model",
         "ns",
         "pins",
-        "queues",
         "shader_load",
         "work",
     )
@@ -87,7 +86,6 @@ class Cost:
         self.model = model
         self.work = work
         self.label = sys.intern(str(work.label))  # timelines keep one for each command
-        self.queues = work.queues
         self.ns = ns
         self.shader_load = shader_load
         self.memory_load = memory_load

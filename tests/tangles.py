@@ -25,12 +25,14 @@ FAULTS = (
 )
 
 
-def run_tangle(number):
+def run_tangle(number, replay=None):
     """Return the `Run` of the tangle with this number, whether it failed or not."""
     draw = random.Random(number).random
+    seed = number if draw() < 0.4 else None
     return gpasim.run(
         functools.partial(Tangle(draw).scenario),
-        seed=number if draw() < 0.4 else None,
+        seed=seed if replay is None else None,
+        replay=replay,
         faults=[fault for fault in FAULTS if draw() < 0.06],
         allow_hazards=True,
         keep=40 if draw() < 0.1 else None,

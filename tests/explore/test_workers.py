@@ -16,7 +16,7 @@ import pytest
 
 import gpasim
 from gpasim import InputError, faults, stress, us
-from gpasim.explore.cluster import cluster_executor
+from gpasim.explore.distributed.cluster import cluster_executor
 from tests.benchmarks.bug_finding import runs_under_stress
 from tests.explore.cases import errors, lateness, two_bugs
 
@@ -66,7 +66,9 @@ def test_a_dask_cluster_finds_the_same():
                 cluster.scale(0)
                 cluster.sync(cluster._correct_state)
 
-        with cluster_executor(cluster.scheduler_address, timeout=60, vacancy=1) as executor:
+        with cluster_executor(
+            cluster.scheduler_address, timeout=60, no_workers_timeout=1
+        ) as executor:
             assert stress(two_bugs, executor=executor, **OPTIONS).to_json() == found_here()
             report = stress(two_bugs, runs=10**9, executor=executor, progress=take_the_workers_away)
             assert (report.stopped, bool(report.failures)) == ("broken executor", True)

@@ -64,8 +64,8 @@ def stress(
     if executor is None and workers is None:
         return search_here(campaign)
 
-    from gpasim.explore.spread import search_spread
-    from gpasim.explore.workers import IN_WORKER
+    from gpasim.explore.distributed.coordinator import search_spread
+    from gpasim.explore.distributed.workers import IN_WORKER
 
     if executor is None and IN_WORKER in os.environ:
         return search_here(campaign)

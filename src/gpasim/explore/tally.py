@@ -44,7 +44,7 @@ class Example:
         return cls(trial.cause, rank, trial.error, trial.simulation.replay(), story_of(trial))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from gpasim.explore.parcel import dumps
+        from gpasim.explore.distributed.pickled_scenario import dumps
 
         try:
             packed = dumps(self.error)

@@ -10,19 +10,19 @@ from typing import Any, Final
 
 from gpasim.errors import InputError, UsageError
 
-_LOOKS: Final = 10
+_POLLS: Final = 10
 
 
 @contextlib.contextmanager
 def cluster_executor(
-    address: str, *, timeout: float = 10.0, vacancy: float = 60.0
+    address: str, *, timeout: float = 10.0, no_workers_timeout: float = 60.0
 ) -> Iterator[Executor]:
     """Connect to the Dask scheduler at `address`, such as "tcp://scheduler:8786".
 
     The workers need gpasim, and the Python of this process. The scenario is sent to them.
     `timeout` is the real seconds to wait for the scheduler, and again for a first worker. If
-    the cluster is later without workers for `vacancy` seconds, the executor shuts down, which ends
-    a search with what it has found.
+    the cluster is later without workers for `no_workers_timeout` seconds, the executor shuts down,
+    which ends a search with what it has found.
     """
     if not isinstance(address, str) or not address.strip():
         raise InputError(f"A cluster's address is like 'tcp://scheduler:8786', not {address!r}.")
@@ -46,23 +46,23 @@ def cluster_executor(
             raise InputError(f"{problem} {address}") from None
         executor = client.get_executor(pure=False)
         executor._max_workers = sum(client.nthreads().values())  # as the standard executors say it
-        leaving = threading.Event()
-        arguments = (client, executor, vacancy, leaving)
+        closed = threading.Event()
+        arguments = (client, executor, no_workers_timeout, closed)
         threading.Thread(target=_watch_workers, args=arguments, daemon=True).start()
         try:
             yield executor
         finally:
-            leaving.set()
+            closed.set()
             _shut_down(executor)
 
 
 def _watch_workers(
-    client: Any, executor: Executor, vacancy: float, leaving: threading.Event
+    client: Any, executor: Executor, no_workers_timeout: float, closed: threading.Event
 ) -> None:
     # Dask would keep the jobs waiting for ever.
     misses = 0
-    while misses < _LOOKS:
-        if leaving.wait(vacancy / _LOOKS):
+    while misses < _POLLS:
+        if closed.wait(no_workers_timeout / _POLLS):
             return
         misses += 1
         with contextlib.suppress(Exception):  # a scheduler that does not answer has none to offer

@@ -1,4 +1,4 @@
-"""Carries a scenario to other processes, also one that they could not import."""
+"""Pickles a scenario for other processes, also one that they could not import."""
 
 from __future__ import annotations
 
@@ -23,34 +23,34 @@ from gpasim.explore.trials import Execute
 _registry_lock = threading.Lock()
 
 
-class Parcel:
-    """Holds a scenario as it is for threads, and packs it, once, if it is ever pickled."""
+class PickledScenario:
+    """Holds a scenario as it is for threads, and pickles it, once, if it is sent elsewhere."""
 
     def __init__(self, execute: Execute) -> None:
         self._execute = execute
 
-    def open(self) -> Execute:
+    def load(self) -> Execute:
         return self._execute
 
     @functools.cached_property
-    def _packed(self) -> _Packed:
-        return _pack(self._execute)
+    def _payload(self) -> _Payload:
+        return _serialize(self._execute)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Packed, tuple(self._packed)
+        return _Payload, tuple(self._payload)
 
 
-class _Packed(NamedTuple):
-    """Opened only inside a job: an error while the job is being unpickled would break a pool."""
+class _Payload(NamedTuple):
+    """Loaded only inside a job: an error while the job is being unpickled would break a pool."""
 
     token: str
-    forms: tuple[bytes, ...]
+    pickles: tuple[bytes, ...]
     """The scenario with the user's modules by value, and then by name."""
     files: tuple[tuple[str, str], ...]
     """Where those modules came from."""
 
-    def open(self) -> Execute:
-        return _unpack(self)
+    def load(self) -> Execute:
+        return _deserialize(self)
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -74,30 +74,30 @@ def dumps(value: object) -> bytes:
         return file.getvalue()
 
 
-def _pack(execute: Execute) -> _Packed:
+def _serialize(execute: Execute) -> _Payload:
     # By value comes first. It needs no shared disk, keeps globals that were set at run time, and
     # does not run the top level of the user's file again.
     modules = _users_modules()
-    forms, problem = [], None
+    pickles, problem = [], None
     with _registry_lock:
         registered = cloudpickle.list_registry_pickle_by_value()
         for by_value in ([m for m in modules if m.__name__ not in registered], []):
             try:
                 for module in by_value:
                     cloudpickle.register_pickle_by_value(module)
-                forms.append(dumps(execute))
+                pickles.append(dumps(execute))
             except Exception as error:
                 problem = error
             finally:
                 for module in by_value:
                     cloudpickle.unregister_pickle_by_value(module)
-    if not forms:
+    if not pickles:
         raise InputError(
             f"The scenario cannot be sent to another process: {problem}. Make that object inside "
             "the scenario, or run without workers."
         )
     files = tuple((module.__name__, str(module.__file__)) for module in modules)
-    return _Packed(uuid.uuid4().hex, tuple(forms), files)
+    return _Payload(uuid.uuid4().hex, tuple(pickles), files)
 
 
 def _users_modules() -> list[ModuleType]:
@@ -113,11 +113,11 @@ def _users_modules() -> list[ModuleType]:
 
 
 @functools.lru_cache(maxsize=4)
-def _unpack(packed: _Packed) -> Execute:
+def _deserialize(payload: _Payload) -> Execute:
     problem = None
-    for form in packed.forms:
+    for data in payload.pickles:
         try:
-            return _load(form, dict(packed.files) if form is packed.forms[-1] else {})
+            return _load(data, dict(payload.files) if data is payload.pickles[-1] else {})
         except Exception as error:
             problem = error
     raise InputError(
@@ -126,11 +126,11 @@ def _unpack(packed: _Packed) -> Execute:
     )
 
 
-def _load(form: bytes, files: dict[str, str]) -> Execute:
-    """Unpickle `form`, loading by path each of `files` that it needs and no import can find."""
+def _load(data: bytes, files: dict[str, str]) -> Execute:
+    """Unpickle `data`, loading by path each of `files` that it needs and no import can find."""
     while True:
         try:
-            execute: Execute = pickle.loads(form)
+            execute: Execute = pickle.loads(data)
             return execute
         except ModuleNotFoundError as error:
             missing = [name for name in files if f"{name}.".startswith(f"{error.name}.")]

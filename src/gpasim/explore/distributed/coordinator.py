@@ -20,11 +20,11 @@ from typing import Final, NamedTuple
 from gpasim.errors import InputError, UsageError
 from gpasim.explore.campaign import GRACE_SECONDS, Campaign
 from gpasim.explore.causes import RunStuck, WorkerDied, cause_of, headline
+from gpasim.explore.distributed.pickled_scenario import PickledScenario
+from gpasim.explore.distributed.workers import Workers
 from gpasim.explore.findings import BROKEN_EXECUTOR, INTERRUPT, StressReport
-from gpasim.explore.parcel import Parcel
 from gpasim.explore.tally import Example, Tally
 from gpasim.explore.trials import Terms, trials_of
-from gpasim.explore.workers import Workers
 from gpasim.runner.replay import Replay
 from gpasim.runner.replay_text import encode
 
@@ -35,15 +35,15 @@ _POLL_SECONDS: Final = 0.1
 
 class _Batch(NamedTuple):
     indices: range
-    suspect: bool = False
-    """It is one run of a batch whose worker died."""
+    isolated: bool = False
+    """It is one run of a batch whose worker died, retried alone to see if it is the cause."""
 
 
 def search_spread(campaign: Campaign, executor: futures.Executor | int) -> StressReport:
     """Make the runs of `campaign` on `executor`, or in so many new processes."""
     with contextlib.ExitStack() as stack:
-        spread = _Spread(campaign, executor, stack)
-        for step in (spread.explore, spread.collect, spread.simplify):
+        coordinator = _Coordinator(campaign, executor, stack)
+        for step in (coordinator.explore, coordinator.collect, coordinator.simplify):
             with campaign.interruptible():
                 step()
     with campaign.interruptible(), trials_of(campaign.execute, campaign.terms) as trials:
@@ -52,7 +52,7 @@ def search_spread(campaign: Campaign, executor: futures.Executor | int) -> Stres
     return campaign.report()
 
 
-class _Spread:
+class _Coordinator:
     def __init__(
         self, campaign: Campaign, executor: futures.Executor | int, stack: contextlib.ExitStack
     ) -> None:
@@ -61,61 +61,61 @@ class _Spread:
         self._campaign = campaign
         self._executor = executor
         self._stack = stack
-        self._width: int = getattr(executor, "_max_workers", None) or os.cpu_count() or 1
-        self._parcel = Parcel(campaign.execute)
-        self._todo = deque([_Batch(range(1))])
+        self._worker_count: int = getattr(executor, "_max_workers", None) or os.cpu_count() or 1
+        self._scenario = PickledScenario(campaign.execute)
+        self._queued = deque([_Batch(range(1))])
         self._next = 1
-        self._flying: dict[futures.Future[Tally], _Batch] = {}
-        self._pace = _BATCH_SECONDS / 8
-        stack.callback(self._abandon)
+        self._pending: dict[futures.Future[Tally], _Batch] = {}
+        self._seconds_per_run = _BATCH_SECONDS / 8
+        stack.callback(self._cancel_pending)
 
     def explore(self) -> None:
         """Hand out batches until all are done or the campaign stops."""
         campaign = self._campaign
-        while self._todo or self._flying or self._next < campaign.runs:
+        while self._queued or self._pending or self._next < campaign.runs:
             if not campaign.goes_on():
                 return
-            while len(self._flying) < 2 * self._width and (batch := self._next_batch()):
-                job = functools.partial(_run_batch, self._parcel, campaign.terms, batch.indices)
-                self._flying[self._submit(job)] = batch
-            self._land()
+            while len(self._pending) < 2 * self._worker_count and (batch := self._next_batch()):
+                job = functools.partial(_run_batch, self._scenario, campaign.terms, batch.indices)
+                self._pending[self._submit(job)] = batch
+            self._poll()
 
     def collect(self) -> None:
         """After a stop, wait a little for the batches that are under way."""
-        self._flying = {f: batch for f, batch in self._flying.items() if not f.cancel()}
+        self._pending = {f: batch for f, batch in self._pending.items() if not f.cancel()}
         deadline = time.monotonic() + GRACE_SECONDS
-        while self._flying and time.monotonic() < deadline:
-            self._land()
-        self._abandon()
+        while self._pending and time.monotonic() < deadline:
+            self._poll()
+        self._cancel_pending()
 
     def simplify(self) -> None:
         """Shrink each example on a worker. One that does not come back stays as it is."""
         campaign = self._campaign
-        jobs, patience = {}, GRACE_SECONDS
+        jobs, timeout = {}, GRACE_SECONDS
         for example, seconds in campaign.to_shrink():
-            job = functools.partial(_simplify, self._parcel, campaign.terms, example, seconds)
+            job = functools.partial(_simplify, self._scenario, campaign.terms, example, seconds)
             jobs[future := self._submit(job)] = example.cause
             self._stack.callback(future.cancel)
-            patience += seconds
+            timeout += seconds
         with contextlib.suppress(TimeoutError):
-            for future in futures.as_completed(jobs, patience):
+            for future in futures.as_completed(jobs, timeout):
                 if not future.cancelled() and future.exception() is None:
                     tally = future.result()
                     campaign.tally.merge(tally)
                     campaign.tally.examples[jobs[future]] = tally.examples[jobs[future]]
 
     def _next_batch(self) -> _Batch | None:
-        # Runs may share a process of the user's executor, so there a suspect must run alone.
-        batches = [*self._flying.values(), *itertools.islice(self._todo, 1)]
+        # Runs may share a process of the user's executor, so there an isolated run goes alone.
+        batches = [*self._pending.values(), *itertools.islice(self._queued, 1)]
         shared = not isinstance(self._executor, Workers)
-        if shared and self._flying and any(batch.suspect for batch in batches):
+        if shared and self._pending and any(batch.isolated for batch in batches):
             return None
-        if self._todo:
-            return self._todo.popleft()
+        if self._queued:
+            return self._queued.popleft()
         left = self._campaign.runs - self._next
         if not left or not self._campaign.tally.runs:  # the others need the plain run's horizon
             return None
-        size = min(int(_BATCH_SECONDS / self._pace), left // (2 * self._width))
+        size = min(int(_BATCH_SECONDS / self._seconds_per_run), left // (2 * self._worker_count))
         start, self._next = self._next, self._next + min(left, max(size, 4))
         return _Batch(range(start, self._next))
 
@@ -132,10 +132,10 @@ class _Spread:
             refused.set_exception(error if broken else futures.BrokenExecutor())
             return refused
 
-    def _land(self) -> None:
-        futures.wait(self._flying, _POLL_SECONDS, futures.FIRST_COMPLETED)
-        for future in [future for future in self._flying if future.done()]:
-            batch = self._flying.pop(future)
+    def _poll(self) -> None:
+        futures.wait(self._pending, _POLL_SECONDS, futures.FIRST_COMPLETED)
+        for future in [future for future in self._pending if future.done()]:
+            batch = self._pending.pop(future)
             error = futures.CancelledError() if future.cancelled() else future.exception()
             if error is None:
                 self._count(batch, future.result())
@@ -148,9 +148,9 @@ class _Spread:
         if tally.interrupted:
             self._campaign.stopped = INTERRUPT
         if rest := batch.indices[tally.runs :]:
-            self._todo.append(_Batch(rest))
+            self._queued.append(_Batch(rest))
         if tally.runs > 1:
-            self._pace = max(tally.seconds / tally.runs, 1e-6)
+            self._seconds_per_run = max(tally.seconds / tally.runs, 1e-6)
 
     def _recover(self, batch: _Batch, error: BaseException) -> None:
         campaign = self._campaign
@@ -161,19 +161,19 @@ class _Spread:
         elif isinstance(error, BrokenProcessPool):
             # That pool is gone for good. It was on this machine, so processes of ours can go on.
             if not isinstance(self._executor, Workers):
-                self._executor = self._stack.enter_context(Workers(self._width))
-            self._todo.append(batch)
-        elif not isinstance(error, WorkerDied | RunStuck) and not _is_dask_death(error):
+                self._executor = self._stack.enter_context(Workers(self._worker_count))
+            self._queued.append(batch)
+        elif not isinstance(error, WorkerDied | RunStuck) and not _is_killed_worker(error):
             if not campaign.tally.runs:
                 raise UsageError(f"The executor could not make a run: {error!r}") from error
             campaign.stopped = campaign.stopped or BROKEN_EXECUTOR
-        elif batch.suspect:
-            self._blame(batch.indices[0], error)
-        else:  # it may have been killed from outside, so a run is blamed only if it kills again
-            self._todo += [_Batch(range(index, index + 1), True) for index in batch.indices]
+        elif batch.isolated:
+            self._record_crash(batch.indices[0], error)
+        else:  # it may have been killed from outside, so a run fails only if it crashes again
+            self._queued += [_Batch(range(index, index + 1), True) for index in batch.indices]
 
-    def _blame(self, index: int, error: BaseException) -> None:
-        if _is_dask_death(error):
+    def _record_crash(self, index: int, error: BaseException) -> None:
+        if _is_killed_worker(error):
             error = WorkerDied("Each Dask worker that was given this run died.")
         terms, tally = self._campaign.terms, self._campaign.tally
         replay = encode(Replay(terms.schedule(index), terms.setup))
@@ -181,19 +181,19 @@ class _Spread:
         story = f"Run {index:,} never came back, so it is not shrunk:\n  ! {headline(error)}"
         tally.lose(Example(cause_of(error), (0, index), error, replay, story, ended=False))
 
-    def _abandon(self) -> None:
-        for future in self._flying:
+    def _cancel_pending(self) -> None:
+        for future in self._pending:
             future.cancel()
-        self._flying.clear()
+        self._pending.clear()
 
 
-def _is_dask_death(error: BaseException) -> bool:
+def _is_killed_worker(error: BaseException) -> bool:
     return type(error).__name__ == "KilledWorker"
 
 
-def _run_batch(parcel: Parcel, terms: Terms, indices: range) -> Tally:
+def _run_batch(scenario: PickledScenario, terms: Terms, indices: range) -> Tally:
     """Make as many of the runs as there is time for."""
-    tally, execute = Tally(), parcel.open()
+    tally, execute = Tally(), scenario.load()
     start = time.monotonic()
     try:
         with trials_of(execute, terms) as trials:
@@ -207,9 +207,9 @@ def _run_batch(parcel: Parcel, terms: Terms, indices: range) -> Tally:
     return tally
 
 
-def _simplify(parcel: Parcel, terms: Terms, example: Example, seconds: float) -> Tally:
+def _simplify(scenario: PickledScenario, terms: Terms, example: Example, seconds: float) -> Tally:
     tally = Tally()
     tally.note(example, 0)
-    with contextlib.suppress(KeyboardInterrupt), trials_of(parcel.open(), terms) as trials:
+    with contextlib.suppress(KeyboardInterrupt), trials_of(scenario.load(), terms) as trials:
         tally.simplify(trials, example, seconds)
     return tally

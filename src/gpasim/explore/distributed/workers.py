@@ -29,15 +29,15 @@ IN_WORKER: Final = "GPASIM_WORKER"
 """Set in a worker's environment, so that a module that it imports starts no further workers."""
 
 # The pipes are moved aside before any import, so that nothing printed can get into them.
-_START: Final = """\
+_BOOTSTRAP: Final = """\
 import os, pickle, signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
-jobs, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+jobs, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 os.dup2(2, 1)
-sys.path[:], last_words = pickle.load(jobs)
-from gpasim.explore.workers import serve
-serve(jobs, answers, last_words)
+sys.path[:], crash_log = pickle.load(jobs)
+from gpasim.explore.distributed.workers import serve
+serve(jobs, results, crash_log)
 """
 
 
@@ -59,16 +59,16 @@ class Workers(ThreadPoolExecutor):
         """Kill the processes, whatever they are doing."""
         super().shutdown(wait=False, cancel_futures=True)
         for worker in self._all:
-            worker.retire()
+            worker.kill()
         super().shutdown()
         for worker in self._all:
-            worker.bury()
+            worker.reap()
         self._folder.cleanup()
 
     def _call(self, job: bytes) -> Any:
         worker = self._idle.get()
         try:
-            value, error = pickle.loads(worker.ask(job))
+            value, error = pickle.loads(worker.call(job))
         finally:
             self._idle.put(worker)
         if error is not None:
@@ -77,15 +77,15 @@ class Workers(ThreadPoolExecutor):
 
 
 class _Worker:
-    def __init__(self, last_words: Path) -> None:
-        self._last_words = last_words
-        self._retired = False
+    def __init__(self, crash_log: Path) -> None:
+        self._crash_log = crash_log
+        self._killed = False
         self._start()
 
     def _start(self) -> None:
-        self._last_words.write_bytes(b"")
+        self._crash_log.write_bytes(b"")
         process: Any = subprocess.Popen(
-            [sys.executable, "-P", *["-O"] * sys.flags.optimize, "-c", _START],
+            [sys.executable, "-P", *["-O"] * sys.flags.optimize, "-c", _BOOTSTRAP],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ, IN_WORKER: "1"},
@@ -93,29 +93,29 @@ class _Worker:
         )
         self._process = process
         with contextlib.suppress(OSError):  # the first job will tell
-            _send(self._process.stdin, (sys.path, str(self._last_words)))
-        if self._retired:
+            _send(self._process.stdin, (sys.path, str(self._crash_log)))
+        if self._killed:
             self._process.kill()
 
-    def ask(self, job: bytes) -> bytes:
+    def call(self, job: bytes) -> bytes:
         if self._process.stdout.closed:
             self._start()
         try:
             _send(self._process.stdin, job)
-            answer: bytes = pickle.load(self._process.stdout)
+            result: bytes = pickle.load(self._process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(2)
-            self.bury()
-            words = self._last_words.read_text(errors="replace")
-            raise _death(self._process.returncode, words) from None
-        return answer
+            self.reap()
+            dump = self._crash_log.read_text(errors="replace")
+            raise _exit_error(self._process.returncode, dump) from None
+        return result
 
-    def retire(self) -> None:
-        self._retired = True
+    def kill(self) -> None:
+        self._killed = True
         self._process.kill()
 
-    def bury(self) -> None:
+    def reap(self) -> None:
         self._process.kill()
         self._process.wait()
         self._process.stdout.close()
@@ -123,16 +123,16 @@ class _Worker:
             self._process.stdin.close()
 
 
-def _death(status: int, last_words: str) -> WorkerDied | RunStuck:
+def _exit_error(status: int, dump: str) -> WorkerDied | RunStuck:
     """Return the error for a worker that ended with `status`, from what faulthandler wrote."""
     package = f"{Path(__file__).parents[1]}{os.sep}"
     own = [
         (Site(file, int(line)), function)
-        for file, line, function in re.findall(r'File "([^<].*)", line (\d+) in (.*)', last_words)
+        for file, line, function in re.findall(r'File "([^<].*)", line (\d+) in (.*)', dump)
         if not is_installed(file) and not file.startswith(package)
     ]
     where = f" at {own[0][0]}: {own[0][0].code}" if own else "."
-    if last_words.startswith("Timeout"):
+    if dump.startswith("Timeout"):
         function = f"{own[0][1]} of {Path(own[0][0].file).name}" if own else "native code"
         return RunStuck(f"A run was stuck beyond interruption, and was killed{where}", function)
     how = f"exited with status {status}"
@@ -141,27 +141,27 @@ def _death(status: int, last_words: str) -> WorkerDied | RunStuck:
     return WorkerDied(f"The worker process {how}{where}")
 
 
-def serve(jobs: IO[bytes], answers: IO[bytes], last_words: str) -> None:
+def serve(jobs: IO[bytes], results: IO[bytes], crash_log: str) -> None:
     """Run jobs until the parent closes the pipe. This is all that a worker process does."""
-    with Path(last_words).open("w") as file, contextlib.suppress(EOFError, BrokenPipeError):
+    with Path(crash_log).open("w") as file, contextlib.suppress(EOFError, BrokenPipeError):
 
-        def heartbeat(patience: float | None) -> None:
+        def heartbeat(timeout: float | None) -> None:
             # This timer needs no lock, so it also ends code that never lets the watchdog run.
-            if patience is None:
+            if timeout is None:
                 faulthandler.cancel_dump_traceback_later()
             else:
-                faulthandler.dump_traceback_later(min(2 * patience + 1, 1e6), exit=True, file=file)
+                faulthandler.dump_traceback_later(min(2 * timeout + 1, 1e6), exit=True, file=file)
 
         faulthandler.enable(file)
         Watchdog.heartbeat = heartbeat
         while True:
             job = pickle.load(jobs)
             try:
-                answer = pickle.dumps((pickle.loads(job)(), None))
+                result = pickle.dumps((pickle.loads(job)(), None))
             except Exception as error:
-                answer = pickle.dumps((None, error))
+                result = pickle.dumps((None, error))
             sys.stdout.flush()
-            _send(answers, answer)
+            _send(results, result)
 
 
 def _send(pipe: IO[bytes], message: object) -> None:

@@ -2,6 +2,22 @@
 
 The standard pool does not suit: one death breaks all its workers, it cannot kill one that is
 stuck, and it either forks a process that has threads or runs the user's script again.
+
+Nor do loky 3.7 and pebble 5.2, on Python 3.11 or 3.14. Both can kill a stuck worker, and an
+initializer can redirect prints and log a crash. But:
+
+- In loky one death fails every running job, unless each worker has an executor of its own. Its
+  workers also outlive a parent that is killed.
+- pebble runs the user's script again in each worker, unless it is given loky's context. A job that
+  calls `os._exit(0)` never gets a result.
+- Their workers start in the parent's process group, so Ctrl-C during start-up kills them.
+- Both leave one or two resource tracker processes running after shutdown.
+- They start more slowly. These are the milliseconds until two workers have run a job each, as the
+  best of five on two shared cores:
+
+      Python   this pool   loky   a loky per worker   pebble   pebble with loky's context
+      3.11           325    764                 631      503                          852
+      3.14           413    721                 845      459                          904
 """
 
 from __future__ import annotations

@@ -71,3 +71,29 @@ def test_ctrl_c_ends_cleanly(write, tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.communicate() == ("", "gpasim: Interrupted.\n")
     assert process.returncode == 130
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+@pytest.mark.parametrize("workers", [[], ["--workers", "2"]])
+def test_what_the_encoding_lacks_is_escaped_with_or_without_workers(
+    write, tmp_path, workers, options
+):
+    write("""
+        import sys
+        async def scenario():
+            for stream in (sys.stdout, sys.stderr, sys.__stdout__):
+                stream.writelines(["<é ✓ \\udcff>\\n"])
+    """)
+    command = [*GPASIM, "stress", "s.py", "--runs", "1", *workers, *options]
+    env = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True)
+    printed = [line for line in (done.stdout + done.stderr).splitlines() if line.startswith(b"<")]
+    assert (done.returncode, printed) == (0, [b"<\xe9 \\u2713 \\udcff>"] * 6)  # run 0 is made twice
+
+
+@posix
+def test_workers_can_print_when_stderr_is_closed(write, tmp_path):
+    write("async def scenario():\n    print('noise', flush=True)")
+    command = ["sh", "-c", '"$@" 2>&-', "sh", *GPASIM, "stress", "s.py", "--runs=2", "--workers=1"]
+    done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE)
+    assert done.returncode == 0, done.stdout

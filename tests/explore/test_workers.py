@@ -1,6 +1,7 @@
 import ctypes
 import functools
 import importlib.util
+import io
 import json
 import multiprocessing
 import os
@@ -195,3 +196,28 @@ def test_ctrl_c_in_a_script_with_no_main_guard_keeps_the_findings(tmp_path):
     report = json.loads(done.stdout)
     assert report["stopped"] == "interrupt"
     assert [failure["cause"] for failure in report["failures"]] == ["AssertionError at script.py:7"]
+
+
+@pytest.mark.parametrize("name", ["stdout", "stderr"])
+@pytest.mark.parametrize(
+    ("codec", "printed", "failures"),
+    [
+        (("cp1252", "strict"), b"", ["UnicodeEncodeError"]),
+        (("cp1252", "replace"), b"\xe9??", []),
+        (("utf-8", "surrogateescape"), "é✓".encode() + b"\xff", []),
+        (None, "é✓\\udcff".encode(), []),
+    ],
+)
+def test_workers_encode_as_this_process_does(
+    capfdbinary, monkeypatch, name, codec, printed, failures
+):
+    async def scenario():
+        print("é✓\udcff", end="", file=getattr(sys, name))
+
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONIOENCODING", "ascii")
+        patch.setattr(sys, name, io.TextIOWrapper(io.BytesIO(), *codec) if codec else io.StringIO())
+        here, there = stress(scenario, runs=1), stress(scenario, runs=1, workers=1)
+    assert there.to_json() == here.to_json()
+    assert errors(there) == failures
+    assert capfdbinary.readouterr() == (b"", printed * 2)  # run 0 is made twice

@@ -18,6 +18,8 @@ INTERRUPTED: Final = 130
 
 JSON_VERSION: Final = 1
 
+_ESCAPE: Final = "backslashreplace"
+
 # The library's messages name Python arguments, and on the command line the fix is an option.
 _AS_OPTIONS: Final = {
     r"limits=Limits\((\w+)=\.\.\.\)": r"--limit \1=...",
@@ -36,8 +38,6 @@ class _Forgiving:
     def write(self, text: str) -> int:
         try:
             self._stream.write(text)
-        except UnicodeEncodeError:
-            self.write(text.encode("ascii", "backslashreplace").decode())
         except BrokenPipeError:
             self._abandon()
         return len(text)
@@ -76,7 +76,7 @@ class Streams:
         """Write text for a program, as UTF-8 whatever the locale."""
         if not self.out.isatty() and (reconfigure := getattr(self.out, "reconfigure", None)):
             self.out.flush()
-            reconfigure(encoding="utf-8")
+            reconfigure(encoding="utf-8", errors=_ESCAPE)
         self.out.write(data)
 
     def refuse(self, kind: str, message: str) -> int:
@@ -104,6 +104,10 @@ def in_shell_terms(message: str) -> str:
 def guarded_streams(*, as_json: bool) -> Iterator[Streams]:
     """Survive a closed pipe, and with `as_json` send all that a scenario prints to stderr."""
     with contextlib.ExitStack() as stack:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # workers copy the handler from the stream
+                stack.callback(stream.reconfigure, errors=stream.errors)
+                stream.reconfigure(errors=_ESCAPE)
         errors = _forgiving(stack, sys.stderr)
         out = _forgiving(stack, _set_aside(stack, sys.stdout) if as_json else sys.stdout)
         stack.enter_context(contextlib.redirect_stderr(errors))
@@ -122,7 +126,7 @@ def _set_aside(stack: contextlib.ExitStack, stream: TextIO) -> TextIO:
     if stream is not sys.__stdout__ or stream is None or sys.__stderr__ is None:
         return stream
     stream.flush()
-    real = stack.enter_context(os.fdopen(os.dup(1), "w"))
+    real = stack.enter_context(os.fdopen(os.dup(1), "w", errors=_ESCAPE))
     stack.callback(os.dup2, real.fileno(), 1)
     stack.callback(_Forgiving(stream).flush)
     os.dup2(2, 1)

@@ -24,6 +24,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import io
 import os
 import pickle
 import queue
@@ -35,7 +36,7 @@ import tempfile
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import IO, Any, Final
+from typing import IO, Any, Final, TextIO
 
 from gpasim.explore.causes import RunStuck, WorkerDied, is_installed
 from gpasim.explore.watchdog import Watchdog
@@ -51,9 +52,9 @@ signal.signal(signal.SIGINT, signal.SIG_IGN)
 jobs, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 os.dup2(2, 1)
-sys.path[:], crash_log = pickle.load(jobs)
+sys.path[:], crash_log, codecs = pickle.load(jobs)
 from gpasim.explore.distributed.workers import serve
-serve(jobs, results, crash_log)
+serve(jobs, results, crash_log, codecs)
 """
 
 
@@ -95,6 +96,7 @@ class Workers(ThreadPoolExecutor):
 class _Worker:
     def __init__(self, crash_log: Path) -> None:
         self._crash_log = crash_log
+        self._codecs = [_codec(sys.stdout), _codec(sys.stderr)]
         self._killed = False
         self._start()
 
@@ -104,12 +106,13 @@ class _Worker:
             [sys.executable, "-P", *["-O"] * sys.flags.optimize, "-c", _BOOTSTRAP],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL if sys.__stderr__ is None else None,  # None: it is closed
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ, IN_WORKER: "1"},
             start_new_session=True,  # Ctrl-C is for the parent, which then collects what is done
         )
         self._process = process
         with contextlib.suppress(OSError):  # the first job will tell
-            _send(self._process.stdin, (sys.path, str(self._crash_log)))
+            _send(self._process.stdin, (sys.path, str(self._crash_log), self._codecs))
         if self._killed:
             self._process.kill()
 
@@ -139,6 +142,14 @@ class _Worker:
             self._process.stdin.close()
 
 
+def _codec(stream: object) -> tuple[str, str]:
+    """Return a stream's encoding and error handler. One with none, as `StringIO`, takes all."""
+    return (
+        getattr(stream, "encoding", None) or "utf-8",
+        getattr(stream, "errors", None) or "backslashreplace",
+    )
+
+
 def _exit_error(status: int, dump: str) -> WorkerDied | RunStuck:
     """Return the error for a worker that ended with `status`, from what faulthandler wrote."""
     package = f"{Path(__file__).parents[1]}{os.sep}"
@@ -157,8 +168,12 @@ def _exit_error(status: int, dump: str) -> WorkerDied | RunStuck:
     return WorkerDied(f"The worker process {how}{where}")
 
 
-def serve(jobs: IO[bytes], results: IO[bytes], crash_log: str) -> None:
+def serve(
+    jobs: IO[bytes], results: IO[bytes], crash_log: str, codecs: list[tuple[str, str]]
+) -> None:
     """Run jobs until the parent closes the pipe. This is all that a worker process does."""
+    out, errors = _open_stream(1, *codecs[0]), _open_stream(2, *codecs[1])
+    vars(sys).update(stdout=out, __stdout__=out, stderr=errors, __stderr__=errors)
     with Path(crash_log).open("w") as file, contextlib.suppress(EOFError, BrokenPipeError):
 
         def heartbeat(timeout: float | None) -> None:
@@ -177,7 +192,13 @@ def serve(jobs: IO[bytes], results: IO[bytes], crash_log: str) -> None:
             except Exception as error:
                 result = pickle.dumps((None, error))
             sys.stdout.flush()
+            sys.stderr.flush()
             _send(results, result)
+
+
+def _open_stream(descriptor: int, encoding: str, errors: str) -> TextIO:
+    raw = io.FileIO(descriptor, "w", closefd=False)
+    return io.TextIOWrapper(io.BufferedWriter(raw), encoding, errors, line_buffering=True)
 
 
 def _send(pipe: IO[bytes], message: object) -> None:

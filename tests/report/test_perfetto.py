@@ -1,6 +1,8 @@
 """Reads traces back with Perfetto's own protobuf definitions, as its trace processor would."""
 
 import asyncio
+import subprocess
+import sys
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -141,3 +143,20 @@ def test_every_span_and_arrow_comes_back(make, tmp_path):
 def test_any_name_survives(name, tmp_path):
     written = name.encode(errors="backslashreplace").decode()
     assert Slice(written, 2, written, 0, 100_000) in Reading(named(name), tmp_path).slices
+
+
+def test_a_time_too_late_for_the_format_is_written_as_its_latest(tmp_path):
+    slices = Reading(gpasim.run(lambda: asyncio.sleep(1e12)), tmp_path).slices
+    assert {(one.start, one.end) for one in slices} == {(0, 2**64 - 1)}
+
+
+def test_protobuf_is_imported_only_to_save_a_trace(tmp_path):
+    program = """
+import asyncio, sys, gpasim, gpasim.cli
+run = gpasim.run(lambda: asyncio.sleep(1))
+for save in (run.save_html, run.save_trace):
+    save("saved")
+    print("google.protobuf" in sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed.split() == ["False", "True"]

@@ -1,14 +1,14 @@
-"""A chart as a Perfetto trace of track events, in protobuf's wire format.
-
-The few messages are written by hand, so that gpasim does not depend on protobuf. The field numbers
-are those of `perfetto_trace.proto`, against which the tests read the trace back.
-"""
+"""A chart as a Perfetto trace of track events."""
 
 from __future__ import annotations
 
-import functools
-import struct
-from typing import Final
+from typing import Any, Final
+
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (  # type: ignore[import-untyped]
+    Trace,
+    TrackDescriptor,
+    TrackEvent,
+)
 
 from gpasim.report.chart import Chart, Flag, Span, Track
 from gpasim.report.layout import chart_of
@@ -17,8 +17,16 @@ from gpasim.report.source import Reportable, verdict
 
 FORMAT: Final = 1
 
-_BEGIN, _END, _INSTANT, _COUNTER = 1, 2, 3, 4  # TrackEvent.Type
-_EXPLICIT_ORDER: Final = 3  # TrackDescriptor.ChildTracksOrdering
+_SEQUENCE: Final = 1
+_LATEST: Final = 2**64 - 1
+"""The greatest timestamp that the format holds: 584 years."""
+_BEGIN: Final = TrackEvent.TYPE_SLICE_BEGIN
+_END: Final = TrackEvent.TYPE_SLICE_END
+_INSTANT: Final = TrackEvent.TYPE_INSTANT
+_COUNTER: Final = TrackEvent.TYPE_COUNTER
+
+Fields = dict[str, Any]
+"""Part of a message, as the arguments of its class."""
 
 
 def trace_of(run: Reportable) -> bytes:
@@ -27,8 +35,8 @@ def trace_of(run: Reportable) -> bytes:
     chart = chart_of(run, record)
     trace = _Trace(chart, record)
     root = trace.track(run.name, None)
-    about = _note("format", str(FORMAT)) + _note("verdict", verdict(run))
-    trace.event(chart.start, root, _INSTANT, _label("gpasim", "about") + about)
+    about = _label("gpasim", "about", format=str(FORMAT), verdict=verdict(run))
+    trace.event(chart.start, root, _INSTANT, **about)
     for group in chart.groups:
         parent = trace.track(group.name, root)
         for lane in group.lanes:
@@ -37,16 +45,20 @@ def trace_of(run: Reportable) -> bytes:
     if chart.plots:
         parent = trace.track("Streamed counters (modelled)", root)
     for plot in chart.plots:
-        uuid = trace.track(plot.name, parent, counter=_nested(8, _text(6, plot.unit)))
+        uuid = trace.track(plot.name, parent, counter={"unit_name": _text(plot.unit)})
         for edges, values in sorted(plot.series):
             # Perfetto holds a value from its timestamp on, so each goes at its interval's start.
             for ticks, value in zip(edges, [*values, 0.0], strict=True):
-                trace.event(ticks, uuid, _COUNTER, _key(44, 1) + struct.pack("<d", value))
+                trace.event(ticks, uuid, _COUNTER, double_counter_value=value)
     return trace.finished()
 
 
 class _Trace:
-    """A trace in the making."""
+    """A trace in the making.
+
+    Each packet is kept as a serialized trace of its own, which takes far less memory than its
+    message. Traces laid end to end are one trace.
+    """
 
     def __init__(self, chart: Chart, record: Record) -> None:
         self._record = record
@@ -54,27 +66,37 @@ class _Trace:
         """Orders the events of one instant, so that a flow starts before it ends."""
         self._tracks: list[bytes] = []
         self._events: list[tuple[int, int, bytes]] = []
-        self._flows: dict[Span | Flag, list[bytes]] = {}
-        self._submits: dict[Span | Flag, list[tuple[int, bytes]]] = {}
-        for number, arrow in enumerate(chart.arrows, 1):
-            flow = struct.pack("<Q", number)
-            self._flows.setdefault(arrow.target, []).append(_key(48, 1) + flow)
+        self._flows: dict[Span | Flag, Fields] = {}
+        self._submits: dict[Span | Flag, list[tuple[int, Fields]]] = {}
+        for flow, arrow in enumerate(chart.arrows, 1):
+            self._add_flow(arrow.target, "terminating_flow_ids", flow)
             if arrow.kind == "submit":  # a flow leaves from a slice's end, so this needs its own
-                fields = _label(f"submit {arrow.target.name}", "submit") + _key(47, 1) + flow
+                fields = _label(f"submit {arrow.target.name}", "submit") | {"flow_ids": [flow]}
                 self._submits.setdefault(arrow.source, []).append((arrow.time, fields))
             else:
-                self._flows.setdefault(arrow.source, []).append(_key(47, 1) + flow)
+                self._add_flow(arrow.source, "flow_ids", flow)
 
-    def track(self, name: str, parent: int | None, counter: bytes = b"") -> int:
+    def _add_flow(self, end: Span | Flag, field: str, flow: int) -> None:
+        self._flows.setdefault(end, {}).setdefault(field, []).append(flow)
+
+    def track(self, name: str, parent: int | None, **fields: Any) -> int:
         """Describe a new track, and return its id."""
         uuid = len(self._tracks) + 1
-        fields = _number(1, uuid) + _text(2, name) + counter
-        fields += _number(11, _EXPLICIT_ORDER) + _number(12, uuid)
-        self._tracks.append(_nested(60, fields + (_number(5, parent) if parent else b"")))
+        descriptor = TrackDescriptor(
+            uuid=uuid,
+            parent_uuid=parent,
+            name=_text(name),
+            child_ordering=TrackDescriptor.EXPLICIT,
+            sibling_order_rank=uuid,
+            **fields,
+        )
+        self._tracks.append(_packet(track_descriptor=descriptor))
         return uuid
 
-    def event(self, ticks: int, track: int, kind: int, fields: bytes = b"") -> None:
-        self._events.append((ticks, self._turn, _nested(11, _head(kind, track) + fields)))
+    def event(self, ticks: int, track: int, kind: TrackEvent.Type, **fields: Any) -> None:
+        event = {"type": kind, "track_uuid": track, **fields}
+        packet = _packet(timestamp=min(ticks, _LATEST), track_event=event)
+        self._events.append((ticks, self._turn, packet))
 
     def fill(self, uuid: int, track: Track) -> None:
         """Write a track's spans as slices, and its flags as instants."""
@@ -85,21 +107,24 @@ class _Trace:
         self._turn = 0
         for flag in track.flags:
             headline = flag.text.partition("\n")[0]
-            fields = _label(f"{flag.category}: {headline}", flag.category)
-            fields += _note("about", str(flag.subject))
-            fields += _note("text", flag.text) if flag.text != headline else b""
-            fields += _note("line", flag.site) if flag.site else b""
-            self.event(flag.time, uuid, _INSTANT, fields + b"".join(self._flows.get(flag, ())))
+            notes = {"about": str(flag.subject)}
+            if flag.text != headline:
+                notes["text"] = flag.text
+            if flag.site:
+                notes["line"] = flag.site
+            label = _label(f"{flag.category}: {headline}", flag.category, **notes)
+            self.event(flag.time, uuid, _INSTANT, **label, **self._flows.get(flag, {}))
 
     def _slice(self, uuid: int, span: Span) -> None:
-        fields = _label(span.label, span.kind) + b"".join(self._flows.get(span, ()))
+        notes = {}
         if span.kind == "sample":
-            fields += _note("of", str(span.subject.parent))
+            notes["of"] = str(span.subject.parent)
         if span.unfinished:
-            fields += _note("unfinished", "yes")
-        self.event(span.start, uuid, _BEGIN, fields)
+            notes["unfinished"] = "yes"
+        label = _label(span.label, span.kind, **notes)
+        self.event(span.start, uuid, _BEGIN, **label, **self._flows.get(span, {}))
         for ticks, submit in self._submits.get(span, ()):
-            self.event(ticks, uuid, _INSTANT, submit)
+            self.event(ticks, uuid, _INSTANT, **submit)
         for child in span.children:
             self._slice(uuid, child)
         self.event(span.end, uuid, _END)
@@ -107,49 +132,25 @@ class _Trace:
     def finished(self) -> bytes:
         """Return the file. The sort is stable, which keeps slices of one instant nested."""
         self._events.sort(key=lambda event: event[:2])
-        sequence = _number(10, 1)
-        packets = [track + sequence for track in self._tracks]
-        packets += [_number(8, ticks) + event + sequence for ticks, _, event in self._events]
-        return b"".join([_nested(1, packet) for packet in packets])
+        return b"".join(self._tracks + [packet for _, _, packet in self._events])
 
 
-@functools.lru_cache(maxsize=256)
-def _head(kind: int, track: int) -> bytes:
-    return _number(9, kind) + _number(11, track)
+def _packet(**fields: Any) -> bytes:
+    trace = Trace()
+    trace.packet.add(trusted_packet_sequence_id=_SEQUENCE, **fields)
+    serialized: bytes = trace.SerializeToString()
+    return serialized
 
 
-@functools.lru_cache(maxsize=1024)
-def _label(name: str, category: str) -> bytes:
-    return _text(23, name) + _text(22, category)
+def _label(name: str, category: str, **notes: str) -> Fields:
+    fields: Fields = {"name": _text(name), "categories": [_text(category)]}
+    if notes:
+        fields["debug_annotations"] = [
+            {"name": key, "string_value": _text(value)} for key, value in notes.items()
+        ]
+    return fields
 
 
-def _note(name: str, value: str) -> bytes:
-    return _nested(4, _text(10, name) + _text(6, value))
-
-
-def _varint(value: int) -> bytes:
-    if value < 0x80:
-        return value.to_bytes()
-    out = bytearray()
-    while value > 0x7F:
-        out.append(value & 0x7F | 0x80)
-        value >>= 7
-    out.append(value)
-    return bytes(out)
-
-
-@functools.cache
-def _key(field: int, wire_type: int) -> bytes:
-    return _varint(field << 3 | wire_type)
-
-
-def _number(field: int, value: int) -> bytes:
-    return _key(field, 0) + _varint(value)
-
-
-def _nested(field: int, data: bytes) -> bytes:
-    return _key(field, 2) + _varint(len(data)) + data
-
-
-def _text(field: int, text: str) -> bytes:
-    return _nested(field, text.encode(errors="backslashreplace"))
+def _text(text: str) -> str:
+    """Spell out lone surrogates, which protobuf refuses."""
+    return text.encode(errors="backslashreplace").decode()

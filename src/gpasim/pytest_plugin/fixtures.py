@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from pytest_asyncio.plugin import _fixture_synchronizer
 
+from gpasim.compat import pytest_
 from gpasim.counters.cards import find_card
 from gpasim.errors import InputError, UsageError
 from gpasim.gpu.device import Gpu
@@ -47,7 +47,7 @@ def setting_up(
     name = definition.argname
     if request.scope != "function":
         if is_async_fixture(definition):
-            definition._finalizers.clear()  # it stays usable for tests on the real clock
+            pytest_.drop_finalizers(definition)  # it stays usable for tests on the real clock
             refuse(too_wide(name, request.scope))
         advice = f"To use the test's simulation, the fixture {name!r} needs function scope."
         with current(None), _advising(UsageError, "needs a running simulation", advice):
@@ -84,10 +84,8 @@ def _synchronized(
     definition: pytest.FixtureDef[Any], request: pytest.FixtureRequest, trial: Trial
 ) -> Iterator[None]:
     """Show other plugins a bare sync function, so that none moves the fixture to its own loop."""
-    original: Any = definition.func
     if is_async_fixture(definition):
-        runner: Any = trial
-        synchronized = _fixture_synchronizer(definition, runner, request)
+        synchronized = pytest_.synchronized_fixture(definition, trial, request)
 
         def bare(*_instance: object, **arguments: object) -> object:
             if trial.loop.is_running():
@@ -101,12 +99,9 @@ def _synchronized(
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(definition, "func", bare)
             yield
-    elif getattr(original, "_force_asyncio_fixture", False):  # @pytest_asyncio.fixture on a def
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(getattr(original, "__func__", original), "_force_asyncio_fixture", False)
-            yield
     else:
-        yield
+        with pytest_.unclaimed(definition):  # @pytest_asyncio.fixture on a def
+            yield
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from typing import Any, Final
 
 import pytest
 
+from gpasim.compat import pytest_
 from gpasim.errors import InputError
 from gpasim.pytest_plugin import fixtures, reporting
 from gpasim.pytest_plugin.item import SimulatedTest, check_shape, refuse
@@ -66,7 +67,7 @@ def pytest_runtest_setup_refusal(item: pytest.Item) -> None:
 def pytest_fixture_setup(
     fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
 ) -> Wrapper:
-    test = request._pyfuncitem
+    test = pytest_.requesting_test(request)
     if not isinstance(test, SimulatedTest) or test.trial is None:
         return (yield)
     with fixtures.setting_up(fixturedef, request, test.trial):

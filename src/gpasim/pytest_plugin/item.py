@@ -10,8 +10,8 @@ import warnings
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
-from pytest_asyncio.plugin import Coroutine, _synchronize_coroutine
 
+from gpasim.compat import pytest_
 from gpasim.errors import InputError
 from gpasim.pytest_plugin.selection import definitions_in_use
 from gpasim.pytest_plugin.settings import Settings
@@ -68,7 +68,7 @@ def too_wide(fixture: str, scope: str) -> str:
     )
 
 
-class SimulatedTest(Coroutine):
+class SimulatedTest(pytest_.AsyncTest):
     """A pytest-asyncio test whose runner is a `Trial`."""
 
     settings: Settings
@@ -90,7 +90,7 @@ class SimulatedTest(Coroutine):
             simulation = Simulation(replay=picked) if picked else self.settings.simulation()
         self.trial = trial = Trial(self.originalname, simulation)
         self.addfinalizer(trial.end)  # the first to be added runs last
-        trial.adopt_finalizers(self._request, f"teardown of {self.originalname}")
+        trial.adopt_finalizers(pytest_.request_of(self), f"teardown of {self.originalname}")
         pytest.Function.setup(self)
         self._check_fixtures_fetched_by_name()
 
@@ -101,7 +101,7 @@ class SimulatedTest(Coroutine):
         # Plain async fixtures work here in strict mode, so pytest-asyncio's warning is untrue.
         warnings.filterwarnings("ignore", r"asyncio test .* requested async @pytest\.fixture")
         function = self.obj
-        self.obj = _synchronize_coroutine(function, trial, contextvars.copy_context())
+        self.obj = pytest_.synchronized_test(function, trial, contextvars.copy_context())
         passed = False
         try:
             pytest.Function.runtest(self)
@@ -113,26 +113,20 @@ class SimulatedTest(Coroutine):
 
     def _check_fixtures_fetched_by_name(self) -> None:
         # No hook sees getfixturevalue() hand out a value that an earlier test made.
-        for definition in self._request._fixture_defs.values():
+        for definition in pytest_.fixtures_fetched(self):
             if is_async_fixture(definition) and definition.scope != "function":
                 refuse(too_wide(definition.argname, definition.scope))
 
     def reset(self) -> None:
         """Forget the last run, so that the next gets new fixtures and a new `self`."""
         self.trial = self.searching = None
-        self._initrequest()
-        if isinstance(self.parent, pytest.Class):
-            self._instance = self.parent.newinstance()  # type: ignore[no-untyped-call]
-            self.obj = getattr(self._instance, self.originalname)
+        pytest_.renew(self)
 
     def abandon_run(self) -> None:
         """Tear down what is left of a run of the search that was cut short."""
-        nextitem: Any = self.parent
         with contextlib.suppress(Exception, pytest.fail.Exception):  # the cause is reported
-            self.session._setupstate.teardown_exact(nextitem)
+            pytest_.tear_down(self)
         self.reset()
 
-    def _repr_failure_py(self, excinfo: Any, style: Any = None) -> Any:
-        if self.searching is not None:  # formatting a traceback takes longer than most runs
-            return excinfo.typename
-        return super()._repr_failure_py(excinfo, style)
+    def wants_traceback(self) -> bool:
+        return self.searching is None  # formatting one takes longer than most runs

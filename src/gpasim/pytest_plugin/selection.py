@@ -1,4 +1,7 @@
-"""Which tests are simulated, and how the others are left as they were."""
+"""Which tests are simulated, and how the others are left as they were.
+
+pytest loads this module in every run, so `compat` is imported only where it is needed.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,6 @@ from typing import Any, Final
 import pytest
 
 _FIXTURE: Final = type(pytest.fixture(lambda: None))
-_LOOP_FACTORY: Final = "_asyncio_loop_factory"
 _LOOP_FIXTURES: Final = ("event_loop_policy", "anyio_backend")
 
 
@@ -28,7 +30,9 @@ def is_simulated(test: pytest.Function) -> bool:
 
 def definitions_in_use(test: pytest.Function, name: str) -> Iterator[pytest.FixtureDef[Any]]:
     """Yield the fixture that `name` means for `test`, then each that it overrides and uses."""
-    for definition in reversed(test._fixtureinfo.name2fixturedefs.get(name, ())):
+    from gpasim.compat.pytest_ import definitions_of
+
+    for definition in reversed(definitions_of(test, name)):
         yield definition
         if name not in definition.argnames:
             return
@@ -43,12 +47,14 @@ def has_gpu_fixture(plugin: object) -> bool:
 @contextlib.contextmanager
 def one_loop_only(metafunc: pytest.Metafunc) -> Iterator[None]:
     """Keep a test from being repeated for each real loop of the project: it runs on none."""
+    from gpasim.compat.pytest_ import LOOP_FACTORY_FIXTURE
+
     parametrize = metafunc.parametrize
 
     def filtered(argnames: Any, argvalues: Iterable[Any], *args: Any, **options: Any) -> None:
         __tracebackhide__ = True
-        if argnames == _LOOP_FACTORY:
-            metafunc.fixturenames.remove(_LOOP_FACTORY)
+        if argnames == LOOP_FACTORY_FIXTURE:
+            metafunc.fixturenames.remove(LOOP_FACTORY_FIXTURE)
         elif argnames in _LOOP_FIXTURES and not args:  # fixtures may ask for these, so keep one
             parametrize(argnames, [*argvalues][:1], **{**options, "ids": [pytest.HIDDEN_PARAM]})
         else:

@@ -15,6 +15,7 @@ from typing import Final, Literal
 import attrs
 import pytest
 
+from gpasim.compat import pytest_
 from gpasim.explore.causes import NotDeterministic, RunStuck
 from gpasim.explore.findings import INTERRUPT, StressReport
 from gpasim.explore.search import search
@@ -125,7 +126,7 @@ class _Rehearsals:
         if self._unfinished:  # Ctrl-C left fixtures standing, so no further run would be fresh
             raise KeyboardInterrupt
         test = self._test
-        sections, properties = len(test._report_sections), len(test.user_properties)
+        sections, properties = len(pytest_.report_sections(test)), len(test.user_properties)
         self._unfinished, test.searching = True, simulation
         error = setup_error = self._phase("setup")
         if error is None:
@@ -136,7 +137,7 @@ class _Rehearsals:
         # With its parent as the next item, only the test's own fixtures are torn down.
         late_error = self._phase("teardown", nextitem=test.parent)
         ticks = 0 if test.trial is None else test.trial.ticks
-        del test._report_sections[sections:], test.user_properties[properties:]
+        del pytest_.report_sections(test)[sections:], test.user_properties[properties:]
         test.reset()
         self._unfinished = False
 

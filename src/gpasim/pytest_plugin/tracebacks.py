@@ -10,12 +10,13 @@ from typing import Final
 
 import pytest
 
+from gpasim.compat import pytest_
 from gpasim.errors import GpasimError
 from gpasim.kernel.hang import Hang
 from gpasim.kernel.source import Site, is_users
 from gpasim.timeline.hazards import HazardError
 
-_FRAMEWORKS: Final = ("_pytest", "pluggy", "pytest_asyncio", "_hypothesis_pytestplugin")
+_FRAMEWORKS: Final = (*pytest_.PACKAGES, "_hypothesis_pytestplugin")
 
 
 def keep_users_frames(error: BaseException, test: pytest.Item) -> None:

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,9 @@ import gpasim
 
 GPASIM = [sys.executable, "-m", "gpasim"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
+FULL = Path("/dev/full")
+needs_full = pytest.mark.skipif(not FULL.exists(), reason="needs /dev/full")
+NO_SPACE = b"gpasim: Cannot write to standard output: No space left on device.\n"
 
 
 def test_version_and_no_command(cli):
@@ -97,3 +101,83 @@ def test_workers_can_print_when_stderr_is_closed(write, tmp_path):
     command = ["sh", "-c", '"$@" 2>&-', "sh", *GPASIM, "stress", "s.py", "--runs=2", "--workers=1"]
     done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE)
     assert done.returncode == 0, done.stdout
+
+
+def with_full(stream, line, folder, **variables):
+    """Run a command line with `stream` on a full device, and the other one captured."""
+    env = {**os.environ, "PYTHONUNBUFFERED": "", **variables}
+    with FULL.open("wb") as full:
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, stream: full}
+        return subprocess.run([*GPASIM, *line.split()], cwd=folder, env=env, **pipes)
+
+
+@needs_full
+@pytest.mark.parametrize("option", ["", "--json"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run s.py::passes",
+        "run s.py::fails",
+        "stress s.py::passes --runs 2",
+        "stress s.py::fails --runs 2",
+        "profile --duration 1us",
+        "counters",
+        "passes GPUTime",
+        "cards 73BF",
+    ],
+)
+def test_a_full_stdout_is_one_line_and_a_status_of_its_own(write, tmp_path, line, option):
+    write("async def passes(): pass\nasync def fails(): assert False")
+    done = with_full("stdout", f"{line} {option}", tmp_path)
+    assert (done.returncode, done.stderr) == (74, NO_SPACE)
+
+
+@needs_full
+@pytest.mark.parametrize(
+    ("line", "variables"),
+    [
+        ("--version", {}),  # so short that only the last flush fails
+        ("--version", {"PYTHONUNBUFFERED": "1"}),
+        ("--help", {}),
+        ("--help", {"PYTHONIOENCODING": "ascii"}),  # which makes typer write bytes
+    ],
+)
+def test_a_full_stdout_is_noticed_however_it_is_written(tmp_path, line, variables):
+    done = with_full("stdout", line, tmp_path, **variables)
+    assert (done.returncode, done.stderr) == (74, NO_SPACE)
+
+
+@needs_full
+@pytest.mark.parametrize(
+    "statement",
+    ["print(TEXT)", "sys.stdout.writelines([TEXT])", "sys.stdout.buffer.write(TEXT.encode())"],
+)
+def test_a_scenario_does_not_fail_by_printing_to_a_full_stdout(write, tmp_path, statement):
+    write(f"""
+        import pathlib, sys
+        TEXT = "x" * 1_000_000
+        async def scenario():
+            {statement}
+            pathlib.Path("finished").touch()
+    """)
+    done = with_full("stdout", "run s.py --html page.html", tmp_path)
+    assert (done.returncode, done.stderr) == (74, NO_SPACE)
+    assert {"finished", "page.html"} <= {path.name for path in tmp_path.iterdir()}
+
+
+@needs_full
+def test_a_write_to_the_descriptor_of_a_full_stdout_is_no_failed_scenario(write, tmp_path):
+    write("import os\nasync def scenario():\n    os.write(1, b'x')")
+    done = with_full("stdout", "run s.py", tmp_path)
+    assert (done.returncode, done.stderr) == (74, NO_SPACE)
+
+
+@needs_full
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [("run s.py", 0), ("stress s.py --runs 2 --workers 1", 0), ("run missing.py", 2)],
+)
+def test_a_full_stderr_changes_no_status(write, tmp_path, line, status):
+    write("async def scenario():\n    print('noise', flush=True)")
+    done = with_full("stderr", f"{line} --json", tmp_path)
+    assert (done.returncode, json.loads(done.stdout)["ok"]) == (status, status == 0)

@@ -8,32 +8,41 @@ from collections.abc import Sequence
 import typer
 
 from gpasim.cli.app import app
-from gpasim.cli.streams import BAD_USAGE, INTERRUPTED, Streams, guarded_streams
+from gpasim.cli.streams import BAD_USAGE, INTERRUPTED, OUTPUT_FAILED, Streams, guarded_streams
 from gpasim.errors import GpasimError
 
 __all__ = ["main"]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command, and return 0, 1 if a scenario failed, 2 for bad usage or 130 for Ctrl-C."""
+    """Run a command, and return its exit status.
+
+    That is 0, 1 if a scenario failed, 2 for bad usage, 74 if standard output could not be written,
+    or 130 for Ctrl-C.
+    """
     words = _command_first(list(sys.argv[1:] if arguments is None else arguments))
     # Looked for by hand, so that a mistake in the other options is reported as JSON too.
     as_json = "--json" in words and not {"--help", "-h"} & set(words)
     with guarded_streams(as_json=as_json) as streams:
-        try:
-            status = _dispatch(words, streams)
-        except KeyboardInterrupt:
-            status = INTERRUPTED
-        except typer.TyperException as error:
-            context = getattr(error, "ctx", None)
-            command = context.command_path if context else "gpasim"
-            message = f"{error.format_message()}\nSee `{command} --help`."
-            return streams.refuse("UsageError", message)
-        except (GpasimError, OSError) as error:
-            return streams.refuse(type(error).__name__, str(error))
-        if status == INTERRUPTED and not streams.answered:
-            streams.refuse("KeyboardInterrupt", "Interrupted.")
-        return status if words else BAD_USAGE
+        status = _run(words, streams)
+    return OUTPUT_FAILED if streams.output_failed else status
+
+
+def _run(words: list[str], streams: Streams) -> int:
+    try:
+        status = _dispatch(words, streams)
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "gpasim"
+        message = f"{error.format_message()}\nSee `{command} --help`."
+        return streams.refuse("UsageError", message)
+    except (GpasimError, OSError) as error:
+        return streams.refuse(type(error).__name__, str(error))
+    if status == INTERRUPTED and not streams.answered:
+        streams.refuse("KeyboardInterrupt", "Interrupted.")
+    return status if words else BAD_USAGE
 
 
 def _dispatch(words: list[str], streams: Streams) -> int:

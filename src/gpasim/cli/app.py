@@ -29,7 +29,8 @@ def _gpasim(
 ) -> None:
     """AMD's GPU profiling stack on a simulated GPU clock.
 
-    Exits with 0, with 1 if a scenario failed, or with 2 for bad usage.
+    Exits with 0, with 1 if a scenario failed, with 2 for bad usage, or with 74 if standard output
+    cannot be written.
     """
 
 

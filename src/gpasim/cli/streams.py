@@ -6,14 +6,16 @@ import contextlib
 import io
 import os
 import sys
-from collections.abc import Iterator, Mapping
-from typing import Any, Final, TextIO, cast
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from pathlib import Path
+from typing import IO, Any, Final, TextIO, cast
 
 from gpasim._output import printable
 
 PASSED: Final = 0
 FAILED: Final = 1
 BAD_USAGE: Final = 2
+OUTPUT_FAILED: Final = 74  # EX_IOERR of sysexits.h
 INTERRUPTED: Final = 130
 
 JSON_VERSION: Final = 1
@@ -29,28 +31,40 @@ _AS_OPTIONS: Final = {
 }
 
 
-class _Forgiving:
-    """A stream whose reader may leave. The command goes on, so that its status stays true."""
+class _GuardedStream:
+    """A stream that notes a failed write and drops the rest, so no scenario fails by printing."""
 
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: IO[Any], failures: list[OSError]) -> None:
         self._stream = stream
+        self._failures = failures
 
-    def write(self, text: str) -> int:
-        try:
-            self._stream.write(text)
-        except BrokenPipeError:
-            self._abandon()
-        return len(text)
+    @property
+    def buffer(self) -> _GuardedStream:
+        return _GuardedStream(cast("TextIO", self._stream).buffer, self._failures)
+
+    def write(self, data: Sized) -> int:
+        self._attempt(self._stream.write, data)
+        return len(data)
+
+    def writelines(self, lines: Iterable[Sized]) -> None:
+        for line in lines:
+            self.write(line)
 
     def flush(self) -> None:
-        try:
-            self._stream.flush()
-        except BrokenPipeError:
-            self._abandon()
+        self._attempt(self._stream.flush)
 
-    def _abandon(self) -> None:
-        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), self._stream.fileno())
+    def close(self) -> None:
+        self._attempt(self._stream.close)
+
+    def _attempt(self, operation: Callable[..., object], *arguments: object) -> None:
+        try:
+            operation(*arguments)
+        except OSError as error:
+            if not isinstance(error, BrokenPipeError):  # a reader may leave when it has enough
+                self._failures.append(error)
+            # What is still buffered would fail again when Python exits, and change the status.
+            with contextlib.suppress(OSError, ValueError), Path(os.devnull).open("wb") as null:
+                os.dup2(null.fileno(), self._stream.fileno())
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -63,6 +77,7 @@ class Streams:
         self.out = out
         self.as_json = as_json
         self.answered = False
+        self.output_failed = False
 
     def answer(self, document: Mapping[str, object]) -> None:
         """Write the command's one JSON document."""
@@ -102,32 +117,48 @@ def in_shell_terms(message: str) -> str:
 
 @contextlib.contextmanager
 def guarded_streams(*, as_json: bool) -> Iterator[Streams]:
-    """Survive a closed pipe, and with `as_json` send all that a scenario prints to stderr."""
+    """Survive failed writes, and with `as_json` send all that a scenario prints to stderr.
+
+    `Streams.output_failed` is set on leaving, because the last flush may be the first to fail.
+    """
+    failures: list[OSError] = []
     with contextlib.ExitStack() as stack:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):  # workers copy the handler from the stream
-                stack.callback(stream.reconfigure, errors=stream.errors)
-                stream.reconfigure(errors=_ESCAPE)
-        errors = _forgiving(stack, sys.stderr)
-        out = _forgiving(stack, _set_aside(stack, sys.stdout) if as_json else sys.stdout)
+                stack.callback(_set_error_handler, stream, stream.errors)
+                _set_error_handler(stream, _ESCAPE)
+        errors = _guarded(stack, sys.stderr, [])  # there is nowhere to report its failures
         stack.enter_context(contextlib.redirect_stderr(errors))
-        stack.enter_context(contextlib.redirect_stdout(errors if as_json else out))
-        yield Streams(out, as_json)
+        with contextlib.ExitStack() as output:
+            real = _set_aside(output, sys.stdout, failures) if as_json else sys.stdout
+            streams = Streams(_guarded(output, real, failures), as_json)
+            output.enter_context(contextlib.redirect_stdout(errors if as_json else streams.out))
+            yield streams
+        if failures:
+            streams.output_failed = True
+            reason = failures[0].strerror or failures[0]
+            print(f"gpasim: Cannot write to standard output: {reason}.", file=errors)
 
 
-def _forgiving(stack: contextlib.ExitStack, stream: TextIO | None) -> TextIO:
-    forgiving = _Forgiving(stream or io.StringIO())  # None: the descriptor was closed at start
-    stack.callback(forgiving.flush)
-    return cast("TextIO", forgiving)
+def _set_error_handler(stream: io.TextIOWrapper, errors: str | None) -> None:
+    with contextlib.suppress(OSError):  # it flushes first, and a guard reports that failure
+        stream.reconfigure(errors=errors)
 
 
-def _set_aside(stack: contextlib.ExitStack, stream: TextIO) -> TextIO:
+def _guarded(stack: contextlib.ExitStack, stream: TextIO | None, failures: list[OSError]) -> TextIO:
+    guarded = _GuardedStream(stream or io.StringIO(), failures)  # None: it was closed at start
+    stack.callback(guarded.flush)
+    return cast("TextIO", guarded)
+
+
+def _set_aside(stack: contextlib.ExitStack, stream: TextIO, failures: list[OSError]) -> TextIO:
     """Point descriptor 1 at stderr, for workers and native code, and return the real output."""
     if stream is not sys.__stdout__ or stream is None or sys.__stderr__ is None:
         return stream
-    stream.flush()
-    real = stack.enter_context(os.fdopen(os.dup(1), "w", errors=_ESCAPE))
+    _GuardedStream(stream, failures).flush()
+    real = os.fdopen(os.dup(1), "w", errors=_ESCAPE)
+    stack.callback(_GuardedStream(real, failures).close)
     stack.callback(os.dup2, real.fileno(), 1)
-    stack.callback(_Forgiving(stream).flush)
+    stack.callback(_GuardedStream(stream, []).flush)  # by then it holds text for stderr
     os.dup2(2, 1)
     return real

@@ -196,8 +196,18 @@ def serve(
             _send(results, result)
 
 
+class _LossyFile(io.FileIO):
+    """Drops what it cannot write: a full or closed stderr is no failure of the scenario."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data) or len(data)  # None: it would block
+        except OSError:
+            return len(data)
+
+
 def _open_stream(descriptor: int, encoding: str, errors: str) -> TextIO:
-    raw = io.FileIO(descriptor, "w", closefd=False)
+    raw = _LossyFile(descriptor, "w", closefd=False)
     return io.TextIOWrapper(io.BufferedWriter(raw), encoding, errors, line_buffering=True)
 
 

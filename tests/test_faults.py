@@ -17,7 +17,8 @@ from gpasim import (
     now,
     us,
 )
-from gpasim.timeline.entries import Mark
+from gpasim._faces import impl_of
+from gpasim.kernel.subjects import Mark
 from tests.helpers import CARD, fails_with, new_session, sampled_list, simulated, states, work_list
 
 
@@ -161,8 +162,8 @@ def test_device_loss_wakes_every_waiter_and_leaks_nothing(fault, lost_at):
         session.context.close()
         await closed
         assert asyncio.all_tasks() == {asyncio.current_task()}
-        assert not gpu._engine.running
-        assert not gpu._engine.probes
+        assert not impl_of(gpu).engine.running
+        assert not impl_of(gpu).engine.probes
 
     gpasim.run(scenario, faults=[fault])
 

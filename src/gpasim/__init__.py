@@ -14,32 +14,41 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _HOMES = {
+    "checks.expectations": "ExpectationError expect",
+    "checks.guards": "always within",
+    "checks.hazards": "Hazard HazardError",
     "counters.cards": "Card find_card",
-    "counters.catalogue": "Catalogue Counter Plan counters_for",
+    "counters.catalogue": "Catalogue counters_for",
+    "counters.counter": "Counter",
+    "counters.plan": "Plan",
     "errors": "GpaError GpaTimeout GpasimError InputError Status UsageError",
     "explore.causes": "NotDeterministic RunStuck WorkerDied",
     "explore.findings": "Failure StressReport",
     "explore.stress": "stress",
-    "gpa.capture_job": "Capture CaptureState",
-    "gpa.capture_results": "StreamingResult",
-    "gpa.capture_session": "CaptureSession",
-    "gpa.context": "Context ContextState open_context",
-    "gpa.drivers": "Dx12Device QueueFamily VulkanDevice",
-    "gpa.passes": "PassState",
-    "gpa.recorder": "Recorder RecorderState",
+    "gpa.apis.dx12": "Dx12Device",
+    "gpa.apis.vulkan": "QueueFamily VulkanDevice",
+    "gpa.capture.calls": "Capture",
+    "gpa.capture.captures": "CaptureState",
+    "gpa.capture.results": "StreamingResult",
+    "gpa.context": "CaptureSession Context Session open_context",
+    "gpa.recording": "Recorder Sample",
     "gpa.results": "Results SampleResult",
     "gpa.sample_type": "SampleType",
-    "gpa.samples": "Sample SampleState",
-    "gpa.session": "Session SessionState",
+    "gpa.session.context": "ContextState",
+    "gpa.session.passes": "PassState",
+    "gpa.session.recorder": "RecorderState",
+    "gpa.session.samples": "SampleState",
+    "gpa.session.session": "SessionState",
     "gpu.capture.tokens": "ThreadTraceResult Token",
-    "gpu.clocks": "ClockMode",
-    "gpu.commands": "CommandList CommandListState",
-    "gpu.device": "DeviceLost Gpu GpuState",
-    "gpu.fence": "Fence FenceState",
-    "gpu.queue": "Queue QueueState",
-    "gpu.submission": "Submission SubmissionState",
+    "gpu.clock_modes": "ClockMode",
+    "gpu.device": "CommandList Gpu Queue Submission",
+    "gpu.execution.commands": "CommandListState",
+    "gpu.execution.device": "DeviceLost GpuState",
+    "gpu.execution.fence": "FenceState",
+    "gpu.execution.queue": "QueueState SubmissionState",
+    "gpu.fence": "Fence",
     "gpu.work": "Barrier Copy Dispatch Draw Shader Work",
-    "kernel.hang": "Hang",
+    "kernel.hangs.report": "Hang",
     "kernel.limits": "Limits",
     "kernel.loop": "SimLoop now",
     "kernel.units": "ms ns us",
@@ -47,25 +56,22 @@ _HOMES = {
     "runner.outcome": "Run",
     "runner.replay": "ReplayMismatch",
     "runner.run": "run",
-    "timeline.expectations": "ExpectationError expect",
-    "timeline.guards": "always within",
-    "timeline.hazards": "Hazard HazardError",
-    "timeline.timeline": "note",
     "workloads.loading": "load_workload",
     "workloads.workload": "Workload",
+    "world.world": "note",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 _SUBMODULES = ("faults", "gpa", "opencl")
 
 if TYPE_CHECKING:
     from gpasim import faults as faults
+    from gpasim.checks.expectations import ExpectationError as ExpectationError, expect as expect
+    from gpasim.checks.guards import always as always, within as within
+    from gpasim.checks.hazards import Hazard as Hazard, HazardError as HazardError
     from gpasim.counters.cards import Card as Card, find_card as find_card
-    from gpasim.counters.catalogue import (
-        Catalogue as Catalogue,
-        Counter as Counter,
-        Plan as Plan,
-        counters_for as counters_for,
-    )
+    from gpasim.counters.catalogue import Catalogue as Catalogue, counters_for as counters_for
+    from gpasim.counters.counter import Counter as Counter
+    from gpasim.counters.plan import Plan as Plan
     from gpasim.errors import (
         GpaError as GpaError,
         GpasimError as GpasimError,
@@ -81,32 +87,41 @@ if TYPE_CHECKING:
     )
     from gpasim.explore.findings import Failure as Failure, StressReport as StressReport
     from gpasim.explore.stress import stress as stress
-    from gpasim.gpa.capture_job import Capture as Capture, CaptureState as CaptureState
-    from gpasim.gpa.capture_results import StreamingResult as StreamingResult
-    from gpasim.gpa.capture_session import CaptureSession as CaptureSession
+    from gpasim.gpa.apis.dx12 import Dx12Device as Dx12Device
+    from gpasim.gpa.apis.vulkan import QueueFamily as QueueFamily, VulkanDevice as VulkanDevice
+    from gpasim.gpa.capture.calls import Capture as Capture
+    from gpasim.gpa.capture.captures import CaptureState as CaptureState
+    from gpasim.gpa.capture.results import StreamingResult as StreamingResult
     from gpasim.gpa.context import (
+        CaptureSession as CaptureSession,
         Context as Context,
-        ContextState as ContextState,
+        Session as Session,
         open_context as open_context,
     )
-    from gpasim.gpa.drivers import (
-        Dx12Device as Dx12Device,
-        QueueFamily as QueueFamily,
-        VulkanDevice as VulkanDevice,
-    )
-    from gpasim.gpa.passes import PassState as PassState
-    from gpasim.gpa.recorder import Recorder as Recorder, RecorderState as RecorderState
+    from gpasim.gpa.recording import Recorder as Recorder, Sample as Sample
     from gpasim.gpa.results import Results as Results, SampleResult as SampleResult
     from gpasim.gpa.sample_type import SampleType as SampleType
-    from gpasim.gpa.samples import Sample as Sample, SampleState as SampleState
-    from gpasim.gpa.session import Session as Session, SessionState as SessionState
+    from gpasim.gpa.session.context import ContextState as ContextState
+    from gpasim.gpa.session.passes import PassState as PassState
+    from gpasim.gpa.session.recorder import RecorderState as RecorderState
+    from gpasim.gpa.session.samples import SampleState as SampleState
+    from gpasim.gpa.session.session import SessionState as SessionState
     from gpasim.gpu.capture.tokens import ThreadTraceResult as ThreadTraceResult, Token as Token
-    from gpasim.gpu.clocks import ClockMode as ClockMode
-    from gpasim.gpu.commands import CommandList as CommandList, CommandListState as CommandListState
-    from gpasim.gpu.device import DeviceLost as DeviceLost, Gpu as Gpu, GpuState as GpuState
-    from gpasim.gpu.fence import Fence as Fence, FenceState as FenceState
-    from gpasim.gpu.queue import Queue as Queue, QueueState as QueueState
-    from gpasim.gpu.submission import Submission as Submission, SubmissionState as SubmissionState
+    from gpasim.gpu.clock_modes import ClockMode as ClockMode
+    from gpasim.gpu.device import (
+        CommandList as CommandList,
+        Gpu as Gpu,
+        Queue as Queue,
+        Submission as Submission,
+    )
+    from gpasim.gpu.execution.commands import CommandListState as CommandListState
+    from gpasim.gpu.execution.device import DeviceLost as DeviceLost, GpuState as GpuState
+    from gpasim.gpu.execution.fence import FenceState as FenceState
+    from gpasim.gpu.execution.queue import (
+        QueueState as QueueState,
+        SubmissionState as SubmissionState,
+    )
+    from gpasim.gpu.fence import Fence as Fence
     from gpasim.gpu.work import (
         Barrier as Barrier,
         Copy as Copy,
@@ -115,7 +130,7 @@ if TYPE_CHECKING:
         Shader as Shader,
         Work as Work,
     )
-    from gpasim.kernel.hang import Hang as Hang
+    from gpasim.kernel.hangs.report import Hang as Hang
     from gpasim.kernel.limits import Limits as Limits
     from gpasim.kernel.loop import SimLoop as SimLoop, now as now
     from gpasim.kernel.units import ms as ms, ns as ns, us as us
@@ -123,12 +138,9 @@ if TYPE_CHECKING:
     from gpasim.runner.outcome import Run as Run
     from gpasim.runner.replay import ReplayMismatch as ReplayMismatch
     from gpasim.runner.run import run as run
-    from gpasim.timeline.expectations import ExpectationError as ExpectationError, expect as expect
-    from gpasim.timeline.guards import always as always, within as within
-    from gpasim.timeline.hazards import Hazard as Hazard, HazardError as HazardError
-    from gpasim.timeline.timeline import note as note
     from gpasim.workloads.loading import load_workload as load_workload
     from gpasim.workloads.workload import Workload as Workload
+    from gpasim.world.world import note as note
 else:
     __all__ = sorted(_HOME_OF)
 

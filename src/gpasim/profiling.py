@@ -7,22 +7,22 @@ from collections.abc import Iterable, Sequence
 
 import anyio
 
+from gpasim._faces import face_of, impl_of
 from gpasim.counters.counter import Counter
 from gpasim.errors import InputError
-from gpasim.gpa.context import Context, open_context
-from gpasim.gpa.drivers import Devices
+from gpasim.gpa.apis.defaults import DefaultDevices
+from gpasim.gpa.context import Context, Session, open_context
 from gpasim.gpa.results import Results
-from gpasim.gpa.session import Session
-from gpasim.gpu.commands import flattened
-from gpasim.gpu.device import Gpu
-from gpasim.gpu.queue import Queue
-from gpasim.gpu.work import Work
+from gpasim.gpa.session.context import OpenContexts
+from gpasim.gpu.device import Gpu, Queue, part_of
+from gpasim.gpu.execution.device import Device
+from gpasim.gpu.work import Work, flattened
 
 
 class _Turn:
     """Lets calls of `profile` on one GPU go one at a time, so none counts another's work."""
 
-    def __init__(self, gpu: Gpu) -> None:
+    def __init__(self, device: Device) -> None:
         self.lock = anyio.Lock(fast_acquire=True)
 
 
@@ -45,20 +45,22 @@ async def profile(
     gpu = gpu.gpu if isinstance(gpu, Context) else gpu
     if not isinstance(gpu, Gpu):
         raise InputError(f'profile takes a Gpu, such as Gpu("RX 6800 XT"), not {gpu!r}.')
+    device = impl_of(gpu)
     pieces = flattened([work])
     if not isinstance(counters, Iterable):
         raise InputError(f'counters is a list of names, such as ["GPUTime"], not {counters!r}.')
     given = [counters] if isinstance(counters, str) else counters
     names = [each.name if isinstance(each, Counter) else each for each in given]
-    api = None if api is None else gpu._part(Devices).default(api).api
+    api = None if api is None else device.part(DefaultDevices).of(api).api
     if context is not None and api not in (None, context.api):
         raise InputError(f"{context} cannot profile through {api!r}. Leave api= out.")
     queue = gpu.graphics if queue is None else queue
-    gpu._check_owns(queue, Queue, "queue= takes one of the GPU's queues")
-    async with gpu._part(_Turn).lock:
+    part_of(device, queue, Queue, "queue= takes one of the GPU's queues")
+    async with device.part(_Turn).lock:
         with contextlib.ExitStack() as stack:
             if context is None:
-                usable = (c for c in gpu._part(Devices).contexts if api in (None, c.api))
+                opened = (face_of(Context, each) for each in device.part(OpenContexts))
+                usable = (each for each in opened if api in (None, each.api))
                 context = next(usable, None) or stack.enter_context(open_context(gpu, api))
             session = context.create_session()
             try:
@@ -74,7 +76,8 @@ def _record(session: Session, queue: Queue, pieces: Sequence[Work]) -> None:
     with session.running():
         for index in range(session.pass_count):
             commands = queue.gpu.command_list(name=f"{session.name} pass {index}")
-            with session.record(index, commands) as recorder:
+            with session.record(index, commands) as face:
+                recorder = impl_of(face)  # nobody gets to hold these samples
                 for sample_id, piece in enumerate(pieces):
                     recorder.begin_sample(sample_id)
                     commands.add(piece)

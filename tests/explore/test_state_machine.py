@@ -260,7 +260,7 @@ class Profiler(RuleBasedStateMachine):
     @invariant()
     def each_busy_queue_has_a_task(self):
         busy = sum(queue.state.name != "IDLE" for queue in self.gpu.queues)
-        assert busy <= len(self.simulation.loop.tasks.device)
+        assert busy <= len(self.simulation.kernel.tasks.device)
 
     def wait_for_everything(self):
         for thing in (*self.jobs, *self.lists, *self.gpu.queues):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gpasim import Limits, RunStuck, UsageError, stress
-from gpasim.explore.trials import Terms, trials_of
+from gpasim.explore.trials import SearchConfig, trials_of
 from gpasim.runner.replay import Setup
 from gpasim.runner.run import attempt
 from tests.explore.cases import errors, lateness
@@ -60,7 +60,7 @@ def test_runs_that_spin_up_to_a_high_limit_count_as_lost_and_others_do_not():
         return attempt(scenario, simulation)
 
     for spins, lost in ((100, False), (100_000, True)):
-        terms = Terms(Setup(limits=Limits(spins=spins)), 0, None)
+        terms = SearchConfig(Setup(limits=Limits(spins=spins)), 0, None)
         with trials_of(execute, terms) as trials:
             assert trials.run(None).is_lost == lost
 

@@ -26,7 +26,7 @@ from gpasim import (
     profile,
     us,
 )
-from gpasim.timeline.hazards import FIXES
+from gpasim.checks.hazards import FIXES
 from tests.helpers import CARD, fails_with, new_session, sampled_list, work_list
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -23,6 +23,7 @@ from gpasim import (
     open_context,
     us,
 )
+from gpasim._faces import impl_of
 from tests.helpers import CARD, fails_with, new_session, sampled_list, simulated, states, work_list
 
 TWO_PASSES = ("GPUTime", "CSWavefrontsLaunched")
@@ -119,7 +120,7 @@ async def test_waiting_for_the_last_state_collects_the_results():
         (lambda session: session.delete(), Status.SESSION_NOT_FOUND),
         (lambda session: session.context.close(), Status.SESSION_NOT_FOUND),
         (lambda session: session.reset(), Status.SESSION_NOT_STARTED),
-        (lambda session: session.passes[0]._recorders[0].commands.reset(), Status.FAILED),
+        (lambda session: impl_of(session.passes[0]).recorders[0].commands.reset(), Status.FAILED),
     ],
 )
 @simulated

@@ -25,6 +25,7 @@ from gpasim import (
     profile,
     us,
 )
+from gpasim._faces import impl_of
 from tests.helpers import CARD, fails_with, simulated, states, work_list
 
 KINDS = pytest.mark.parametrize("kind", ["spm", "sqtt"])
@@ -338,7 +339,7 @@ async def test_waiters_wake_and_the_probe_closes(kind, blow, status, words):
         assert error.status is status
         assert words in str(error)
     assert now() == pytest.approx(50 * us)
-    assert not it.gpu._engine.probes
+    assert not impl_of(it.gpu).engine.probes
 
 
 @KINDS
@@ -363,7 +364,7 @@ async def test_an_end_that_runs_before_its_begin_is_explained(kind):
     with fails_with(Status.FAILED, "before its begin"):
         await it.wait()
     await first
-    assert not it.gpu._engine.probes
+    assert not impl_of(it.gpu).engine.probes
 
 
 @KINDS
@@ -386,7 +387,7 @@ async def test_a_lost_device_ends_the_wait(kind):
     with pytest.raises(DeviceLost):
         await it.wait()
     assert now() == pytest.approx(50 * us)
-    assert not it.gpu._engine.probes
+    assert not impl_of(it.gpu).engine.probes
 
 
 @KINDS

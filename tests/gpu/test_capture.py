@@ -6,6 +6,7 @@ from hypothesis import example, given, strategies as st
 
 import gpasim
 from gpasim import Barrier, Copy, Dispatch, Draw, Gpu, Shader, find_card, us
+from gpasim._faces import impl_of
 from gpasim.gpu.capture import waves
 from gpasim.gpu.capture.intervals import stream_of
 from gpasim.gpu.capture.tokens import LAYOUT, Token
@@ -29,11 +30,11 @@ frames = st.tuples(
 def watch(graphics, compute=(), name=CARD):
     async def scenario():
         gpu = Gpu(name)
-        probe = gpu._engine.open_probe()
+        probe = impl_of(gpu).engine.open_probe()
         first = gpu.graphics.submit(gpu.command_list().add(graphics))
         await gpu.compute.submit(gpu.command_list().add(compute))
         await first
-        gpu._engine.close_probe(probe)
+        impl_of(gpu).engine.close_probe(probe)
         return probe
 
     return gpasim.run(scenario).value

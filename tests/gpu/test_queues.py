@@ -20,6 +20,7 @@ from gpasim import (
     now,
     us,
 )
+from gpasim._faces import impl_of
 from tests.helpers import CARD, simulated, states, work_list
 
 
@@ -149,7 +150,7 @@ async def test_a_signal_wakes_those_whose_value_it_reaches_oldest_first():
     for _ in range(50):
         with pytest.raises(GpaTimeout):
             await fence.wait(3, timeout=1 * us)
-    assert len(fence._levels) < 15
+    assert len(impl_of(fence)._levels) < 15
     fence.signal(2)
     asyncio.create_task(waiter("reset", fence.reached(gpasim.FenceState.UNSIGNALED)))
     for step in (lambda: fence.signal(5), fence.reset, lambda: fence.signal(9), int):
@@ -212,7 +213,7 @@ def test_no_list_beats_its_time_alone_or_loses_to_taking_turns(lists, seed):
         for submission, alone in sent:
             await submission
             expect(submission).took(at_least=alone, at_most=4 * alone, tolerance=20e-9)
-            commands = [run for s in submission._subject.stretches() for run in s.commands_run()]
+            commands = [run for s in impl_of(submission).subject.lists for run in s.commands_run()]
             assert all(start <= end for _, start, end in commands)
             spent = sum(end - start for _, start, end in commands)
             expect(submission).took(spent * 1e-9)
@@ -282,7 +283,6 @@ async def test_a_secondary_list_cannot_be_reset_under_its_caller():
         (lambda g, c: c.execute(g.command_list()), UsageError, "secondary=True"),
         (lambda g, c: g.create_queue("video"), InputError, "'copy'"),
         (lambda g, c: g.command_list("shadows"), InputError, "name="),
-        (lambda g, c: c.add_done_callback(print), UsageError, "ensure_future"),
         (lambda g, c: g.fence().at(-1), InputError, "whole number"),
     ],
 )

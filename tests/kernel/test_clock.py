@@ -6,6 +6,7 @@ from hypothesis import example, given, strategies as st
 
 import gpasim
 from gpasim import InputError, SimLoop, UsageError, ms, now, ns, us
+from gpasim.kernel.loop import kernel_of
 from gpasim.kernel.units import format_ticks
 from tests.helpers import simulated
 
@@ -73,7 +74,7 @@ async def test_a_due_timer_runs_after_what_is_ready_and_without_time_passing():
     loop.call_soon(order.append, "soon")
     while len(order) < 3:
         await asyncio.sleep(0)
-    assert (order, now()) == (["soon", "timer", "past"], 0)
+    assert (order, now()) == (["soon", "past", "timer"], 0)
 
 
 def test_cancelled_timers_neither_move_the_clock_nor_pile_up():
@@ -82,7 +83,7 @@ def test_cancelled_timers_neither_move_the_clock_nor_pile_up():
         kept = asyncio.create_task(asyncio.sleep(0.5))
         for index in range(10_000):
             loop.call_later(1 + index, pytest.fail).cancel()
-        assert len(loop._keys) < 600
+        assert len(kernel_of(loop)._keys) < 600
         await kept
         await loop.create_future()
 

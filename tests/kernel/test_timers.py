@@ -7,7 +7,8 @@ import pytest
 
 import gpasim
 from gpasim import now, us
-from gpasim.kernel.handles import Handle
+from gpasim.compat.handles import TimerHandle
+from gpasim.kernel.loop import kernel_of
 from tests.helpers import simulated
 
 CROWD = 3000
@@ -34,17 +35,17 @@ async def test_a_crowd_of_timers_fires_by_deadline_and_then_in_the_order_of_sett
 
     for _ in range(5 * CROWD):
         set_one()
-    assert (loop._calendar is not None) == (spread > 50)
+    assert (kernel_of(loop)._calendar is not None) == (spread > 50)
     while len(fired) < len(expected):
         await asyncio.sleep(spread * us)
     assert fired == sorted((ticks, number) for number, ticks in expected.items())
-    assert loop._calendar is None
+    assert kernel_of(loop)._calendar is None
 
 
 def set_crowd(after):
     loop = asyncio.get_running_loop()
     crowd = [loop.call_later(after + index * us, int) for index in range(CROWD)]
-    assert loop._calendar is not None
+    assert kernel_of(loop)._calendar is not None
     return crowd
 
 
@@ -55,7 +56,7 @@ async def test_cancelled_timers_do_not_pile_up_behind_a_crowd():
     for index in range(30 * CROWD):
         loop.call_later(2 + index * us, pytest.fail).cancel()
     gc.collect()
-    assert sum(type(thing) is Handle for thing in gc.get_objects()) < 5 * CROWD
+    assert sum(type(thing) is TimerHandle for thing in gc.get_objects()) < 5 * CROWD
 
 
 def test_a_cancelled_crowd_does_not_move_the_clock():

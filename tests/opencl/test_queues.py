@@ -8,6 +8,7 @@ import pytest
 import gpasim
 from gpasim import Copy, DeviceLost, Dispatch, Draw, GpaTimeout, Gpu, Hang, faults, now, us
 from gpasim.opencl import ClError, ClStatus, CommandType, Context, EventState, Kernel
+from gpasim.opencl.kernels import dispatch_of
 from tests.helpers import CARD, simulated, states, work_list
 from tests.opencl.bench import refused
 
@@ -111,7 +112,7 @@ async def test_a_lost_device_ends_every_wait_with_a_cl_code():
     [((1000,), 16, 64), ((10,), 1, 10), (((100, 30), (16, 16)), 14, 256), (((128, 2, 2),), 8, 64)],
 )
 def test_a_launch_is_cut_into_groups(sizes, groups, threads):
-    dispatch = KERNEL._dispatch(*(*sizes, None)[:2])
+    dispatch = dispatch_of(KERNEL, *(*sizes, None)[:2])
     assert (dispatch.groups, dispatch.group_size) == (groups, threads)
 
 

@@ -11,6 +11,7 @@ from hypothesis import given, strategies as st
 
 import gpasim
 from gpasim import Dispatch, GpaTimeout, Hang, HazardError, InputError, expect, faults, ms, us
+from gpasim._faces import impl_of
 from gpasim.opencl import EventState, ThreadTrace, Token, TraceState, flat
 from tests.helpers import simulated, states
 from tests.opencl.bench import Bench, refused
@@ -41,7 +42,7 @@ async def test_the_host_is_ahead_and_the_device_skips_the_pause():
     assert states(trace) == [(name, 0) for name, _ in states(trace.device)]
     assert (bench.bound.command_type, events[1].command_type) == (0x4500, 0x4501)
     expect(trace.device).took(200 * us)
-    assert not bench.gpu._engine.probes
+    assert not impl_of(bench.gpu).engine.probes
 
 
 @simulated
@@ -128,7 +129,7 @@ async def test_queued_commands_keep_a_released_trace_alive():
     await bench.queue.finish()
     assert {event.state for event in events} == {EventState.COMPLETE}
     assert len(bench.buffers[0].read()) > 200
-    assert (trace.reference_count, bench.gpu._engine.probes) == (0, [])
+    assert (trace.reference_count, impl_of(bench.gpu).engine.probes) == (0, [])
     for call in (trace.retain, trace.read, lambda: trace.end(bench.queue)):
         with refused("CL_INVALID_OPERATION", "has been released"):
             call()
@@ -153,7 +154,7 @@ async def test_a_wait_for_a_result_says_why_none_comes(blow, words):
     with refused("CL_INVALID_OPERATION", words):
         await bench.trace.wait_result()
     await bench.queue.finish()
-    assert not bench.gpu._engine.probes
+    assert not impl_of(bench.gpu).engine.probes
 
 
 @simulated(faults=[faults.DeviceLoss(at=50 * us)])
@@ -163,7 +164,7 @@ async def test_a_lost_device_ends_the_waits_on_a_trace():
     waits = bench.trace.wait_result(), bench.trace.device.reached(TraceState.END)
     for error in await asyncio.gather(*waits, return_exceptions=True):
         assert "CL_OUT_OF_RESOURCES" in str(error)
-    assert not bench.gpu._engine.probes
+    assert not impl_of(bench.gpu).engine.probes
 
 
 @simulated(faults=[faults.AllocationFailure(at=0)])

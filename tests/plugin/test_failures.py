@@ -84,7 +84,7 @@ def test_other_traceback_styles(project):
     project.run("--tb=short").stdout.fnmatch_lines([f"test_it.py:{line}: in test_it"])
     project.run("--tb=native").stdout.fnmatch_lines([f'*test_it.py", line {line}, in test_it'])
     project.write(with_body(FAILURES["status"][0]))
-    project.run("--full-trace").stdout.fnmatch_lines(["*gpa?session.py:*"])
+    project.run("--full-trace").stdout.fnmatch_lines(["*gpa?session?session.py:*"])
 
 
 def test_hazards_in_fixtures_and_allowing_them(project):

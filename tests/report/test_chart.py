@@ -7,13 +7,14 @@ from hypothesis import given, strategies as st
 
 import gpasim
 from gpasim import Gpu, faults, ms, open_context, us
+from gpasim._faces import impl_of
+from gpasim.kernel.subjects import Subject
 from gpasim.report.chart import Flag, Span, packed
 from gpasim.report.layout import chart_of
 from gpasim.report.page import page_of
 from gpasim.report.parting import partings
 from gpasim.report.results import tables_of
-from gpasim.timeline.entries import Subject
-from gpasim.timeline.stateful import Stateful
+from gpasim.world.entity import Entity
 from tests.helpers import CARD, new_session, sampled_list, work_list
 from tests.report.runs import SCENARIOS, deadlock, example, frame, frames, nothing, sessions
 
@@ -179,10 +180,12 @@ def test_an_unknown_kind_of_subject_gets_a_lane():
 
     async def scenario():
         gpu = Gpu(CARD)
-        thing = Stateful(gpu._timeline, Subject("display", "main", gpu._subject), Mood.WAITING)
+        thing = Entity(
+            impl_of(gpu).world, Subject("display", "main", impl_of(gpu).subject), Mood.WAITING
+        )
         for state in (Mood.SCANNING, Mood.COMPLETE):
             await asyncio.sleep(3 * us)
-            thing._enter(state)
+            thing.enter(state)
 
     spans = lanes(chart(scenario))["displays"].tracks[0].spans
     assert timed(spans) == [("main: WAITING", 0, 3), ("main: SCANNING", 3, 6)]

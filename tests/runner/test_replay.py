@@ -12,9 +12,10 @@ from hypothesis import given, settings, strategies as st
 
 import gpasim
 from gpasim import Gpu, InputError, Limits, ReplayMismatch, faults, ms, us
-from gpasim.runner.replay import Replay, Scripted, Setup
-from gpasim.runner.replay_text import _checksum, _read, decode
+from gpasim.runner.replay import Replay, Setup
+from gpasim.runner.replay_text import _checksum, decode
 from gpasim.runner.run import attempt
+from gpasim.runner.schedules import Scripted
 from gpasim.runner.simulation import Simulation
 from tests.helpers import CARD, work_list
 
@@ -58,7 +59,7 @@ def test_any_run_can_be_replayed_from_its_string_alone(seed, given_faults):
     again = gpasim.run(crowd, replay=run.replay, check=False)
     assert (again.digest, again.value, again.seed) == (run.digest, run.value, seed)
     assert again.replay == run.replay
-    assert re.fullmatch(r"g1-[A-Za-z0-9_-]+", run.replay)
+    assert re.fullmatch(r"g2-[A-Za-z0-9_-]+", run.replay)
     assert decode(run.replay).setup.faults == tuple(given_faults)
 
 
@@ -175,7 +176,8 @@ def test_other_arguments_cannot_change_the_schedule():
         ("g1-", "damaged"),
         ("g1-AAAA", "damaged"),
         ("g1-é", "not a replay string"),
-        ("g2-AAAA", "version 2"),
+        ("g2-AAAA", "damaged"),
+        ("g3-AAAA", "version 3"),
         pytest.param("g1-" + "A" * 2_000_000, "not a replay string", id="huge"),
     ],
 )
@@ -198,9 +200,11 @@ def test_garbage_with_a_right_checksum_is_refused_or_is_some_lawful_schedule():
         data = bytes([source.randrange(5), source.randrange(3)]) + source.randbytes(4)
         data = data[: source.randrange(1, 7)]
         try:
-            decode("g1-" + base64.urlsafe_b64encode(data + _checksum(data)).decode().rstrip("="))
+            replay = decode(
+                "g1-" + base64.urlsafe_b64encode(data + _checksum(data)).decode().rstrip("=")
+            )
         except InputError:
             continue
         accepted += 1
-        assert attempt(idle, Simulation(replay=_read(data + _checksum(data)))).elapsed == 1
+        assert attempt(idle, Simulation(replay=replay)).elapsed == 1
     assert 0 < accepted < 1000

@@ -15,6 +15,7 @@ import pytest
 
 import gpasim
 from gpasim import Gpu, Hang, InputError, UsageError, now
+from gpasim._faces import impl_of
 from tests.helpers import CARD, simulated, work_list
 
 ROOT = Path(__file__).parents[2]
@@ -291,7 +292,7 @@ def test_ctrl_c_in_any_task_is_raised_once_and_not_logged(victim, caplog):
         gpu = Gpu(CARD)
         commands = work_list(gpu, 10)
         if victim == "queue":
-            commands._add_marker(interrupt)
+            impl_of(commands).add_marker(interrupt)
         elif victim == "anyio group":
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(background)

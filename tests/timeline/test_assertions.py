@@ -19,7 +19,7 @@ from gpasim import (
     us,
     within,
 )
-from gpasim.gpu.submission import SubmissionState as S
+from gpasim.gpu.execution.queue import SubmissionState as S
 from tests.helpers import CARD, simulated, work_list
 
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import attrs
 
+from gpasim._words import counted
 from gpasim.cli.screen import Screen
 from gpasim.cli.streams import PASSED, Streams
 from gpasim.counters.cards import GENERATIONS, Card, all_cards, find_card
-from gpasim.kernel.waits import counted
 
 
 def cards_command(streams: Streams, words: Sequence[str], *, full: bool) -> int:

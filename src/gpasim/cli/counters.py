@@ -9,6 +9,7 @@ from typing import Final
 
 import attrs
 
+from gpasim._words import counted
 from gpasim.cli.choosing import card_json, has_counter, refuse_if_card, split_card, titled
 from gpasim.cli.screen import Screen, short_unit
 from gpasim.cli.streams import PASSED, Streams
@@ -16,7 +17,6 @@ from gpasim.cli.values import split_names
 from gpasim.counters.catalogue import Catalogue, counters_for
 from gpasim.counters.counter import Counter
 from gpasim.errors import GpaError
-from gpasim.kernel.waits import counted
 
 _MOST_HARDWARE_ROWS: Final = 200
 

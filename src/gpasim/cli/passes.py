@@ -5,12 +5,12 @@ from __future__ import annotations
 import collections
 from collections.abc import Sequence
 
+from gpasim._words import counted
 from gpasim.cli.choosing import card_json, chosen_counters, refuse_if_card, split_card, titled
 from gpasim.cli.screen import Screen
 from gpasim.cli.streams import PASSED, Streams
 from gpasim.counters.catalogue import Catalogue
 from gpasim.counters.plan import Plan
-from gpasim.kernel.waits import counted
 
 
 def passes_command(

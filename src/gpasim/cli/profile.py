@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 
 from gpasim._output import csv_text, write_atomically
+from gpasim._words import counted, listing
 from gpasim.cli.choosing import card_json, titled
 from gpasim.cli.documents import check_outputs, plain, save
 from gpasim.cli.results import show_samples
@@ -24,7 +25,6 @@ from gpasim.gpa.results import Results
 from gpasim.gpu.device import Gpu
 from gpasim.kernel.limits import Limits
 from gpasim.kernel.units import format_seconds
-from gpasim.kernel.waits import counted, listing
 from gpasim.profiling import profile
 from gpasim.runner.run import run
 

@@ -7,10 +7,11 @@ from typing import Any, Final
 
 import numpy as np
 
+from gpasim._words import counted
 from gpasim.cli.screen import Screen, figures, one_line, short_unit
-from gpasim.gpa.capture_results import StreamingResult, ThreadTraceResult
-from gpasim.gpa.results import Results
-from gpasim.kernel.waits import counted
+from gpasim.gpa.capture.results import StreamingResult
+from gpasim.gpa.results import Results, labels_of
+from gpasim.gpu.capture.tokens import ThreadTraceResult
 
 MOST_ROWS: Final = 20
 _MOST_RESULTS: Final = 6
@@ -24,7 +25,7 @@ def show_results(screen: Screen, results: Sequence[tuple[str, Any]], *, full: bo
     for owner, result in shown:
         if isinstance(result, Results):
             screen.block(f"{owner}: {counted(len(result), 'sample')}")
-            named = zip(result, result._labels, strict=True)
+            named = zip(result, labels_of(result), strict=True)
             labels = [f"{sample} {label}".strip() for sample, label in named]
             show_samples(screen, result, "sample", labels, full=full)
         elif isinstance(result, StreamingResult):

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from typing import Any, Final
 
+from gpasim._words import counted
+from gpasim.checks.hazards import HazardError
 from gpasim.cli.documents import check_outputs, plain, safe_repr, save
 from gpasim.cli.failures import called_exit, error_json, users_traceback
 from gpasim.cli.results import result_json, show_results
 from gpasim.cli.scenario_file import find_scenario
 from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.setting import Setting
-from gpasim.cli.streams import FAILED, PASSED, Streams
+from gpasim.cli.streams import FAILED, INTERRUPTED, PASSED, Streams
 from gpasim.errors import InputError
 from gpasim.faults import MisplacedFault
+from gpasim.kernel.subjects import Mark
 from gpasim.kernel.units import format_seconds
-from gpasim.kernel.waits import counted
 from gpasim.report.terminal import timeline_view
 from gpasim.runner.outcome import Run
 from gpasim.runner.replay import ReplayMismatch
 from gpasim.runner.run import run
-from gpasim.timeline.entries import Entry, Mark
-from gpasim.timeline.hazards import HazardError
+from gpasim.timeline.entries import Entry
 
 _LONGEST_VALUE: Final = 600
 
@@ -53,6 +54,12 @@ def run_command(
         )
     except SystemExit as error:
         raise called_exit(error) from None
+    except KeyboardInterrupt as interrupt:
+        streams.refuse(
+            "KeyboardInterrupt", "\n".join(getattr(interrupt, "__notes__", ["Interrupted."]))
+        )
+        streams.answered = True
+        return INTERRUPTED
     if isinstance(outcome.error, ReplayMismatch | MisplacedFault):
         raise outcome.error
     command = None if outcome.error is None else setting.replay_command(outcome.replay)

@@ -19,7 +19,7 @@ import attrs
 from gpasim._output import printable
 from gpasim.cli.failures import users_traceback
 from gpasim.errors import InputError, did_you_mean
-from gpasim.faults import Fault, checked_faults
+from gpasim.faults.base import Fault, checked_faults
 
 _SIMULATING = ("gpasim.runner", "gpasim.explore")
 

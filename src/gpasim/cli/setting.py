@@ -10,11 +10,11 @@ from collections.abc import Sequence
 import attrs
 
 import gpasim.faults
+from gpasim.checks.hazards import allowed_hazards
 from gpasim.cli.values import parse_call, parse_time, split_names
 from gpasim.errors import InputError, did_you_mean
 from gpasim.faults import Fault
 from gpasim.kernel.limits import Limits
-from gpasim.timeline.hazards import allowed_hazards
 
 
 @attrs.frozen

@@ -1,4 +1,4 @@
-"""What every search has, wherever its runs are made: its terms, its clock and its tally."""
+"""What every search has, wherever its runs are made: its settings, its clock and its tally."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from gpasim.errors import InputError, is_whole
 from gpasim.explore.causes import NotDeterministic
 from gpasim.explore.findings import INTERRUPT, LOST_RUNS, TIME_LIMIT, Failure, StressReport
 from gpasim.explore.tally import Example, Tally
-from gpasim.explore.trials import Execute, Terms
+from gpasim.explore.trials import Execute, SearchConfig
 from gpasim.kernel.loop import checked_seed
 from gpasim.runner.replay import Setup
 
@@ -48,17 +48,25 @@ class Campaign:
         self.tally = Tally()
         self.stopped: str | None = None
         self.deadline = time.monotonic() + (_seconds(time_limit, "time_limit") or math.inf)
-        self._terms = Terms(setup, checked_seed(seed), _seconds(stuck_after, "stuck_after"))
+        self._config = SearchConfig(setup, checked_seed(seed), _seconds(stuck_after, "stuck_after"))
         self._progress = progress
 
     @property
-    def terms(self) -> Terms:
-        """The terms, with what the runs so far have taught."""
+    def config(self) -> SearchConfig:
+        """The settings, with what the runs so far have taught."""
         tally = self.tally
-        return attrs.evolve(self._terms, horizon=tally.horizon, stuck_in=frozenset(tally.stuck_in))
+        return attrs.evolve(
+            self._config,
+            setup=attrs.evolve(self._config.setup, runaway_steps=tally.runaway_steps),
+            horizon=tally.horizon,
+            stuck_in=frozenset(tally.stuck_in),
+            seconds_left=self.deadline - time.monotonic(),
+        )
 
     def goes_on(self) -> bool:
-        """Tell whether to start another run, and if not, note why. The first is always made."""
+        """Tell whether to start another run, and if not, note why. The first is always begun."""
+        if self.stopped is None and self.tally.cut_short is not None:
+            self.stopped = TIME_LIMIT
         if self.stopped is None and self.tally.runs:
             if self.tally.lost >= _MOST_LOST:
                 self.stopped = LOST_RUNS
@@ -71,8 +79,9 @@ class Campaign:
         """Let Ctrl-C end one step of the search, and keep what that step has found."""
         try:
             yield
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as interrupt:
             self.stopped = INTERRUPT
+            self.tally.cut_short = next(iter(getattr(interrupt, "__notes__", ())), None)
 
     def tell_progress(self) -> None:
         if self._progress is not None:
@@ -91,7 +100,9 @@ class Campaign:
 
     def report(self) -> StressReport:
         tally = self.tally
-        if tally.runs == self.runs and self.stopped != INTERRUPT:  # the last batches came in
+        if tally.cut_short is not None:
+            self.stopped = self.stopped or TIME_LIMIT
+        elif tally.runs == self.runs and self.stopped != INTERRUPT:  # the last batches came in
             self.stopped = None
         failures = [
             Failure(
@@ -107,7 +118,7 @@ class Campaign:
         ]
         return StressReport(
             name=tally.name,
-            seed=self._terms.seed,
+            seed=self._config.seed,
             runs=tally.runs,
             failed=tally.failed,
             failures=tuple(failures),
@@ -115,6 +126,7 @@ class Campaign:
             orders=len(tally.coverage.orders),
             transitions=tally.coverage.changes(),
             stopped=self.stopped,
+            cut_short=tally.cut_short,
         )
 
     def _examples(self) -> list[Example]:

@@ -10,10 +10,10 @@ from pathlib import PurePath
 from types import FrameType
 from typing import Final
 
+from gpasim.checks.hazards import HazardError
 from gpasim.errors import GpaError, GpasimError
-from gpasim.kernel.hang import Hang
+from gpasim.kernel.hangs.report import Hang
 from gpasim.kernel.source import Site, is_users
-from gpasim.timeline.hazards import HazardError
 
 _INSTALLED: Final = tuple(
     {sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")}

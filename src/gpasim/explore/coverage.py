@@ -10,7 +10,7 @@ from operator import attrgetter, is_not
 from typing import Any, Final, TypeAlias
 
 from gpasim.explore.trials import Trial
-from gpasim.timeline.entries import Mark, Subject
+from gpasim.kernel.subjects import Mark, Subject
 
 Change: TypeAlias = tuple[str, str, str]
 """A kind of object, the state that it left, and the state that it entered."""
@@ -33,7 +33,7 @@ class Coverage:
     def add(self, trial: Trial) -> None:
         """Count one run."""
         self.schedules.add(hash(tuple(map(_PICKED, trial.log))))  # integers hash alike everywhere
-        cells = trial.simulation.timeline._cells
+        cells = trial.simulation.timeline.cells
         is_state = list(map(is_not, map(type, cells[2::3]), repeat(Mark)))
         subjects = list(compress(cells[1::3], is_state))
         states = tuple(compress(cells[2::3], is_state))

@@ -7,9 +7,9 @@ from typing import Final
 
 from gpasim.explore.causes import NotDeterministic, headline
 from gpasim.explore.trials import Trial
+from gpasim.kernel.subjects import Mark
 from gpasim.kernel.units import format_ticks
-from gpasim.timeline.entries import Mark
-from gpasim.timeline.journey import Journey
+from gpasim.timeline.records import SubmissionRecord
 
 ADVICE: Final = (
     "Look for the wall clock, an unseeded random source, the order of a set, id(), or state that "
@@ -36,19 +36,21 @@ def difference(first: Trial, second: Trial) -> NotDeterministic | None:
 
 def _events(trial: Trial) -> list[tuple[int, str]]:
     events = []
-    for choice in trial.log:
-        events.append((choice.ticks, f"a {choice.kind} is decided for {', '.join(choice.actors)}"))
+    for decision in trial.log:
+        events.append(
+            (decision.ticks, f"a {decision.kind} is decided for {', '.join(decision.names)}")
+        )
     described = set()
-    for ticks, subject, what in trial.simulation.timeline._rows():
+    for ticks, subject, what in trial.simulation.timeline.rows():
         # A note may well hold an address or the wall time, and it changes nothing in the run.
         text = "a note" if isinstance(what, Mark) and what.category == "note" else what
         site = f" ({what.site})" if isinstance(what, Mark) and what.site else ""
         events.append((ticks, f"{subject}: {text}{site}"))
-        if isinstance(subject, Journey) and subject not in described:
+        if isinstance(subject, SubmissionRecord) and subject not in described:
             described.add(subject)
-            for stretch in subject.stretches():
-                work = f"{len(stretch.labels)} commands, {format_ticks(stretch.offsets[-1])} in all"
-                events.append((stretch.knots[0], f"{stretch.commands} runs {work}"))
+            for ran in subject.lists:
+                work = f"{len(ran.labels)} commands, {format_ticks(ran.offsets[-1])} in all"
+                events.append((ran.start, f"{ran.commands} runs {work}"))
     return sorted(events, key=lambda event: event[0])
 
 

@@ -10,12 +10,13 @@ from typing import Any, Final
 import attrs
 
 from gpasim._output import printable
+from gpasim._words import counted
 from gpasim.errors import UsageError
 from gpasim.explore.causes import NotDeterministic, RunStuck, WorkerDied, first_leaf, message_of
 from gpasim.explore.trials import Execute
-from gpasim.kernel.waits import counted
-from gpasim.runner.replay import PLAIN, Replay
+from gpasim.runner.replay import Replay
 from gpasim.runner.replay_text import decode
+from gpasim.runner.schedules import PLAIN
 from gpasim.runner.simulation import Simulation
 
 TIME_LIMIT: Final = "time limit"
@@ -89,11 +90,13 @@ class StressReport:
     """How often each change was made, keyed as in ("session", "NOT_STARTED", "STARTED")."""
     stopped: str | None
     """Why it ended early, if it did: "time limit", "interrupt", "lost runs", "broken executor"."""
+    _cut_short: str | None = attrs.field(default=None, repr=False)
 
     def check(self) -> None:
         """Raise the error of the first failure, with this report as a note, if there is one.
 
         A search that was interrupted has not passed, so it raises `KeyboardInterrupt` again.
+        Nor has one in which no run finished.
         """
         __tracebackhide__ = True
         if self.failures:
@@ -103,7 +106,7 @@ class StressReport:
             raise error
         if self.stopped == INTERRUPT:
             raise KeyboardInterrupt(self._summary())
-        if self.stopped == BROKEN_EXECUTOR:
+        if self.stopped == BROKEN_EXECUTOR or not self.runs:
             raise UsageError(self._summary())
 
     def to_json(self) -> dict[str, Any]:
@@ -148,7 +151,7 @@ class StressReport:
         elif any(isinstance(failure.error, NotDeterministic) for failure in self.failures):
             verdict = f"{runs} passed, but the scenario is not deterministic"
         else:
-            verdict = f"{runs} passed"
+            verdict = f"{runs} passed" if self.runs else "no run finished"
         lines = [
             f"{self.name}: {verdict} (seed {self.seed}).",
             f"They took {counted(self.distinct, 'different schedule')}, with "
@@ -161,4 +164,4 @@ class StressReport:
             )
         if self.stopped:
             lines.append(f"The search stopped early, because {_STOPS[self.stopped]}.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *filter(None, [self._cut_short])])

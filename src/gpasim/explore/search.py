@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+import attrs
+
 from gpasim.errors import InputError
 from gpasim.explore.campaign import Campaign, Progress
 from gpasim.explore.findings import StressReport
+from gpasim.explore.time_limit import CutShort
 from gpasim.explore.trials import STUCK_AFTER, Execute, Trials, trials_of
 from gpasim.faults import Fault
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
@@ -47,7 +50,7 @@ def search(
 
 def search_here(campaign: Campaign, first: Iterable[str] = ()) -> StressReport:
     """Make all the runs of `campaign` on this thread."""
-    with trials_of(campaign.execute, campaign.terms) as trials:
+    with trials_of(campaign.execute, campaign.config) as trials:
         with campaign.interruptible():
             _try_first(campaign, trials, first)
             if not campaign.tally.failed:
@@ -59,24 +62,25 @@ def search_here(campaign: Campaign, first: Iterable[str] = ()) -> StressReport:
 
 
 def _try_first(campaign: Campaign, trials: Trials, strings: Iterable[str]) -> None:
-    setup = campaign.terms.setup
+    setup = campaign.config.setup
     for index, text in enumerate(strings):
         try:
             replay = decode(text)
         except InputError:
             continue
         if replay.setup.faults == setup.faults:
-            trial = trials.repeat(replay._replace(setup=setup))
-            if trial.error is not None and not isinstance(trial.error, ReplayMismatch):
+            own = attrs.evolve(setup, runaway_steps=replay.setup.runaway_steps)
+            trial = trials.repeat(replay._replace(setup=own))
+            if trial.error is not None and not isinstance(trial.error, ReplayMismatch | CutShort):
                 campaign.tally.add(trial, index)
+                trials.config = attrs.evolve(trials.config, setup=own)
 
 
 def _explore(campaign: Campaign, trials: Trials) -> None:
-    terms = campaign.terms
     for index in range(campaign.runs):
         if not campaign.goes_on():
             return
-        campaign.tally.run(trials, terms, index)
+        campaign.tally.run(trials, index)
         if index == 0:
-            terms = campaign.terms
+            trials.config = campaign.config
         campaign.tell_progress()

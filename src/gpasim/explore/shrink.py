@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Final
 
 from gpasim.explore.trials import Trial, Trials
-from gpasim.kernel.choices import LEVELS
-from gpasim.runner.replay import GOES, Place, Scripted
+from gpasim.kernel.decisions import LEVELS
+from gpasim.runner.schedules import GOES, Place, Scripted
 
 _MOST_RUNS: Final = 1500
 _LOST_COST: Final = 150
@@ -21,35 +21,41 @@ class _Spent(Exception):
     """The runs or the time for shrinking are used up."""
 
 
-def shrink(trials: Trials, failing: Trial, seconds: float, keep: Callable[[Trial], None]) -> None:
+def shrink(trials: Trials, failing: Trial, keep: Callable[[Trial], None]) -> None:
     """Call `keep` with each simpler run that has the cause of `failing`.
 
-    Simpler means fewer departures, or as many and smaller ones. Unless `seconds` pass first, the
+    Simpler means fewer departures, or as many and smaller ones. Unless time runs out first, the
     result depends on `failing` alone.
     """
     with contextlib.suppress(_Spent):
-        _Shrinker(trials, failing, time.monotonic() + seconds, keep).run()
+        _Shrinker(trials, failing, keep).run()
 
 
 class _Shrinker:
-    def __init__(
-        self, trials: Trials, failing: Trial, deadline: float, keep: Callable[[Trial], None]
-    ) -> None:
+    def __init__(self, trials: Trials, failing: Trial, keep: Callable[[Trial], None]) -> None:
         self._trials = trials
         self._cause = failing.cause
-        self._deadline = deadline
+        self._failures_are_slow = failing.is_lost
         self._keep = keep
         self._best = Scripted.of(failing.log).departures
         self._tried: set[int] = set()
         self._runs_left = _MOST_RUNS
 
     def run(self) -> None:
+        if self._failures_are_slow:
+            self._keep_a_start()
         before = None
         while self._best and self._best is not before:
             before = self._best
             self._remove()
             self._concentrate()
             self._lower()
+
+    def _keep_a_start(self) -> None:
+        """Try ever longer starts of the departures. A run that got stuck has most after that."""
+        items, size = list(self._best.items()), 1
+        while size < len(items) and not self._accepts(dict(items[:size])):
+            size *= 2
 
     def _remove(self) -> None:
         """Drop stretches of departures, from all at once down to one at a time."""
@@ -83,7 +89,7 @@ class _Shrinker:
         key = hash(frozenset(departures.items()))
         if key in self._tried:
             return False
-        if self._runs_left <= 0 or time.monotonic() > self._deadline:
+        if self._runs_left <= 0 or time.monotonic() > self._trials.deadline:
             raise _Spent
         self._tried.add(key)
         trial = self._trials.run(Scripted(departures))

@@ -6,16 +6,17 @@ from collections import defaultdict, deque
 from enum import Enum
 from typing import Final, NamedTuple
 
+from gpasim._words import counted, listing
 from gpasim.explore.causes import headline
 from gpasim.explore.trials import Trial
-from gpasim.kernel.choices import FAULT, Choice
+from gpasim.gpu.execution.queue import SUBMIT_LATENCY
+from gpasim.kernel.decisions import Decision, Order
+from gpasim.kernel.subjects import Mark, Subject
 from gpasim.kernel.units import format_ticks
-from gpasim.kernel.waits import counted, listing
-from gpasim.timeline.entries import Mark, Subject
+from gpasim.kernel.waitable import WAKE_ORDER
 
 _MOST_DEPARTURES: Final = 12
 _MOST_EVENTS: Final = 8
-_LATENCY: Final = "submit latency"
 _TOLD_KINDS: Final = ("session", "submission", "fence", "gpu", "task", "trace")
 _UNTOLD_STATES: Final = ("NOT_STARTED", "READY", "RUNNING", "DONE")
 _TOLD_MARKS: Final = ("note", "call", "hazard", "timeout")
@@ -49,14 +50,14 @@ def _lines(trial: Trial) -> tuple[list[_Line], deque[_Line]]:
     """Return a line for each departure and fault, and lines for the last events."""
     causes: list[_Line] = []
     events: deque[_Line] = deque(maxlen=_MOST_EVENTS)
-    latencies: defaultdict[tuple[int, str], deque[Choice]] = defaultdict(deque)
-    for choice in trial.log:
-        if choice.kind == _LATENCY:
-            latencies[choice.ticks, choice.actors[0]].append(choice)
+    latencies: defaultdict[tuple[int, str], deque[Decision]] = defaultdict(deque)
+    for decision in trial.log:
+        if decision.kind == SUBMIT_LATENCY:
+            latencies[decision.ticks, decision.names[0]].append(decision)
     completed: dict[int, int] = {}
     seen: set[Subject] = set()
     over = False
-    for row, (ticks, subject, what) in enumerate(trial.simulation.timeline._rows()):
+    for row, (ticks, subject, what) in enumerate(trial.simulation.timeline.rows()):
         is_new = subject not in seen
         seen.add(subject)
         if isinstance(what, Mark) and what.category == "fault":
@@ -64,8 +65,8 @@ def _lines(trial: Trial) -> tuple[list[_Line], deque[_Line]]:
             continue
         if subject.kind == "submission" and is_new and subject.parent is not None:
             own = latencies[ticks, subject.parent.name]
-            if own and (choice := own.popleft()).picked:
-                late = f"takes {format_ticks(choice.delay)} longer to reach {subject.parent}"
+            if own and (decision := own.popleft()).picked:
+                late = f"takes {format_ticks(decision.delay)} longer to reach {subject.parent}"
                 causes.append(_Line(ticks, row, f"* {subject} {late}"))
                 continue
         state = what.name if isinstance(what, Enum) else ""
@@ -78,12 +79,14 @@ def _lines(trial: Trial) -> tuple[list[_Line], deque[_Line]]:
         if not over and not dull and (text := _event(subject, what)):
             events.append(_Line(ticks, row, f"  {text}"))
         over = over or (ends and state == "FAILED")
-    untold = [c for c in trial.log if c.kind != _LATENCY and not c.kind.startswith(FAULT)]
-    for number, choice in enumerate([*untold, *(c for own in latencies.values() for c in own)]):
-        if choice.picked:
+    untold = [c for c in trial.log if c.kind != SUBMIT_LATENCY and not c.kind.of_fault]
+    for number, decision in enumerate([*untold, *(c for own in latencies.values() for c in own)]):
+        if decision.picked:
             # Decisions are not on the timeline. Tasks wake after what they waited for.
-            after = completed.get(choice.ticks, -1) if choice.kind == "wake order" else -1
-            causes.append(_Line(choice.ticks, after + 1 - 1 / (number + 2), f"* {_told(choice)}"))
+            after = completed.get(decision.ticks, -1) if decision.kind == WAKE_ORDER else -1
+            causes.append(
+                _Line(decision.ticks, after + 1 - 1 / (number + 2), f"* {_told(decision)}")
+            )
     return causes, events
 
 
@@ -102,15 +105,11 @@ def _event(subject: Subject, what: Enum | Mark) -> str | None:
     return f"{_who(subject)}{label}{text}"
 
 
-def _told(choice: Choice) -> str:
-    if len(choice.actors) == 1:
-        return f"the {choice.kind} of {choice.actors[0]!r} is {format_ticks(choice.delay)} longer"
-    winner = repr(choice.actors[choice.picked])
-    passed = listing([repr(actor) for actor in choice.actors[: choice.picked]])
-    wording = {
-        "timer order": f"the timer of {winner} fires before that of {passed}",
-        "wake order": f"task {winner} wakes before {passed}",
-        "completion order": f"work on queue {winner} completes before that on {passed}",
-    }
-    told = wording.get(choice.kind, f"{winner} goes before {passed} in the {choice.kind}")
-    return f"{told}, due at the same instant"
+def _told(decision: Decision) -> str:
+    if not isinstance(decision.kind, Order):
+        return (
+            f"the {decision.kind} of {decision.names[0]!r} is {format_ticks(decision.delay)} longer"
+        )
+    winner = repr(decision.names[decision.picked])
+    passed = listing([repr(actor) for actor in decision.names[: decision.picked]])
+    return f"{decision.kind.wording.format(winner=winner, passed=passed)}, due at the same instant"

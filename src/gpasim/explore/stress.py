@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import functools
 import os
 from collections.abc import Iterable
@@ -15,7 +14,7 @@ from gpasim.explore.search import search_here
 from gpasim.explore.trials import STUCK_AFTER
 from gpasim.faults import Fault
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
-from gpasim.kernel.loop import SimLoop
+from gpasim.kernel.loop import running_kernel
 from gpasim.runner.replay import Setup
 from gpasim.runner.run import Scenario, attempt, name_of
 
@@ -39,11 +38,12 @@ def stress(
     Failures are reported, not raised: call `check()` on the report. The same arguments give the
     same report, whether the runs are made here, in `workers` processes or by an `executor`.
 
-    `time_limit` and `stuck_after` are real seconds: the first ends the search, and the second a
-    run that stays in plain Python. Ctrl-C ends the search too, and the report has what was found
-    until then. `progress` is called with the number of runs done and the number that failed.
+    `time_limit` and `stuck_after` are real seconds: the first ends the search, with the run that
+    is under way, and the second a run that stays in plain Python. Ctrl-C ends the search too, and
+    the report has what was found until then. `progress` is called with the number of runs done
+    and the number that failed.
     """
-    if isinstance(outer := asyncio._get_running_loop(), SimLoop) and outer.is_running():
+    if (outer := running_kernel()) is not None and outer.loop.is_running():
         raise UsageError("A simulation is running already. Call stress() from outside a scenario.")
     if executor is not None and not callable(getattr(executor, "submit", None)):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
@@ -64,9 +64,9 @@ def stress(
     if executor is None and workers is None:
         return search_here(campaign)
 
-    from gpasim.explore.distributed.coordinator import search_spread
+    from gpasim.explore.distributed.coordinator import search_distributed
     from gpasim.explore.distributed.workers import IN_WORKER
 
     if executor is None and IN_WORKER in os.environ:
         return search_here(campaign)
-    return search_spread(campaign, (workers or 1) if executor is None else executor)
+    return search_distributed(campaign, (workers or 1) if executor is None else executor)

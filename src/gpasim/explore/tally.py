@@ -9,13 +9,15 @@ from typing import Any
 
 import attrs
 
+from gpasim.checks.runaway import runaway_steps
 from gpasim.errors import GpasimError
 from gpasim.explore.causes import NotDeterministic, RunStuck, cause_of, message_of
 from gpasim.explore.coverage import Coverage
 from gpasim.explore.determinism import ADVICE, difference, is_checked
 from gpasim.explore.shrink import shrink
 from gpasim.explore.story import story_of
-from gpasim.explore.trials import Terms, Trial, Trials
+from gpasim.explore.time_limit import CutShort
+from gpasim.explore.trials import Trial, Trials
 from gpasim.runner.replay_text import decode
 
 
@@ -70,7 +72,9 @@ class Tally:
 
     def __init__(self) -> None:
         self.name = "scenario"
-        self.runs = self.failed = self.lost = self.horizon = 0
+        self.runs = self.failed = self.lost = self.horizon = self.runaway_steps = 0
+        self.cut_short: str | None = None
+        """Tells of a run that was under way when the search stopped."""
         self.seconds = 0.0
         self.interrupted = False
         self.coverage = Coverage()
@@ -78,14 +82,20 @@ class Tally:
         self.examples: dict[str, Example] = {}
         self.stuck_in: set[str] = set()
 
-    def run(self, trials: Trials, terms: Terms, index: int) -> None:
+    def run(self, trials: Trials, index: int) -> None:
         """Make one run of a search, and count it."""
-        schedule = terms.schedule(index)
+        schedule = trials.config.schedule(index)
         trial = trials.run(schedule)
+        if trial.cut_short is not None:
+            self.cut_short = f"{f'Run {index:,}' if index else 'The plain run'} {trial.cut_short}"
+            if isinstance(trial.error, CutShort):
+                return
         if index == 0:
-            self.horizon = len(trial.log)
+            # Later kinds of decision have streams of their own, and must not move this one.
+            self.horizon = sum(1 for decision in trial.log if not decision.kind.edition)
+            self.runaway_steps = runaway_steps(trial.simulation.kernel.steps)
         self.add(trial, index)
-        if is_checked(index) and not trial.is_lost:
+        if is_checked(index) and not trial.is_lost and trial.cut_short is None:
             self._compare(trial, trials.run(schedule), index)
 
     def add(self, trial: Trial, index: int) -> None:
@@ -127,14 +137,18 @@ class Tally:
         self.failed += other.failed
         self.lost += other.lost
         self.horizon = max(self.horizon, other.horizon)
+        self.runaway_steps = max(self.runaway_steps, other.runaway_steps)
+        self.cut_short = self.cut_short or other.cut_short
         self.stuck_in |= other.stuck_in
         self.coverage.merge(other.coverage)
 
     def simplify(self, trials: Trials, example: Example, seconds: float) -> None:
         """Check that `example` repeats, and shrink it. Each step is kept as it is made."""
-        deadline, index = time.monotonic() + seconds, example.rank[1]
-        replay = decode(example.replay)._replace(course=None)
+        trials.deadline, index = time.monotonic() + seconds, example.rank[1]
+        replay = decode(example.replay)._replace(fingerprint=None)
         trial = trials.repeat(replay)
+        if trial.cut_short is not None:
+            return
         if trial.cause != example.cause:
             if not self._compare(trial, trials.repeat(replay), index):
                 self._differs(example, trial, "at first, and when it was run again")
@@ -143,7 +157,7 @@ class Tally:
         def keep(simpler: Trial) -> None:
             self.examples[example.cause] = Example.of(simpler, index)
 
-        shrink(trials, trial, deadline - time.monotonic(), keep)
+        shrink(trials, trial, keep)
 
     def bring_home(self, trials: Trials, example: Example) -> None:
         """Run an example from a worker here, for the scenario's own error with its traceback."""
@@ -152,10 +166,12 @@ class Tally:
         trial = trials.repeat(decode(example.replay))
         if trial.error is not None and trial.cause == example.cause:
             example.error = trial.error
-        elif NotDeterministic.__name__ not in self.examples:
+        elif trial.cut_short is None and NotDeterministic.__name__ not in self.examples:
             self._differs(example, trial, "on a worker, and in this process")
 
     def _compare(self, first: Trial, second: Trial, index: int) -> bool:
+        if second.cut_short is not None:
+            return False
         if second.cause not in (None, first.cause):  # it may never show itself again
             self.note(Example.of(second, index), 0)
         if error := difference(first, second):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Final, NamedTuple, TypeAlias
 
@@ -10,11 +12,13 @@ import attrs
 
 from gpasim.errors import UsageError
 from gpasim.explore.causes import RunStuck, cause_of
+from gpasim.explore.time_limit import TimeLimit
 from gpasim.explore.watchdog import BreakIn, Watchdog
-from gpasim.kernel.choices import Choice
-from gpasim.kernel.hang import Hang
+from gpasim.kernel.decisions import Decision
+from gpasim.kernel.hangs.report import Hang
 from gpasim.runner.outcome import Run
-from gpasim.runner.replay import PLAIN, Replay, Schedule, Searched, Setup
+from gpasim.runner.replay import Replay, Setup
+from gpasim.runner.schedules import PLAIN, Schedule, Searched
 from gpasim.runner.simulation import Simulation
 
 Execute: TypeAlias = Callable[[Simulation], Run[Any]]
@@ -24,7 +28,7 @@ _SLOW_LIMIT: Final = 100_000
 
 
 @attrs.frozen
-class Terms:
+class SearchConfig:
     """All that decides what a search does, besides the scenario."""
 
     setup: Setup
@@ -34,6 +38,8 @@ class Terms:
     """How many decisions the plain schedule takes."""
     stuck_in: frozenset[str] = frozenset()
     """The functions in which runs have been stuck."""
+    seconds_left: float = math.inf
+    """Real seconds, from when this is put to use."""
 
     def schedule(self, index: int) -> Schedule:
         """Return the schedule of a run. It depends on no other run but the first, the plain one."""
@@ -48,44 +54,48 @@ class Trial(NamedTuple):
     error: BaseException | None
     cause: str | None
     name: str = "scenario"
+    cut_short: str | None = None
+    """Where it stood, if the search ran out of time during it."""
 
     @property
-    def log(self) -> Sequence[Choice]:
+    def log(self) -> Sequence[Decision]:
         return self.simulation.log
 
     @property
     def departures(self) -> int:
-        return sum(1 for choice in self.log if choice.picked)
+        return sum(1 for decision in self.log if decision.picked)
 
     @property
     def is_lost(self) -> bool:
         """Whether it would never have ended, and took long to give up on."""
         limit = self.error.limit if isinstance(self.error, Hang) else None
         if limit is not None and limit != "time":
-            return bool(getattr(self.simulation.loop.limits, limit) >= _SLOW_LIMIT)
+            return bool(getattr(self.simulation.kernel.limits, limit) >= _SLOW_LIMIT)
         return isinstance(self.error, RunStuck)
 
 
 class Trials:
     """A scenario, ready to be run under any schedule. Get one from `trials_of`."""
 
-    def __init__(self, execute: Execute, setup: Setup, watchdog: Watchdog) -> None:
+    def __init__(self, execute: Execute, config: SearchConfig, watchdog: Watchdog) -> None:
+        self.config = config
+        self.deadline = time.monotonic() + config.seconds_left
         self._execute = execute
-        self._setup = setup
         self._watchdog = watchdog
 
     def run(self, schedule: Schedule | None) -> Trial:
         """Run one schedule."""
-        return self.repeat(Replay(schedule, self._setup))
+        return self.repeat(Replay(schedule, self.config.setup))
 
     def repeat(self, replay: Replay) -> Trial:
         """Run one replay."""
         simulation = Simulation(replay=replay)
+        time_limit = TimeLimit(simulation.kernel, self.deadline)
         run: Run[Any] | None = None
         error: BaseException | None = None
         try:
             try:
-                self._watchdog.watch(simulation.loop)
+                self._watchdog.watch(simulation.kernel)
                 run = self._execute(simulation)
                 error = run.error
             finally:
@@ -99,11 +109,12 @@ class Trials:
         if (error := stuck or error) is not None and (run is None or error is not run.error):
             error.add_note(simulation.how_to_replay(ticks))
         cause = None if error is None else cause_of(error)
-        return Trial(simulation, ticks, error, cause, "scenario" if run is None else run.name)
+        name = "scenario" if run is None else run.name
+        return Trial(simulation, ticks, error, cause, name, time_limit.struck)
 
 
 @contextlib.contextmanager
-def trials_of(execute: Execute, terms: Terms) -> Iterator[Trials]:
+def trials_of(execute: Execute, config: SearchConfig) -> Iterator[Trials]:
     """Give the means to run a scenario on this thread."""
-    with Watchdog(terms.stuck_after, terms.stuck_in) as watchdog:
-        yield Trials(execute, terms.setup, watchdog)
+    with Watchdog(config.stuck_after, config.stuck_in) as watchdog:
+        yield Trials(execute, config, watchdog)

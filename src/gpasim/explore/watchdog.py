@@ -19,7 +19,7 @@ from types import FrameType, TracebackType
 from typing import Any, ClassVar, Final, Self
 
 from gpasim.explore.causes import RunStuck, users_lines
-from gpasim.kernel.loop import SimLoop
+from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.source import Site
 from gpasim.kernel.units import format_ticks
 
@@ -45,7 +45,7 @@ class Watchdog:
     def __init__(self, patience: float | None, known: Collection[str] = ()) -> None:
         self.known = set(known)
         self._patience = patience
-        self._loop: SimLoop | None = None
+        self._kernel: Kernel | None = None
         self._verdict: RunStuck | None = None
         self._lock = threading.Lock()
         self._leaving = threading.Event()
@@ -66,21 +66,21 @@ class Watchdog:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        self._loop = None
+        self._kernel = None
         self._leaving.set()
         if self._guard is not None:
             self._guard.join()
         if self._old_handler is not None and _SIGNAL is not None:
             signal.signal(_SIGNAL, self._old_handler)
 
-    def watch(self, loop: SimLoop) -> None:
+    def watch(self, kernel: Kernel) -> None:
         """Start on a run."""
-        self._verdict, self._loop = None, loop
+        self._verdict, self._kernel = None, kernel
 
     def release(self) -> RunStuck | None:
         """Finish with a run, and return the error if it was stuck. No `BreakIn` comes after."""
         with self._lock:
-            self._loop = None
+            self._kernel = None
             if self._verdict is not None and self._old_handler is None:
                 _raise_in(self._watched, None)
         return self._verdict
@@ -99,29 +99,29 @@ class Watchdog:
             waited += min(time.monotonic() - last, pause + 0.25)
             last = time.monotonic()
             with self._lock:
-                loop = self._loop
-                if loop is None or not loop.is_running():
+                kernel = self._kernel
+                if kernel is None or kernel.thread is None:
                     waited, tries = 0.0, 0
-                elif seen != (loop, loop.turn()):
-                    seen, waited, tries = (loop, loop.turn()), 0.0, 0
-                elif waited >= brief and self._break_in(loop, waited >= patience):
+                elif seen != (kernel, kernel.turn()):
+                    seen, waited, tries = (kernel, kernel.turn()), 0.0, 0
+                elif waited >= brief and self._break_in(kernel, waited >= patience):
                     waited, tries = 0.0, tries + 1
         if Watchdog.heartbeat is not None:
             Watchdog.heartbeat(None)
 
-    def _break_in(self, loop: SimLoop, overdue: bool) -> bool:
+    def _break_in(self, kernel: Kernel, overdue: bool) -> bool:
         stack = list(traceback.walk_stack(sys._current_frames()[self._watched]))
         names = [frame.f_code.co_name for frame, _ in stack]
         inside = stack[: names.index("_drive")] if "_drive" in names else stack
         if any(str(frame.f_globals.get("__name__")).startswith(_DEBUGGERS) for frame, _ in inside):
             return False
         if self._verdict is None:
-            verdict = _verdict(users_lines(reversed(inside)) or inside[:1], loop)
+            verdict = _verdict(users_lines(reversed(inside)) or inside[:1], kernel)
             if not overdue and verdict.function not in self.known:
                 return False
             self.known.add(verdict.function)
             self._verdict = verdict
-        loop.fail(BreakIn())
+        kernel.fail(BreakIn())
         if self._old_handler is not None and _SIGNAL is not None:
             signal.pthread_kill(self._watched, _SIGNAL)
         else:
@@ -129,13 +129,17 @@ class Watchdog:
         return True
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        if self._verdict is not None and self._loop is not None and self._loop.is_running():
+        if (
+            self._verdict is not None
+            and self._kernel is not None
+            and self._kernel.thread is not None
+        ):
             raise BreakIn
         if callable(self._old_handler):
             self._old_handler(number, frame)
 
 
-def _verdict(lines: list[tuple[FrameType, int]], loop: SimLoop) -> RunStuck:
+def _verdict(lines: list[tuple[FrameType, int]], kernel: Kernel) -> RunStuck:
     """Return the error for a run that stands at `lines`, outermost first."""
     trace = None
     for frame, line in reversed(lines):
@@ -146,8 +150,9 @@ def _verdict(lines: list[tuple[FrameType, int]], loop: SimLoop) -> RunStuck:
     frame, line = lines[-1]
     site = Site(frame.f_code.co_filename, line or frame.f_code.co_firstlineno)
     message = (
-        f"At {format_ticks(loop.ticks)}, task {loop.actor()!r} is stuck in plain Python at "
-        f"{site}: {site.code}\nNo other task runs and no simulated time passes until it awaits. "
+        f"At {format_ticks(kernel.ticks)}, task {kernel.tasks.current().name!r} is stuck in plain "
+        f"Python at {site}: {site.code}\n"
+        "No other task runs and no simulated time passes until it awaits. "
         "Await inside the loop, or in place of the blocking call. If it is only slow, raise "
         "stuck_after."
     )

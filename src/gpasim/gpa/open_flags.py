@@ -7,7 +7,7 @@ import numbers
 from typing import Final, TypedDict
 
 from gpasim.errors import GpaError, Status
-from gpasim.gpu.clocks import ClockMode
+from gpasim.gpu.clock_modes import ClockMode
 
 
 class OpenFlags(enum.IntFlag):

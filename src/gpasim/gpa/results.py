@@ -70,7 +70,7 @@ class SampleResult(Mapping[str, float]):
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return a row of names and a row of values, and write them to `path` if given."""
-        return _saved(csv_text([self.keys(), self.values()]), path)
+        return saved(csv_text([self.keys(), self.values()]), path)
 
 
 class Results(Mapping[int, SampleResult]):
@@ -92,7 +92,6 @@ class Results(Mapping[int, SampleResult]):
         self._values = values
         self._total = total
         self._labels = labels
-        """For each sample, the name of the work in it, or "" if none has one."""
 
     @property
     def counters(self) -> tuple[str, ...]:
@@ -143,10 +142,16 @@ class Results(Mapping[int, SampleResult]):
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return a header and a row for each sample, and write them to `path` if given."""
         rows = ([sample_id, *result.values()] for sample_id, result in self.items())
-        return _saved(csv_text([["sample", *self.counters], *rows]), path)
+        return saved(csv_text([["sample", *self.counters], *rows]), path)
 
 
-def _saved(text: str, path: str | os.PathLike[str] | None) -> str:
+def labels_of(results: Results) -> Sequence[str]:
+    """Return for each sample the name of the work in it, or "" if none has one."""
+    return results._labels
+
+
+def saved(text: str, path: str | os.PathLike[str] | None) -> str:
+    """Return `text`, and write it to `path` if one is given."""
     if path is not None:
         write_atomically(path, text)
     return text

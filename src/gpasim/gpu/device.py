@@ -1,55 +1,46 @@
-"""The simulated GPU."""
+"""A GPU with its queues, lists and submissions, as users hold them. `execution/` runs them."""
 
 from __future__ import annotations
 
-import enum
-from collections.abc import Callable, Iterator
-from typing import Any, Final, TypeVar, get_args
+from collections.abc import Iterable
+from typing import Any, Final, Self, TypeAlias, TypeVar, get_args
 
+from gpasim._faces import Face, face_of, impl_of
 from gpasim.counters.cards import Card, find_card
-from gpasim.errors import GpaError, InputError, Status, UsageError
-from gpasim.gpu.clock import DeviceClock
-from gpasim.gpu.commands import CommandList
-from gpasim.gpu.engine import Engine
-from gpasim.gpu.fence import Fence
-from gpasim.gpu.mishaps import Mishaps
-from gpasim.gpu.model.cost import cost_model
-from gpasim.gpu.queue import Queue, QueueKind
-from gpasim.kernel.units import format_ticks, to_ticks, us
-from gpasim.kernel.waits import Blocker
-from gpasim.timeline.entries import State, Subject
-from gpasim.timeline.stateful import Stateful, wake_everyone
-from gpasim.timeline.timeline import current_timeline
+from gpasim.errors import InputError, UsageError
+from gpasim.gpu.clock_modes import ClockMode
+from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
+from gpasim.gpu.execution.device import Device, GpuState
+from gpasim.gpu.execution.device_clock import DeviceClockImpl
+from gpasim.gpu.execution.fence import FenceImpl, FenceLevel
+from gpasim.gpu.execution.queue import (
+    Dependency,
+    QueueImpl,
+    QueueKind,
+    QueueState,
+    SubmissionImpl,
+    SubmissionState,
+)
+from gpasim.gpu.fence import Fence, FenceValue
+from gpasim.gpu.work import Work, flattened
+from gpasim.kernel.source import caller_site
+from gpasim.kernel.units import to_ticks, us
+from gpasim.world.stateful import Job, Stateful
+from gpasim.world.world import current_world
 
-T = TypeVar("T")
+Part = TypeVar("Part", CommandListImpl, FenceImpl, QueueImpl)
 
-TIMESTAMP_HZ: Final = 100_000_000
 _KINDS: Final = get_args(QueueKind)
+_WAIT_RULE: Final = "wait= takes fences and submissions"
+_SIGNAL_RULE: Final = "signal= takes fences"
 
 
-class GpuState(State):
-    """Whether the device works. Only a fault takes it out of READY."""
-
-    READY = enum.auto()
-    HUNG = enum.auto()
-    LOST = enum.auto()
-
-
-class DeviceLost(GpaError):
-    """The GPU is gone. Its work will never finish, and it takes no more."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(Status.FAILED, message)
-
-
-class Gpu(Stateful[GpuState]):
+class Gpu(Stateful[GpuState, Device]):
     """One card, by name or by id, with a graphics, a compute and a copy queue.
 
     It needs no closing: it ends with the simulation. A submission takes `latency` seconds to get
     through the driver, and a seed adds up to `latency_spread` to each.
     """
-
-    _FINAL = (GpuState.LOST,)
 
     def __init__(
         self,
@@ -60,28 +51,19 @@ class Gpu(Stateful[GpuState]):
         latency: float = 0.0,
         latency_spread: float = 30 * us,
     ) -> None:
-        self._card = find_card(name, device_id=device_id, revision_id=revision_id)
-        self._latency = to_ticks(latency, "latency")
-        self._latency_spread = to_ticks(latency_spread, "latency_spread")
-        timeline = current_timeline("Gpu()")
-        loop = timeline._loop
-        self._mishaps = loop.part(Mishaps)
-        self._mishaps.gpus.append(self)
-        number = len(self._mishaps.gpus)
-        self._suffix = "" if number == 1 else f" #{number}"
-        self._lost = ""
-        self._parts: dict[object, Any] = {}
-        super().__init__(timeline, Subject("gpu", self._card.name + self._suffix), GpuState.READY)
-        self._model = cost_model(self._card)
-        self._engine = Engine(timeline, "gpu" + self._suffix, self._model.clocks)
-        self._clock = DeviceClock(self)
-        self._queues = [Queue(self, kind, kind + self._suffix, n) for n, kind in enumerate(_KINDS)]
-        loop.reporters.append(self._unfinished)
+        card = find_card(name, device_id=device_id, revision_id=revision_id)
+        latencies = to_ticks(latency, "latency"), to_ticks(latency_spread, "latency_spread")
+        device = Device(current_world("Gpu()"), card, *latencies)
+        super().__init__(device)
+        device.face = self
+        self._queues = [
+            face_of(Queue, QueueImpl(device, kind, kind + device.suffix)) for kind in _KINDS
+        ]
 
     @property
     def card(self) -> Card:
         """The card's ids and figures."""
-        return self._card
+        return self._impl.card
 
     @property
     def graphics(self) -> Queue:
@@ -106,13 +88,14 @@ class Gpu(Stateful[GpuState]):
     @property
     def clock(self) -> DeviceClock:
         """The clock mode, with its history, and the clocks."""
-        return self._clock
+        return face_of(DeviceClock, self._impl.clock)
 
     def create_queue(self, kind: QueueKind, *, name: str | None = None) -> Queue:
         """Return one more "graphics", "compute" or "copy" queue."""
         if kind not in _KINDS:
             raise InputError(f"A queue is 'graphics', 'compute' or 'copy', not {kind!r}.")
-        self._queues.append(Queue(self, kind, self._timeline._name(kind, name), len(self._queues)))
+        device = self._impl
+        self._queues.append(face_of(Queue, QueueImpl(device, kind, device.world.name(kind, name))))
         return self._queues[-1]
 
     def command_list(self, secondary: bool = False, *, name: str | None = None) -> CommandList:
@@ -121,59 +104,164 @@ class Gpu(Stateful[GpuState]):
             raise InputError(
                 f"secondary is True or False, not {secondary!r}. To name a list, pass name=."
             )
-        return CommandList(self, self._timeline._name("list", name), secondary)
+        return CommandList(CommandListImpl(self._impl, name, secondary))
 
     def fence(self, *, name: str | None = None) -> Fence:
         """Return an unsignalled fence."""
-        return Fence(self, self._timeline._name("fence", name))
+        return Fence(FenceImpl(self._impl, name))
 
-    def _part(self, kind: Callable[[Gpu], T]) -> T:
-        """Return this GPU's one `kind(gpu)`. The profiling APIs keep their state this way."""
-        if kind not in self._parts:
-            self._parts[kind] = kind(self)
-        found: T = self._parts[kind]
-        return found
 
-    def _check_owns(self, thing: Any, kind: type, rule: str) -> None:
-        if not isinstance(thing, kind):
-            raise InputError(f"{rule}, not {thing!r}.")
-        owner = thing._gpu  # type: ignore[attr-defined]
-        if owner is not self:
-            raise UsageError(
-                f"{thing} belongs to another GPU ({owner.name}). Make it on the one that uses it."
-            )
+class DeviceClock(Stateful[ClockMode, DeviceClockImpl]):
+    """`gpu.clock`: its state is the clock mode that is in force.
 
-    def _check_usable(self, user: object) -> None:
-        if not self._timeline._loop.is_current():
-            raise UsageError(f"{self} belongs to another simulation. Make it anew for each run.")
-        if self._lost:
-            raise DeviceLost(f"{user} cannot be used: {self._lost}")
+    Default clocks drift only while a context is open. Without one nothing measures them, and
+    they rest at the profiling clocks, so that plain queue scenarios keep round numbers.
+    """
 
-    def _loss(self, victim: object) -> DeviceLost | None:
-        """Return the error for those who wait for `victim`, if the device is lost."""
-        return DeviceLost(f"{victim} will never finish: {self._lost}") if self._lost else None
+    __slots__ = ()
 
-    def _abort_error(self, victim: object) -> Exception:
-        cancelled = f"{victim} was aborted, because the task of a queue was cancelled."
-        return self._loss(victim) or UsageError(cancelled)
+    @property
+    def engine_hz(self) -> float:
+        """The engine clock now."""
+        return self._impl.engine.clocks.engine_hz
 
-    def _hang(self) -> None:
-        if self._state is GpuState.READY:
-            self._engine.hang()
-            self._enter(GpuState.HUNG)
+    @property
+    def memory_hz(self) -> float:
+        """The memory clock now."""
+        return self._impl.engine.clocks.memory_hz
 
-    def _lose(self, cause: str) -> None:
-        if self._lost:
-            return
-        self._lost = f"the device was lost at {format_ticks(self._timeline._loop.ticks)} ({cause})."
-        self._enter(GpuState.LOST)
-        for queue in self._queues:
-            if queue._task is not None:
-                queue._abort(queue._task)
-        self._engine.close_probes()
-        wake_everyone(self._timeline)
 
-    def _unfinished(self) -> Iterator[Blocker]:
-        for queue in self._queues:
-            yield queue
-            yield from queue._pending
+class CommandList(Job[CommandListState, CommandListImpl]):
+    """Work in the order in which it will run. Get one from `Gpu.command_list`.
+
+    A list closes when it is submitted or executed. Once it has run, it can be submitted again as
+    it is, or `reset`. Awaiting it waits until it has run.
+    """
+
+    __slots__ = ()
+
+    @property
+    def gpu(self) -> Gpu:
+        """The GPU that it was made for."""
+        return face_of(Gpu, self._impl.device)
+
+    @property
+    def secondary(self) -> bool:
+        """Whether it is called from other lists (a bundle, in DX12) rather than submitted."""
+        return self._impl.secondary
+
+    def add(self, *work: Work | Iterable[Work]) -> Self:
+        """Append draws, dispatches, copies and barriers, or collections of them."""
+        commands = self._impl
+        if commands.program is not None:
+            raise commands.closed_error("add work")
+        model = commands.device.model
+        if len(work) == 1:
+            (only,) = work
+            if isinstance(only, Work):
+                commands.costs.append(model.cost(only))
+                return self
+            if type(only) in (list, tuple) and (known := model.known_costs(only)):
+                commands.costs += known
+                return self
+        commands.costs += list(map(model.cost, flattened(work)))
+        return self
+
+    def execute(self, secondary: CommandList) -> Self:
+        """Append a call of a secondary list, which closes that list."""
+        commands = self._impl
+        if commands.program is not None:
+            raise commands.closed_error("execute another list")
+        rule = "execute() takes a secondary command list"
+        commands.execute(part_of(commands.device, secondary, CommandList, rule))
+        return self
+
+    def reset(self) -> None:
+        """Empty the list, to record it anew. It must not be in flight."""
+        self._impl.reset()
+
+
+class Submission(Job[SubmissionState, SubmissionImpl]):
+    """Lists on their way through a queue. Awaiting it waits until they have all run."""
+
+    __slots__ = ()
+
+    @property
+    def queue(self) -> Queue:
+        """The queue that it was submitted to."""
+        return face_of(Queue, self._impl.queue)
+
+
+Signal: TypeAlias = Fence | FenceValue
+Wait: TypeAlias = Fence | FenceValue | Submission
+
+
+class Queue(Job[QueueState, QueueImpl]):
+    """Runs submissions one after another. Awaiting it waits until it is idle.
+
+    While it has work it is an asyncio task, named as in "queue graphics". An idle queue has none,
+    so there is nothing to shut down.
+    """
+
+    __slots__ = ()
+
+    @property
+    def gpu(self) -> Gpu:
+        """The GPU that it belongs to."""
+        return face_of(Gpu, self._impl.device)
+
+    @property
+    def kind(self) -> QueueKind:
+        """One of "graphics", "compute" and "copy"."""
+        return self._impl.kind
+
+    def submit(
+        self,
+        *lists: CommandList,
+        wait: Wait | Iterable[Wait] = (),
+        signal: Signal | Iterable[Signal] = (),
+        name: str | None = None,
+    ) -> Submission:
+        """Run `lists` after all that was submitted before, and after everything in `wait`.
+
+        Returns at once. The fences in `signal` are signalled when the last list has run. If this
+        raises, nothing was submitted.
+        """
+        queue = self._impl
+        device = queue.device
+        device.check_usable(queue)
+        after = () if wait == () else [_dependency(device, each) for each in _each(wait)]
+        signals = () if signal == () else [_level(device, s, _SIGNAL_RULE) for s in _each(signal)]
+        checked = []
+        for commands in lists:
+            checked.append(part_of(device, commands, CommandList, "submit() takes command lists"))
+        return Submission(queue.submit(checked, caller_site(1), after, signals, name))
+
+
+def part_of(device: Device, thing: object, kind: type[Face[Part]], rule: str) -> Part:
+    """Return what an argument stands for, if it is of this `kind` and belongs to `device`."""
+    if not isinstance(thing, kind):
+        raise InputError(f"{rule}, not {thing!r}.")
+    part = impl_of(thing)
+    if part.device is not device:
+        raise UsageError(
+            f"{thing} belongs to another GPU ({part.device.name}). Make it on the one that uses it."
+        )
+    return part
+
+
+def _each(given: Any) -> Iterable[object]:
+    single = type(given) in (Fence, FenceValue, Submission) or not isinstance(given, Iterable)
+    return (given,) if single else given
+
+
+def _dependency(device: Device, item: object) -> Dependency:
+    if isinstance(item, Submission):
+        part_of(device, item.queue, Queue, _WAIT_RULE)
+        return impl_of(item)
+    return _level(device, item, _WAIT_RULE)
+
+
+def _level(device: Device, item: object, rule: str) -> FenceLevel:
+    fence, value = (item.fence, item.value) if isinstance(item, FenceValue) else (item, 1)
+    return FenceLevel(part_of(device, fence, Fence, rule), value)

@@ -8,11 +8,12 @@ of lists on any GPU. A bad field raises InputError when the value is made.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal
 
 import attrs
 
+from gpasim.errors import InputError
 from gpasim.gpu.model.fields import (
     checked,
     choice,
@@ -211,3 +212,18 @@ class Copy(Work):
 @attrs.frozen(kw_only=True, repr=False, slots=False, getstate_setstate=True)
 class Barrier(Work):
     """A wait for the pipeline to drain. The GPU is busy, but runs no shader."""
+
+
+def flattened(work: Iterable[object]) -> list[Work]:
+    """Return the work in `work`, whose items may be collections of work."""
+    found = []
+    for item in work:
+        single = isinstance(item, (Work, str)) or not isinstance(item, Iterable)
+        for part in (item,) if single else item:  # type: ignore[attr-defined]
+            if not isinstance(part, Work):
+                raise InputError(
+                    f"Work is a Draw, Dispatch, Copy or Barrier, such as "
+                    f"Dispatch(duration=250 * us), not {part!r}."
+                )
+            found.append(part)
+    return found

@@ -7,31 +7,32 @@ import logging
 import operator
 import sys
 import threading
-import weakref
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable
-from contextvars import Context
-from functools import partial
-from itertools import islice
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine
+from contextvars import Context, copy_context
+from math import floor, isnan
+from typing import Any, Final, TypeVar
 
+from gpasim.compat.asyncio_ import END_SLEEP, running_loop
+from gpasim.compat.handles import Handle, TimerHandle
 from gpasim.errors import InputError, UsageError, is_whole
-from gpasim.kernel.choices import Strategy, Uniform
-from gpasim.kernel.handles import Handle
-from gpasim.kernel.hang import Hang, Waiter, survey
+from gpasim.kernel.decisions import EDITION, Strategy
+from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits, checked_limits
-from gpasim.kernel.ordered_task import OrderedTask
 from gpasim.kernel.outside import THREAD_ADVICE, Sealed
-from gpasim.kernel.process import simulation_settings
-from gpasim.kernel.scheduler import Scheduler, Stuck
-from gpasim.kernel.source import caller_site, traceback_of
-from gpasim.kernel.tasks import Tasks
-from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
-from gpasim.kernel.waits import Blocker
+from gpasim.kernel.shutdown import shutdown_asyncgens
+from gpasim.kernel.strategies import Uniform
+from gpasim.kernel.subjects import Actor
+from gpasim.kernel.units import TICKS_PER_SECOND
 
 T = TypeVar("T")
 
+_CLOSED: Final = "Event loop is closed"
+_FOR_EVER: Final = 1e40
+_UNKNOWN: Final = Actor("timer", "a timer")
+_LOG: Final = logging.getLogger("asyncio")
 
-class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
+
+class SimLoop(Sealed):
     """An event loop on which time jumps to the next timer whenever nothing is ready.
 
     With no `seed`, timers with one deadline run in the order in which they were set. A seed
@@ -39,7 +40,8 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
     ever, this one raises `Hang`.
     """
 
-    __slots__ = ("_thread", "create_future", "get_debug")
+    slow_callback_duration = 0.1
+    """As on asyncio's own loop. No callback takes simulated time, so none is ever slow."""
 
     def __init__(
         self,
@@ -47,126 +49,57 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
         seed: int | None = None,
         limits: Limits = DEFAULT_LIMITS,
         _strategy: Strategy | None = None,
+        _edition: int = EDITION,
     ) -> None:
         limits = checked_limits(limits)
         if seed is not None:
             _strategy = Uniform(checked_seed(seed))
-        super().__init__(_strategy, limits)
-        self.tasks = Tasks(lambda: self.ticks)
-        self.reporters: list[Callable[[], Iterable[Blocker]]] = []
-        """Each gives unfinished things that a hang report should show."""
-        self._parts: dict[object, Any] = {}
-        self._failure: BaseException | None = None
-        self._thread: int | None = None
-        # asyncio calls both for every future, and a builtin spares it a frame of Python each time.
-        self.create_future = partial(asyncio.Future, loop=self)  # type: ignore[method-assign]
-        self.get_debug = False.__bool__  # type: ignore[method-assign]
+        self._kernel = kernel = Kernel(self, _strategy, _edition, limits)
+        self._ready = kernel.ready
+        self._closed = False
         self._task_factory: Any = None
         self._eager_factory: object = None
         self._exception_handler: Any = None
-        self._generators: weakref.WeakKeyDictionary[AsyncGenerator[Any, Any], None] | None = None
-        self._polled_at = -1
-        self._polls = 0
+        # asyncio calls both for every future, and a builtin spares it a frame of Python each time.
+        self.create_future = kernel.create_future  # type: ignore[method-assign]
+        self.get_debug = False.__bool__  # type: ignore[method-assign]
 
-    def part(self, kind: Callable[[SimLoop], T]) -> T:
-        """Return this simulation's one `kind(loop)`. Higher layers keep their state this way."""
-        if kind not in self._parts:
-            self._parts[kind] = kind(self)
-        found: T = self._parts[kind]
-        return found
+    def __repr__(self) -> str:
+        state = f"running={self.is_running()} closed={self._closed} debug={self.get_debug()}"
+        return f"<{type(self).__name__} {state}>"
+
+    @property
+    def ticks(self) -> int:
+        """The simulated time in nanoseconds."""
+        return self._kernel.ticks
+
+    @property
+    def steps(self) -> int:
+        """How often the clock has moved."""
+        return self._kernel.steps
+
+    @property
+    def limits(self) -> Limits:
+        """The points at which a run that never ends is stopped."""
+        return self._kernel.limits
 
     # Running
 
     def run_forever(self) -> None:
         self._check_can_run()
-        failure = self._drive()
-        if failure is not None:
-            raise failure
+        self._kernel.run_forever()
 
     def run_until_complete(self, future: Awaitable[T]) -> T:  # type: ignore[override,unused-ignore]
         """Run until `future` is done. A failure of the run cancels it, and is raised instead."""
         __tracebackhide__ = True
         self._check_can_run()
-        main = asyncio.ensure_future(future, loop=self)
-        main.add_done_callback(self._main_done)
-        try:
-            failure = self._drive()
-            if failure is not None and not main.done():
-                if isinstance(main, asyncio.Task) and failure.__traceback__ is None:
-                    failure.__traceback__ = traceback_of(main)
-                main.cancel()
-                self._lift_time_limit()  # cleaning up may take time, even past the limit
-                self._drive()
-        finally:
-            main.remove_done_callback(self._main_done)
-            own = main.exception() if main.done() and not main.cancelled() else None
-        failure = self._with_background(failure or own)
-        if failure is not None:
-            raise failure
-        if not main.done():
-            raise RuntimeError("Event loop stopped before Future completed.")
-        return main.result()
-
-    def _main_done(self, main: asyncio.Future[Any]) -> None:
-        # These two leave the loop at once, so a stop for them would hit the next run instead.
-        if main.cancelled() or not isinstance(main.exception(), KeyboardInterrupt | SystemExit):
-            self.stop()
-
-    def _drive(self) -> BaseException | None:
-        """Run until stopped, and return what went wrong, if anything did."""
-        hooks = sys.get_asyncgen_hooks()
-        self._restart_limits()
-        try:
-            self._thread = threading.get_ident()
-            sys.set_asyncgen_hooks(self._generator_started, self._generator_dropped)
-            asyncio._set_running_loop(self)
-            with simulation_settings:
-                self._run()
-        except Stuck as stuck:
-            self.fail(self._hang(stuck.headline, stuck.limit))
-        finally:
-            asyncio._set_running_loop(None)
-            sys.set_asyncgen_hooks(*hooks)
-            self._thread = None
-            self._stopping = False
-        failure, self._failure = self._failure, None
-        return failure
-
-    def _with_background(self, failure: BaseException | None) -> BaseException | None:
-        for error, where in self.tasks.take_failures():
-            if error is failure:
-                continue
-            if failure is None or isinstance(failure, Hang):
-                error.add_note(f"Raised in {where}, which nothing awaited.")
-                if failure is not None:  # the task that died is the likely cause of the hang
-                    error.add_note(f"The run then hung. {failure}")
-                failure = error
-            else:
-                failure.add_note(f"Also, {where} raised {error!r}, and nothing awaited it.")
-        return failure
-
-    def _check_can_run(self) -> None:
-        if self._closed:
-            raise RuntimeError("Event loop is closed")
-        if self.is_running() or asyncio._get_running_loop() is not None:
-            raise RuntimeError("Cannot run the event loop while another loop is running")
-
-    def fail(self, error: BaseException) -> None:
-        """End the run with `error` after this turn of the loop. The first failure counts."""
-        if self._failure is None:
-            self._failure = error
-        self._stopping = True
+        return self._kernel.run_until_complete(future)
 
     def stop(self) -> None:
-        self._stopping = True
+        self._kernel.stopping = True
 
     def is_running(self) -> bool:
-        return self._thread is not None
-
-    def is_current(self) -> bool:
-        """Tell whether the caller is inside this simulation."""
-        # Asking asyncio costs a system call before Python 3.12.
-        return self._thread == threading.get_ident() or asyncio._get_running_loop() is self
+        return self._kernel.thread is not None
 
     def is_closed(self) -> bool:
         return self._closed
@@ -175,152 +108,181 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
         if self.is_running():
             raise RuntimeError("Cannot close a running event loop")
         self._closed = True
-        self._ready.clear()
-        self._drop_timers()
+        self._kernel.clear()
 
-    # Hangs
+    async def shutdown_asyncgens(self) -> None:
+        await shutdown_asyncgens(self._kernel.take_generators())
 
-    def unfinished(self) -> list[Blocker]:
-        """Return what the reporters give."""
-        return [blocker for reporter in self.reporters for blocker in reporter()]
+    def _check_open(self) -> None:
+        if self._closed:
+            raise RuntimeError(_CLOSED)
 
-    def _hang(self, headline: str, limit: str | None) -> Hang:
-        waiters, cycle = survey(self.tasks.alive(), self.unfinished(), limit)
-        if limit == "spins":
-            waiters += [
-                Waiter(f"callback {name}", "is ready to run", None)
-                for handle in islice(self._ready, 5)
-                for function in handle.call[:1]
-                if (name := getattr(function, "__qualname__", None))
-                and not isinstance(getattr(function, "__self__", None), asyncio.Future)
-            ]
-        return Hang(headline, self.ticks, waiters, cycle, limit)
+    def _check_can_run(self) -> None:
+        self._check_open()
+        if self.is_running():
+            raise RuntimeError("This event loop is already running")
+        if running_loop() is not None:
+            raise RuntimeError("Cannot run the event loop while another loop is running")
 
-    def count_poll(self) -> None:
-        """Note a look at the GPU's state. Raises `Hang` in a loop that only ever looks."""
-        if self._polled_at != self.ticks:
-            self._polled_at, self._polls = self.ticks, 0
-        self._polls += 1
-        if self._polls > self.limits.spins:
-            self._polls = 0
-            advice = "polls in a loop. Simulated time passes only while tasks wait: await a sleep"
-            waiter = Waiter(f"task {self.actor()!r}", advice, caller_site())
-            headline = f"{self.limits.spins:,} polls let no simulated time pass"
-            raise Hang(headline, self.ticks, [waiter], limit="spins")
+    # Callbacks
 
-    def polled_in_vain(self, polls: int, thing: object) -> None:
-        """End the run if `thing`, which nothing on the GPU will complete, is polled too often."""
-        if polls > self.limits.vain_polls:
-            times = f"{self.limits.vain_polls:,} times"
-            headline = f"{thing} was polled {times} while it lacked a list that was not submitted"
-            self.fail(self._hang(headline, "vain_polls"))
+    def time(self) -> float:
+        return self._kernel.time()
+
+    def call_soon(  # type: ignore[override]
+        self, callback: Callable[..., object], *args: Any, context: Context | None = None
+    ) -> asyncio.Handle:
+        if self._closed:
+            raise RuntimeError(_CLOSED)
+        handle = Handle(callback, args, copy_context() if context is None else context)
+        self._ready.append(handle)
+        return handle
+
+    def call_soon_threadsafe(  # type: ignore[override]
+        self, callback: Callable[..., object], *args: Any, context: Context | None = None
+    ) -> asyncio.Handle:
+        if self._kernel.thread not in (None, threading.get_ident()):
+            error = UsageError(f"Another thread called into the simulation. {THREAD_ADVICE}")
+            self._kernel.fail(error)
+            raise UsageError(*error.args)
+        return self.call_soon(callback, *args, context=context)
+
+    def call_later(  # type: ignore[override]
+        self,
+        delay: float,
+        callback: Callable[..., object],
+        *args: Any,
+        context: Context | None = None,
+    ) -> TimerHandle:
+        if self._closed:
+            raise RuntimeError(_CLOSED)
+        if type(delay) is not float:
+            delay = _seconds(delay, "delay")
+        kernel = self._kernel
+        if context is None:
+            context = kernel.no_context if callback is END_SLEEP else copy_context()
+        timer = TimerHandle(callback, args, context, kernel.ticks / 1e9 + delay, _UNKNOWN)
+        if kernel.lateness or kernel.decisions.strategy is not None:
+            timer.actor = kernel.tasks.current()  # which matters only where something is decided
+        if delay > 0.0 and delay < _FOR_EVER:
+            # Any wait at all takes a tick, or a loop that sleeps "the rest" would never get there.
+            ticks = kernel.ticks + (floor(delay * 1e9 + 0.5) or 1)
+            if kernel.lateness:
+                ticks += kernel.how_late(timer.actor)
+            kernel.set_timer(timer, 2 * ticks)
+        elif delay <= 0:
+            kernel.set_overdue(timer, delay)
+        elif isnan(delay):
+            raise InputError("A delay or deadline is NaN. Give a number of seconds.")
+        return timer
+
+    def call_at(  # type: ignore[override]
+        self,
+        when: float,
+        callback: Callable[..., object],
+        *args: Any,
+        context: Context | None = None,
+    ) -> TimerHandle:
+        when = _seconds(when, "when")
+        delay = when - self._kernel.ticks / TICKS_PER_SECOND
+        if 0 < delay < 0.5e-9:
+            delay = 0.0
+        timer = self.call_later(delay, self._arrive, when, callback, args, context=context)
+        timer.deadline = when  # type: ignore[misc]
+        return timer
+
+    def _arrive(self, when: float, callback: Callable[..., object], args: tuple[Any, ...]) -> None:
+        self._kernel.arrive_at(when)  # or code that checks the time and sets it again would spin
+        callback(*args)
 
     # Tasks
 
     def create_task(  # type: ignore[override]
-        self, coro: Coroutine[Any, Any, T], *, name: str | None = None, **options: Any
-    ) -> asyncio.Task[T]:
-        if self._closed:
-            raise RuntimeError("Event loop is closed")
-        if self._task_factory is None:
-            return self._new_task(coro, name=name, **options)
-        if self._task_factory is self._eager_factory:
-            return self._new_task(coro, name=name, **{**options, "eager_start": True})
-        options = {key: value for key, value in options.items() if value is not None}
-        task: asyncio.Task[T] = self._task_factory(self, coro, **options)
-        task.set_name(self.tasks.name_for(coro) if name is None else name)
-        self.tasks.add_host(task)
-        return task
-
-    def _new_task(
-        self, coro: Coroutine[Any, Any, T], *, name: str | None = None, **options: Any
-    ) -> asyncio.Task[T]:
-        options.pop("loop", None)
-        name = self.tasks.name_for(coro) if name is None else name
-        task = OrderedTask(coro, self, name=name, **options)
-        self.tasks.add_host(task)
-        return task
-
-    def start_device_task(
         self,
-        coro: Coroutine[Any, Any, None],
-        name: str,
-        on_cancel: Callable[[asyncio.Task[None]], None],
-    ) -> asyncio.Task[None]:
-        """Start a task that belongs to the simulation: an error in it ends the run at once.
-
-        A task that is cancelled before its first step runs no `finally`, hence `on_cancel`.
-        """
-        task = OrderedTask(coro, self, name=name, context=self._own_context.copy())
-        self.tasks.device[task] = on_cancel
-        task.add_done_callback(self._device_task_done, context=self._own_context)
-        return task
-
-    def _device_task_done(self, task: asyncio.Task[None]) -> None:
-        on_cancel = self.tasks.device.pop(task)
-        if task.cancelled():
-            on_cancel(task)
-        elif isinstance(error := task.exception(), Exception):
-            self.fail(error)
+        coro: Coroutine[Any, Any, T],
+        *,
+        name: str | None = None,
+        context: Context | None = None,
+        **options: Any,
+    ) -> asyncio.Task[T]:
+        self._check_open()
+        given = {**options, "context": context}
+        options = {key: value for key, value in given.items() if value is not None}
+        tasks, factory = self._kernel.tasks, self._task_factory
+        if factory is None:
+            return tasks.create(coro, name=name, **options)
+        if factory is self._eager_factory:
+            return tasks.create(coro, name=name, **{"eager_start": True, **options})
+        return tasks.adopt(factory(self, coro, **options), coro, name)
 
     def set_task_factory(self, factory: Any) -> None:
+        if factory is not None and not callable(factory):
+            raise TypeError("task factory must be a callable or None")
         if sys.version_info >= (3, 12) and factory is asyncio.eager_task_factory:
             # The same, but of our own tasks. anyio takes the constructor out of it and calls that.
-            factory = self._eager_factory = asyncio.create_eager_task_factory(self._new_task)
+            factory = asyncio.create_eager_task_factory(self._kernel.tasks.create)
+            self._eager_factory = factory
         self._task_factory = factory
 
     def get_task_factory(self) -> Any:
         return self._task_factory
 
-    def call_soon_threadsafe(  # type: ignore[override]
-        self, callback: Callable[..., object], *args: Any, context: Context | None = None
-    ) -> Handle:
-        if self._thread not in (None, threading.get_ident()):
-            error = UsageError(f"Another thread called into the simulation. {THREAD_ADVICE}")
-            self.fail(error)
-            raise UsageError(*error.args)
-        return self.call_soon(callback, *args, context=context)
+    # Executors
 
-    # Async generators
+    def run_in_executor(  # type: ignore[override]
+        self, executor: object, func: Callable[..., Any], *args: Any
+    ) -> asyncio.Future[Any]:
+        """Run `func` on this thread, in no simulated time, whatever the executor."""
+        future = self.create_future()
 
-    def _generator_started(self, generator: AsyncGenerator[Any, Any]) -> None:
-        if self._generators is None:
-            self._generators = weakref.WeakKeyDictionary()
-        self._generators[generator] = None
+        def job() -> None:
+            if future.cancelled():
+                return
+            try:
+                future.set_result(func(*args))
+            except Exception as error:
+                future.set_exception(error)
+                self._kernel.tasks.failures.watch(future, "job of run_in_executor")
 
-    def _generator_dropped(self, generator: AsyncGenerator[Any, Any]) -> None:
-        if not self._closed:
-            self.call_soon(self.create_task, generator.aclose())
+        self.call_soon(job)
+        return future
 
-    async def shutdown_asyncgens(self) -> None:
-        generators, self._generators = list(self._generators or ()), None
-        for generator in generators:
-            if not generator.ag_running:  # type: ignore[attr-defined]
-                await generator.aclose()
+    def set_default_executor(self, executor: object) -> None:
+        """Do nothing: jobs run inline."""
+
+    async def shutdown_default_executor(self, timeout: float | None = None) -> None:
+        """Do nothing: jobs run inline."""
 
     # Errors
 
-    def _callback_failed(self, handle: Handle, error: BaseException) -> None:
-        if self._exception_handler is None:
-            error.add_note(f"Raised in a callback at {format_ticks(self.ticks)}.")
-            self.fail(error)
-        else:
-            context = {"message": "Exception in callback", "exception": error, "handle": handle}
-            self.call_exception_handler(context)
-
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         future, error = context.get("future"), context.get("exception")
+        if not self._closed and self._kernel.tasks.failures.claim(future, error):
+            return
         if self._exception_handler is not None:
-            self._exception_handler(self, context)
-        elif isinstance(future, asyncio.Task) and error is not None and self.is_running():
-            self.fail(error)  # of a task that was made behind the loop's back, by asyncio.Task()
+            try:
+                self._exception_handler(self, context)
+            except Exception as failure:
+                self._fail_or_log(failure, "Unhandled error in exception handler")
+        elif isinstance(future, asyncio.Task) and error is not None:
+            # It was made behind the loop's back, by asyncio.Task().
+            self._fail_or_log(error, context["message"])
         else:
             self.default_exception_handler(context)
 
+    def _fail_or_log(self, error: BaseException, message: str) -> None:
+        if self.is_running():
+            self._kernel.fail(error)
+        else:
+            self.default_exception_handler({"message": message, "exception": error})
+
     def default_exception_handler(self, context: dict[str, Any]) -> None:
-        logging.getLogger("asyncio").error(context["message"], exc_info=context.get("exception"))
+        message = context.get("message") or "Unhandled exception in event loop"
+        _LOG.error(message, exc_info=context.get("exception"))
 
     def set_exception_handler(self, handler: Any) -> None:
+        if handler is not None and not callable(handler):
+            raise TypeError(f"A callable object or None is expected, got {handler!r}")
         self._exception_handler = handler
 
     def get_exception_handler(self) -> Any:
@@ -330,6 +292,13 @@ class SimLoop(Scheduler, Sealed):  # type: ignore[misc]
         self.get_debug = bool(enabled).__bool__  # type: ignore[method-assign]
 
 
+def _seconds(value: Any, name: str) -> float:
+    """Return any number that asyncio takes as a time, such as numpy's, as a plain float."""
+    if value is None:
+        raise TypeError(f"{name} must not be None")
+    return float(0.0 + value)
+
+
 def checked_seed(seed: Any) -> int:
     """Return `seed` as an int, or say why it is not one."""
     if not is_whole(seed):
@@ -337,14 +306,24 @@ def checked_seed(seed: Any) -> int:
     return operator.index(seed)
 
 
-def current_loop(what: str) -> SimLoop:
+def kernel_of(loop: SimLoop) -> Kernel:
+    """Return the inside of `loop`."""
+    return loop._kernel
+
+
+def running_kernel() -> Kernel | None:
+    """Return the simulation that the caller is inside, if any."""
+    loop = running_loop()
+    return kernel_of(loop) if isinstance(loop, SimLoop) else None
+
+
+def current_kernel(what: str) -> Kernel:
     """Return the simulation that is running, or say that `what` needs one."""
-    loop = asyncio._get_running_loop()
-    if isinstance(loop, SimLoop):
-        return loop
+    if (kernel := running_kernel()) is not None:
+        return kernel
     raise UsageError(
         f"{what} needs a running simulation, and "
-        f"{'there is none' if loop is None else 'this event loop is on the real clock'}. "
+        f"{'there is none' if running_loop() is None else 'this event loop is on the real clock'}. "
         "Do it inside an `async def` that is started by gpasim.run(scenario), by `gpasim run`, "
         "or as a test marked @pytest.mark.gpasim."
     )
@@ -352,4 +331,4 @@ def current_loop(what: str) -> SimLoop:
 
 def now() -> float:
     """Return the simulated time in seconds. It starts at 0."""
-    return current_loop("now()").ticks / TICKS_PER_SECOND
+    return current_kernel("now()").ticks / TICKS_PER_SECOND

@@ -3,17 +3,47 @@
 from __future__ import annotations
 
 import asyncio
-import sys
 from bisect import bisect
 from collections.abc import Coroutine
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from gpasim.kernel.recancel import DELIVERY
-
-if TYPE_CHECKING:
-    from gpasim.kernel.loop import SimLoop
+from gpasim.compat.anyio_ import caller_is_cancel_scope
+from gpasim.compat.asyncio_ import gather_future_of_caller
+from gpasim.kernel.failures import Failures
+from gpasim.kernel.scheduler import Scheduler
+from gpasim.kernel.subjects import Actor
 
 T = TypeVar("T")
+
+
+class TaskOrder:
+    """Numbers tasks, and sorts the wake-ups of those that one cancel scope cancels."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.ready = scheduler.ready
+        self._scheduler = scheduler
+        self._made = 0
+        self._turn: object = None
+        self._last: object = None
+        self._numbers: list[int] = []
+        """For an unbroken run of wake-ups at the end of what is ready, the tasks' numbers."""
+
+    def next_number(self) -> int:
+        self._made += 1
+        return self._made
+
+    def sort_in(self, number: int, start: int) -> None:
+        """Move the callbacks from `start` on, which wake the task `number`, to their place."""
+        ready, numbers, turn = self.ready, self._numbers, self._scheduler.turn()
+        added = [ready.pop() for _ in range(len(ready) - start)]
+        if self._turn != turn or not ready or ready[-1] is not self._last:
+            self._turn = turn
+            numbers.clear()
+        place = bisect(numbers, number)
+        for handle in added:
+            ready.insert(start - len(numbers) + place, handle)
+        numbers[place:place] = [number] * len(added)
+        self._last = ready[-1] if ready else None
 
 
 class OrderedTask(asyncio.Task[T]):
@@ -23,54 +53,42 @@ class OrderedTask(asyncio.Task[T]):
     `asyncio.wait` and `asyncio.all_tasks`.
     """
 
-    __slots__ = ("_number",)
-    _loop: SimLoop
+    __slots__ = ("_failures", "_number", "_order", "actor")
 
-    def __init__(self, coro: Coroutine[Any, Any, T], loop: SimLoop, **options: Any) -> None:
-        loop.tasks.made += 1
-        self._number = loop.tasks.made
-        super().__init__(coro, loop=loop, **options)
+    def __init__(
+        self,
+        coro: Coroutine[Any, Any, T],
+        actor: Actor,
+        order: TaskOrder,
+        failures: Failures,
+        **options: Any,
+    ) -> None:
+        self.actor = actor
+        self._order = order
+        self._failures = failures
+        self._number = order.next_number()
+        super().__init__(coro, name=actor.name, **options)
 
     def __hash__(self) -> int:
         return self._number
 
+    def set_name(self, value: object) -> None:
+        super().set_name(value)
+        self.actor.name = self.get_name()
+
     def cancel(self, msg: Any | None = None) -> bool:
         # anyio walks a set of cancel scopes, whose hashes are not ours to choose. So the tasks
         # that one such walk cancels are woken oldest first, whatever order it found them in.
-        if sys._getframe(1).f_code.co_name != DELIVERY:
+        if not caller_is_cancel_scope():
             return super().cancel(msg)
-        start = len(self._loop._ready)
+        start = len(self._order.ready)
         cancelled = super().cancel(msg)
-        self._loop.tasks.wake_ups.sort_in(self._number, self._loop, start)
+        self._order.sort_in(self._number, start)
         return cancelled
 
     def exception(self) -> BaseException | None:
         error = super().exception()
-        if error is not None:
-            # gather passes it on to a future of its own, which may in turn never be awaited.
-            caller = sys._getframe(1)
-            if caller.f_code.co_qualname == "gather.<locals>._done_callback":
-                self._loop.tasks.watch(caller.f_locals["outer"], f"task {self.get_name()!r}")
+        # gather passes it on to a future of its own, which may in turn never be awaited.
+        if error is not None and (outer := gather_future_of_caller()) is not None:
+            self._failures.watch(outer, str(self.actor))
         return error
-
-
-class WakeUps:
-    """An unbroken run of wake-ups at the end of what is ready, in the order of their tasks."""
-
-    def __init__(self) -> None:
-        self._turn: object = None
-        self._last: object = None
-        self._numbers: list[int] = []
-
-    def sort_in(self, number: int, loop: SimLoop, start: int) -> None:
-        """Move the callbacks from `start` on, which wake the task `number`, to their place."""
-        ready, numbers = loop._ready, self._numbers
-        added = [ready.pop() for _ in range(len(ready) - start)]
-        if self._turn != loop.turn() or not ready or ready[-1] is not self._last:
-            self._turn = loop.turn()
-            numbers.clear()
-        place = bisect(numbers, number)
-        for handle in added:
-            ready.insert(start - len(numbers) + place, handle)
-        numbers[place:place] = [number] * len(added)
-        self._last = ready[-1] if ready else None

@@ -1,13 +1,12 @@
-"""Keeps the real world out: what cannot be simulated is refused or run inline, never raced."""
+"""Keeps the real world out: what cannot be simulated is refused, never raced."""
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from gpasim.errors import UsageError
-from gpasim.kernel.tasks import Tasks
 
 if TYPE_CHECKING:  # a type checker cannot see the methods that are set below, so lend it some
     _Loop = asyncio.BaseEventLoop
@@ -45,32 +44,6 @@ def _refusal(thing: str, method: str) -> Callable[..., NoReturn]:
 
 class Sealed(_Loop):
     """The input and output methods of a loop that has no outside."""
-
-    tasks: Tasks
-
-    def run_in_executor(  # type: ignore[override]
-        self, executor: object, func: Callable[..., Any], *args: Any
-    ) -> asyncio.Future[Any]:
-        """Run `func` on this thread, in no simulated time, whatever the executor."""
-        future = self.create_future()
-
-        def job() -> None:
-            if future.cancelled():
-                return
-            try:
-                future.set_result(func(*args))
-            except Exception as error:
-                future.set_exception(error)
-                self.tasks.watch(future, "job of run_in_executor")
-
-        self.call_soon(job)
-        return future
-
-    def set_default_executor(self, executor: object) -> None:
-        """Do nothing: jobs run inline."""
-
-    async def shutdown_default_executor(self, timeout: float | None = None) -> None:
-        """Do nothing: jobs run inline."""
 
     def remove_reader(self, fd: object) -> bool:
         return False

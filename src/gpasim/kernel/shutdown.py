@@ -4,32 +4,35 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from collections.abc import AsyncGenerator
 from typing import Any, Final
 
-from gpasim.kernel.hang import Hang
-from gpasim.kernel.loop import SimLoop
+from gpasim.compat.asyncio_ import silence_destruction
+from gpasim.kernel.hangs.report import Hang
+from gpasim.kernel.kernel import Kernel
 
 _ROUNDS: Final = 5
 
 
-def end_tasks(loop: SimLoop) -> BaseException | None:
+def end_tasks(kernel: Kernel) -> BaseException | None:
     """Cancel every task, let each clean up, and return the first error that this brought out.
 
     Host tasks go first, oldest first, so that their clean-up can still wait for the GPU.
     """
     first: BaseException | None = None
-    loop._lift_time_limit()
-    for registry in (loop.tasks.host, loop.tasks.device):
+    kernel.audit.lift_time_limit()
+    for registry in (kernel.tasks.host, kernel.tasks.device):
         for _ in range(_ROUNDS):  # clean-up can start tasks, or wait again
             tasks = [task for task in registry if not task.done()]
             if not tasks:
                 break
             for task in tasks:
                 task.cancel()
-            first = _finish(loop, _all_done(loop, tasks), first)
-    if loop._generators:
-        first = _finish(loop, loop.shutdown_asyncgens(), first)
-    for task in [*loop.tasks.host, *loop.tasks.device]:
+            first = _finish(kernel, _all_done(kernel, tasks), first)
+    if generators := kernel.take_generators():
+        first = _finish(kernel, shutdown_asyncgens(generators), first)
+    first = first or kernel.with_background(None)
+    for task in [*kernel.tasks.host, *kernel.tasks.device]:
         if not task.done():
             _abandon(task)
         elif not task.cancelled():
@@ -37,9 +40,16 @@ def end_tasks(loop: SimLoop) -> BaseException | None:
     return first
 
 
-def _all_done(loop: SimLoop, tasks: list[asyncio.Task[Any]]) -> asyncio.Future[None]:
+async def shutdown_asyncgens(generators: list[AsyncGenerator[Any, Any]]) -> None:
+    """Close those of `generators` that are not running."""
+    for generator in generators:
+        if not generator.ag_running:  # type: ignore[attr-defined]
+            await generator.aclose()
+
+
+def _all_done(kernel: Kernel, tasks: list[asyncio.Task[Any]]) -> asyncio.Future[None]:
     # Unlike gather, this leaves the tasks' exceptions unfetched, so they still fail the run.
-    done = loop.create_future()
+    done = kernel.create_future()
     left = len(tasks)
 
     def count(_: object) -> None:
@@ -53,10 +63,10 @@ def _all_done(loop: SimLoop, tasks: list[asyncio.Task[Any]]) -> asyncio.Future[N
     return done
 
 
-def _finish(loop: SimLoop, step: Any, first: BaseException | None) -> BaseException | None:
-    earlier = loop.interrupt
+def _finish(kernel: Kernel, step: Any, first: BaseException | None) -> BaseException | None:
+    earlier = kernel.interrupt
     try:
-        loop.run_until_complete(step)
+        kernel.run_until_complete(step)
     except (KeyboardInterrupt, SystemExit) as interrupt:
         if interrupt is not earlier:  # a task group hands the first one on to its parent
             raise
@@ -69,7 +79,7 @@ def _finish(loop: SimLoop, step: Any, first: BaseException | None) -> BaseExcept
 
 
 def _abandon(task: asyncio.Task[Any]) -> None:
-    task._log_destroy_pending = False  # type: ignore[attr-defined]
+    silence_destruction(task)
     coroutine: Any = task.get_coro()
     with contextlib.suppress(Exception):  # it was reported as a hang already
         coroutine.close()

@@ -4,23 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import gc
 import linecache
 import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from types import (
-    AsyncGeneratorType,
-    CodeType,
-    CoroutineType,
-    FrameType,
-    GeneratorType,
-    TracebackType,
-)
-from typing import Any, NamedTuple, TypeAlias
+from types import FrameType, TracebackType
+from typing import Any, NamedTuple
 
 import anyio
+
+from gpasim.compat.frames import await_chain
 
 _LIBRARIES = (
     f"{Path(__file__).parents[1]}{os.sep}",
@@ -28,11 +21,6 @@ _LIBRARIES = (
     f"{Path(anyio.__file__).parent}{os.sep}",
     contextlib.__file__,
 )
-_LINKS: dict[type, tuple[str, str]] = {
-    CoroutineType: ("cr_frame", "cr_await"),
-    GeneratorType: ("gi_frame", "gi_yieldfrom"),
-    AsyncGeneratorType: ("ag_frame", "ag_await"),
-}
 
 
 class _IsLibrary(dict[str, bool]):
@@ -42,10 +30,6 @@ class _IsLibrary(dict[str, bool]):
 
 
 _IS_LIBRARY = _IsLibrary()
-
-
-Place: TypeAlias = tuple[CodeType, int]
-"""Some code, and the offset of an instruction in it. It is quicker to take than a `Site`."""
 
 
 class Site(NamedTuple):
@@ -96,37 +80,16 @@ def users_frame(frame: FrameType) -> FrameType:
     return frame
 
 
-def site_at(place: Place) -> Site:
-    """Return the line of an instruction."""
-    code, offset = place
-    line = next((line for _, end, line in code.co_lines() if offset < end), None)
-    return Site(code.co_filename, line or code.co_firstlineno)
-
-
 def caller_traceback() -> TracebackType:
     """Return a traceback that points at `caller_site`, for an error that is raised later."""
     frame = users_frame(sys._getframe(1))
     return TracebackType(None, frame, frame.f_lasti, frame.f_lineno)
 
 
-def await_chain(task: asyncio.Task[Any]) -> Iterator[tuple[object, FrameType]]:
-    """Yield each coroutine in which `task` is suspended, with its frame, outermost first."""
-    link: object = task.get_coro()
-    while link is not None:
-        names = _LINKS.get(type(link))
-        if names is not None:
-            if (frame := getattr(link, names[0])) is None:
-                return
-            yield link, frame
-            link = getattr(link, names[1])
-        else:  # the wrappers made by __await__ and __anext__ show what they wrap only this way
-            link = next((part for part in gc.get_referents(link) if type(part) in _LINKS), None)
-
-
 def traceback_of(task: asyncio.Task[Any]) -> TracebackType | None:
     """Return a traceback through the user's lines at which `task` is suspended."""
     traceback = None
-    for _, frame in reversed(list(await_chain(task))):
+    for _, frame in reversed(list(await_chain(task.get_coro()))):
         if is_users(frame):
             traceback = TracebackType(traceback, frame, frame.f_lasti, frame.f_lineno)
     return traceback

@@ -1,85 +1,140 @@
-"""The tasks of one loop: their names, their order, and the failures that nobody has seen."""
+"""The tasks of one simulation, and the actor that each of them is."""
 
 from __future__ import annotations
 
 import asyncio
-import sys
-from collections.abc import Callable
-from typing import Any
+import enum
+import weakref
+from collections.abc import Callable, Coroutine
+from typing import Any, Final, TypeVar
 
-from gpasim.kernel.ordered_task import WakeUps
-from gpasim.kernel.units import format_ticks
+from gpasim.compat.asyncio_ import Task, has_failed, has_unretrieved_error, running_task
+from gpasim.kernel.failures import Failures
+from gpasim.kernel.ordered_task import OrderedTask, TaskOrder
+from gpasim.kernel.scheduler import Scheduler
+from gpasim.kernel.subjects import Actor, State, Subject
 
-Task = asyncio.Task[Any]
+T = TypeVar("T")
 
-# For hot paths. Python looks up the methods of a future anew on every call.
-is_done, set_result = asyncio.Future.done, asyncio.Future.set_result
+CALLBACK: Final = Actor("callback", "a callback")
+"""Who acts while no task does."""
 
-running_task: Callable[[asyncio.AbstractEventLoop], Task | None] = asyncio.current_task
-if sys.version_info < (3, 12):  # in which that is not a builtin yet, and takes four times as long
-    running_task = asyncio.tasks._current_tasks.get  # type: ignore[attr-defined]
+
+class TaskState(State):
+    """Where a host task is in its life."""
+
+    RUNNING = enum.auto()
+    DONE = enum.auto()
+    CANCELLED = enum.auto()
+    FAILED = enum.auto()
 
 
 class Tasks:
     """Keeps every task alive until it ends, in the order of creation."""
 
-    def __init__(self, clock: Callable[[], int]) -> None:
-        self.host: dict[Task, None] = {}
-        self.device: dict[Task, Callable[[Task], None]] = {}
-        """The simulation's own tasks, each with what to do if it is cancelled."""
-        self.observer: Callable[[Task], None] | None = None
-        """Is called with each host task when it is made, and again when it is done."""
-        self.made = 0
-        self.wake_ups = WakeUps()
-        self._clock = clock
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        scheduler: Scheduler,
+        announce: Callable[[Subject, TaskState], None],
+    ) -> None:
+        self.host: dict[Task, Actor] = {}
+        self.device: dict[Task, None] = {}
+        """The simulation's own tasks."""
+        self.failures = Failures(lambda: scheduler.ticks)
+        self._loop = loop
+        self._announce = announce
+        self._order = TaskOrder(scheduler)
         self._names: dict[str, int] = {}
-        self._failed: dict[asyncio.Future[Any], tuple[str, int]] = {}
-        self._sweep_at = 64
+        self._children: dict[tuple[int, str], int] = {}
+        self._foreign: weakref.WeakKeyDictionary[Task, Actor] | None = None
+        """The actors of tasks that a factory of the user's made, or `asyncio.Task` itself."""
 
-    def name_for(self, coroutine: object) -> str:
-        """Return a name that, unlike asyncio's "Task-7", is the same in every run."""
-        base = getattr(coroutine, "__name__", "task")
-        self._names[base] = count = self._names.get(base, 0) + 1
-        return base if count == 1 else f"{base}#{count}"
+    def current(self) -> Actor:
+        """Return who is acting now."""
+        task = running_task(self._loop)
+        if type(task) is OrderedTask:
+            return task.actor
+        return CALLBACK if task is None else self._actor_of_foreign(task)
 
-    def add_host(self, task: Task) -> None:
-        self.host[task] = None
-        task.add_done_callback(self._host_done)
-        if self.observer is not None:
-            self.observer(task)
-
-    def _host_done(self, task: Task) -> None:
-        del self.host[task]
-        if _unseen(task):
-            self.watch(task, f"task {task.get_name()!r}")
-        if self.observer is not None:
-            self.observer(task)
-
-    def watch(self, future: asyncio.Future[Any], name: str) -> None:
-        """Note that `future` gets the exception of `name`, so that somebody must fetch it."""
-        if len(self._failed) >= self._sweep_at:
-            self._failed = {old: since for old, since in self._failed.items() if _unseen(old)}
-            self._sweep_at = 64 + 2 * len(self._failed)
-        self._failed.setdefault(future, (name, self._clock()))
+    def current_on_host(self) -> Actor | None:
+        """Return who is acting now, if that is one of the scenario's tasks."""
+        task = running_task(self._loop)
+        return None if task is None else self.host.get(task)
 
     def alive(self) -> list[Task]:
         """Return the host tasks that have not ended, oldest first."""
         return [task for task in self.host if not task.done()]
 
+    def refresh_names(self) -> None:
+        """Catch up with the names of foreign tasks, which do not tell when they get a new one."""
+        for task, actor in self._foreign.items() if self._foreign else ():
+            actor.name = task.get_name()
+
+    def create(
+        self, coro: Coroutine[Any, Any, T], *, name: object = None, **options: Any
+    ) -> asyncio.Task[T]:
+        """Start a host task."""
+        actor = self._new_actor(coro, name)
+        options["loop"] = self._loop
+        return self._add(OrderedTask(coro, actor, self._order, self.failures, **options), actor)
+
+    def adopt(self, task: asyncio.Task[T], coro: object, name: object) -> asyncio.Task[T]:
+        """Name and keep a task that the user's factory has made."""
+        actor = self._new_actor(coro, name)
+        task.set_name(actor.name)
+        return self._add(task, self._actor_of_foreign(task, actor))
+
+    def create_on_device(
+        self, coro: Coroutine[Any, Any, None], actor: Actor, **options: Any
+    ) -> asyncio.Task[None]:
+        """Start a task of the simulation's own. The caller takes it out of `device` at its end."""
+        task = OrderedTask(coro, actor, self._order, self.failures, loop=self._loop, **options)
+        self.device[task] = None
+        return task
+
     def take_failures(self) -> list[tuple[BaseException, str]]:
-        """Return each exception of a task or a job that nobody fetched, with where it was."""
+        """Return each exception of a task or a job that nobody retrieved, with where it was."""
         for task in self.host:
-            if _unseen(task):  # it ended in the loop's last turn
-                self.watch(task, f"task {task.get_name()!r}")
-        failed, self._failed = self._failed, {}
-        return [
-            (error, f"background {name} at {format_ticks(ticks)}")
-            for future, (name, ticks) in failed.items()
-            if _unseen(future) and (error := future.exception()) is not None
-            if not isinstance(error, KeyboardInterrupt | SystemExit)  # the loop has raised these
-        ]
+            self._watch_if_failed(task)  # it may have ended in the loop's last turn
+        return self.failures.take()
 
+    def _new_actor(self, coro: object, name: object) -> Actor:
+        function = getattr(coro, "__name__", "task")
+        if name is None:  # unlike asyncio's "Task-7", this is the same in every run
+            self._names[function] = count = self._names.get(function, 0) + 1
+            name = function if count == 1 else f"{function}#{count}"
+        if not self._loop.is_running():
+            return Actor("task", str(name), origin="main")
+        # Counted by parent and function, so that no other task's schedule can change the count.
+        lineage = self.current().identity, function
+        self._children[lineage] = count = self._children.get(lineage, 0) + 1
+        return Actor("task", str(name), origin=f"{lineage} {count}")
 
-def _unseen(future: asyncio.Future[Any]) -> bool:
-    # The flag behind asyncio's own "Task exception was never retrieved".
-    return future._log_traceback
+    def _actor_of_foreign(self, task: Task, fresh: Actor | None = None) -> Actor:
+        if self._foreign is None:
+            self._foreign = weakref.WeakKeyDictionary()
+        if task not in self._foreign:
+            self._foreign[task] = fresh or self._new_actor(task.get_coro(), task.get_name())
+        actor = self._foreign[task]
+        actor.name = task.get_name()
+        return actor
+
+    def _add(self, task: asyncio.Task[T], actor: Actor) -> asyncio.Task[T]:
+        self.host[task] = actor
+        task.add_done_callback(self._ended)
+        self._announce(actor, TaskState.RUNNING)
+        return task
+
+    def _ended(self, task: Task) -> None:
+        actor = self.host.pop(task)
+        actor.name = task.get_name()
+        self._watch_if_failed(task)
+        if task.cancelled():
+            self._announce(actor, TaskState.CANCELLED)
+        else:
+            self._announce(actor, TaskState.FAILED if has_failed(task) else TaskState.DONE)
+
+    def _watch_if_failed(self, task: Task) -> None:
+        if has_unretrieved_error(task):
+            self.failures.watch(task, f"task {task.get_name()!r}")

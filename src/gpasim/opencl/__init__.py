@@ -5,14 +5,12 @@ They run on the same `Gpu` and clock as everything else. `gpasim.opencl.flat` ha
 
 from gpasim.gpu.capture.tokens import ThreadTraceResult, Token
 from gpasim.opencl.buffers import Buffer
-from gpasim.opencl.context import Context
-from gpasim.opencl.events import CommandType, Event, EventState, UserEvent
+from gpasim.opencl.context import CommandQueue, Context, Event, UserEvent
+from gpasim.opencl.events import CommandType, EventState
 from gpasim.opencl.kernels import Kernel
 from gpasim.opencl.parameters import Parameters
-from gpasim.opencl.queues import CommandQueue
 from gpasim.opencl.status import ClError, ClStatus
-from gpasim.opencl.trace import ThreadTrace
-from gpasim.opencl.trace_device import DeviceTrace
+from gpasim.opencl.trace import DeviceTrace, ThreadTrace
 from gpasim.opencl.trace_states import TraceState
 
 __all__ = [

@@ -9,23 +9,22 @@ its reason on the timeline.
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable, Sequence
 from typing import Final, TypeVar
 
 from gpasim._pointers import Out as Out
 from gpasim.errors import InputError
 from gpasim.gpu.device import Gpu
-from gpasim.kernel.loop import SimLoop
+from gpasim.kernel.loop import running_kernel
 from gpasim.kernel.source import caller_site
 from gpasim.opencl import queries
 from gpasim.opencl.buffers import Buffer
-from gpasim.opencl.events import CommandType, Event
-from gpasim.opencl.queues import CommandQueue
-from gpasim.opencl.status import ClError, ClStatus, Counted, checked_device
+from gpasim.opencl.context import CommandQueue, Event
+from gpasim.opencl.events import CommandType
+from gpasim.opencl.status import ClError, ClStatus, Counted
 from gpasim.opencl.trace import ThreadTrace, checked_handles, checked_trace
 from gpasim.opencl.trace_states import numbered
-from gpasim.timeline.timeline import Timeline
+from gpasim.world.world import world_of
 
 T = TypeVar("T")
 
@@ -71,7 +70,7 @@ def clCreateThreadTraceAMD(
     """Return a new trace, or None with the reason in `errcode_ret`."""
     made: Out[ThreadTrace] = Out()
     _check_pointer(errcode_ret)
-    status = _call("clCreateThreadTraceAMD", lambda: ThreadTrace(checked_device(device)), made)
+    status = _call("clCreateThreadTraceAMD", lambda: ThreadTrace(device), made)  # type: ignore[arg-type]
     if errcode_ret is not None:
         errcode_ret.value = status
     return made.value
@@ -128,7 +127,7 @@ def clEnqueueBindThreadTraceBufferAMD(
     def bind() -> Event:
         queue, trace = checked_handles(command_queue, thread_trace)
         wait = Counted(event_wait_list, num_events_in_wait_list)
-        return trace._bind(queue, Counted(mem_objects, mem_objects_num), buffer_size, wait)
+        return Event(trace.bind(queue, Counted(mem_objects, mem_objects_num), buffer_size, wait))
 
     return _call("clEnqueueBindThreadTraceBufferAMD", bind, event)
 
@@ -146,7 +145,7 @@ def clEnqueueThreadTraceCommandAMD(
     def enqueue() -> Event:
         queue, trace = checked_handles(command_queue, thread_trace)
         wait = Counted(event_wait_list, num_events_in_wait_list)
-        return trace._enqueue(queue, numbered(command_name), wait)
+        return Event(trace.enqueue(queue, numbered(command_name), wait))
 
     return _call("clEnqueueThreadTraceCommandAMD", enqueue, event)
 
@@ -156,10 +155,8 @@ def _call(name: str, act: Callable[[], T | None], out: Out[T] | None = None) -> 
     try:
         value = act()
     except ClError as error:
-        if isinstance(loop := asyncio._get_running_loop(), SimLoop):
-            timeline = loop.part(Timeline)
-            who = timeline._host() or timeline._run
-            timeline._mark(who, "call", f"{name} gave {error}", caller_site())
+        if (kernel := running_kernel()) is not None:
+            world_of(kernel).mark_task("call", f"{name} gave {error}", caller_site())
         return error.status
     if out is not None and value is not None:
         out.value = value

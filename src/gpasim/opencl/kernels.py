@@ -23,33 +23,35 @@ class Kernel:
     duration: float | None = attrs.field(default=None, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        self._dispatch(1, 1)  # a bad field is refused here, and not at some later launch
+        dispatch_of(self, 1, 1)  # a bad field is refused here, and not at some later launch
 
-    def _dispatch(self, global_size: Size, local_size: Size | None) -> Dispatch:
-        items = _sizes("global_size", global_size, ClStatus.CL_INVALID_GLOBAL_WORK_SIZE)
-        if local_size is None:
-            local_size = (min(items[0], 64), 1, 1)[: len(items)]
-        group = _sizes("local_size", local_size, ClStatus.CL_INVALID_WORK_GROUP_SIZE)
-        if len(group) != len(items):
-            problem = f"global_size has {len(items)} dimensions, and local_size {len(group)}."
-            raise ClError(ClStatus.CL_INVALID_WORK_DIMENSION, problem)
-        groups = threads = 1
-        for extent, width in zip(items, group, strict=True):
-            groups *= -(-extent // width)
-            threads *= width
-        checked_number(
-            "The size of a group", threads, 1, _LARGEST_GROUP, ClStatus.CL_INVALID_WORK_GROUP_SIZE
-        )
-        checked_number(
-            "The number of groups", groups, 1, MAX_SIZE, ClStatus.CL_INVALID_GLOBAL_WORK_SIZE
-        )
-        return Dispatch(
-            name=self.name,
-            groups=groups,
-            group_size=threads,
-            shader=self.shader,
-            duration=self.duration,
-        )
+
+def dispatch_of(kernel: Kernel, global_size: Size, local_size: Size | None) -> Dispatch:
+    """Return the work of one launch."""
+    items = _sizes("global_size", global_size, ClStatus.CL_INVALID_GLOBAL_WORK_SIZE)
+    if local_size is None:
+        local_size = (min(items[0], 64), 1, 1)[: len(items)]
+    group = _sizes("local_size", local_size, ClStatus.CL_INVALID_WORK_GROUP_SIZE)
+    if len(group) != len(items):
+        problem = f"global_size has {len(items)} dimensions, and local_size {len(group)}."
+        raise ClError(ClStatus.CL_INVALID_WORK_DIMENSION, problem)
+    groups = threads = 1
+    for extent, width in zip(items, group, strict=True):
+        groups *= -(-extent // width)
+        threads *= width
+    checked_number(
+        "The size of a group", threads, 1, _LARGEST_GROUP, ClStatus.CL_INVALID_WORK_GROUP_SIZE
+    )
+    checked_number(
+        "The number of groups", groups, 1, MAX_SIZE, ClStatus.CL_INVALID_GLOBAL_WORK_SIZE
+    )
+    return Dispatch(
+        name=kernel.name,
+        groups=groups,
+        group_size=threads,
+        shader=kernel.shader,
+        duration=kernel.duration,
+    )
 
 
 def _sizes(name: str, given: Size, status: ClStatus) -> list[int]:

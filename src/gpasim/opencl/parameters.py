@@ -27,25 +27,6 @@ class Parameters:
     is_wrapped: bool = False
     has_user_data: bool = False
 
-    def _with(self, name: str, value: object) -> Parameters:
-        value = int(value) if isinstance(value, bool) and name == "is_wrapped" else value
-        number = checked_number(name, value, high=_LIMITS.get(name, 2**32 - 1))
-        if name == "is_wrapped":  # the runtime never looks at the value
-            return attrs.evolve(self, is_wrapped=True)
-        has_user_data = self.has_user_data or name == "user_data"
-        return attrs.evolve(self, has_user_data=has_user_data, **{name: number})  # type: ignore[arg-type]
-
-    def _selection(self) -> Selection:
-        return Selection(
-            token_mask=self.token_mask,
-            reg_mask=self.reg_mask,
-            shader_array=self.shader_array_target,
-            compute_unit=self.compute_unit_target,
-            simd_mask=self.simd_mask,
-            instructions=Instructions(self.instruction_mask),
-            user_data=self.user_data if self.has_user_data else None,
-        )
-
 
 SETTABLE: Final = tuple(name for name in attrs.fields_dict(Parameters) if name != "has_user_data")
 """The parameters that can be set, in the order of their numbers."""
@@ -57,3 +38,26 @@ _LIMITS: Final = {
     "capture_mode": 2,
     "instruction_mask": 3,
 }
+
+
+def with_value(parameters: Parameters, name: str, value: object) -> Parameters:
+    """Return `parameters` with one of them set, as the runtime sets it."""
+    value = int(value) if isinstance(value, bool) and name == "is_wrapped" else value
+    number = checked_number(name, value, high=_LIMITS.get(name, 2**32 - 1))
+    if name == "is_wrapped":  # the runtime never looks at the value
+        return attrs.evolve(parameters, is_wrapped=True)
+    has_user_data = parameters.has_user_data or name == "user_data"
+    return attrs.evolve(parameters, has_user_data=has_user_data, **{name: number})  # type: ignore[arg-type]
+
+
+def selection_of(parameters: Parameters) -> Selection:
+    """Return which tokens `parameters` ask for."""
+    return Selection(
+        token_mask=parameters.token_mask,
+        reg_mask=parameters.reg_mask,
+        shader_array=parameters.shader_array_target,
+        compute_unit=parameters.compute_unit_target,
+        simd_mask=parameters.simd_mask,
+        instructions=Instructions(parameters.instruction_mask),
+        user_data=parameters.user_data if parameters.has_user_data else None,
+    )

@@ -6,8 +6,10 @@ import enum
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from gpasim._faces import impl_of
 from gpasim.errors import GpasimError, InputError
-from gpasim.gpu.device import DeviceLost, Gpu
+from gpasim.gpu.device import Gpu
+from gpasim.gpu.execution.device import Device, DeviceLost
 from gpasim.gpu.model.fields import whole
 
 
@@ -48,27 +50,27 @@ class ClDeviceLost(ClError, DeviceLost):  # type: ignore[misc]  # the status is 
         super().__init__(ClStatus.CL_OUT_OF_RESOURCES, loss.message)
 
 
-def loss_of(gpu: Gpu, victim: object) -> ClError | None:
+def loss_of(device: Device, victim: object) -> ClError | None:
     """Return the error for those who wait for `victim`, if the device is lost."""
-    loss = gpu._loss(victim)
+    loss = device.loss(victim)
     return None if loss is None else ClDeviceLost(loss)
 
 
-def check_usable(gpu: Gpu, user: object) -> None:
+def check_usable(device: Device, user: object) -> None:
     """Refuse a device that is lost, or that belongs to another simulation."""
     try:
-        gpu._check_usable(user)
+        device.check_usable(user)
     except DeviceLost as loss:
         raise ClDeviceLost(loss) from None
 
 
-def checked_device(gpu: object) -> Gpu:
-    """Return the `Gpu` that stands for an OpenCL device."""
+def checked_device(gpu: object) -> Device:
+    """Return what is behind the `Gpu` that stands for an OpenCL device."""
     if not isinstance(gpu, Gpu):
         problem = f'A device is a Gpu, such as Gpu("RX 6800 XT"), not {gpu!r}.'
         raise ClError(ClStatus.CL_INVALID_DEVICE, problem)
-    check_usable(gpu, gpu)
-    return gpu
+    check_usable(impl_of(gpu), gpu)
+    return impl_of(gpu)
 
 
 def checked_number(

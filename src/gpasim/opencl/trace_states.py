@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Final, NamedTuple
 
-from gpasim.timeline.entries import State
+from gpasim.kernel.subjects import State
 
 
 class TraceState(State):

@@ -11,11 +11,12 @@ from typing import Any
 import pytest
 
 from gpasim.compat import pytest_
+from gpasim.compat.asyncio_ import as_running
 from gpasim.counters.cards import find_card
 from gpasim.errors import InputError, UsageError
 from gpasim.gpu.device import Gpu
 from gpasim.pytest_plugin.item import SimulatedTest, is_async_fixture, refuse, too_wide
-from gpasim.pytest_plugin.trial import Trial, as_exception, current
+from gpasim.pytest_plugin.trial import Trial, as_exception
 
 __tracebackhide__ = True
 
@@ -50,7 +51,7 @@ def setting_up(
             pytest_.drop_finalizers(definition)  # it stays usable for tests on the real clock
             refuse(too_wide(name, request.scope))
         advice = f"To use the test's simulation, the fixture {name!r} needs function scope."
-        with current(None), _advising(UsageError, "needs a running simulation", advice):
+        with as_running(None), _advising(UsageError, "needs a running simulation", advice):
             yield
     elif is_async_fixture(definition) or _belongs_inside(definition, trial):
         trial.fixtures.add(name)
@@ -66,7 +67,7 @@ def setting_up(
         ):
             yield
     else:
-        with current(None):
+        with as_running(None):
             yield
 
 

@@ -19,7 +19,7 @@ from gpasim.pytest_plugin.trial import Trial
 from gpasim.runner.simulation import Simulation
 
 if TYPE_CHECKING:
-    from gpasim.pytest_plugin.stressing import Finding
+    from gpasim.pytest_plugin.finding import Finding
     from gpasim.runner.replay import Replay
 
 __tracebackhide__ = True

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Final
 import pytest
 
 from gpasim._output import printable
+from gpasim._words import counted
 from gpasim.kernel.units import format_ticks
-from gpasim.kernel.waits import counted
 from gpasim.pytest_plugin.item import SimulatedTest
 from gpasim.pytest_plugin.memory import digest_of_id
 from gpasim.pytest_plugin.settings import pages_folder
 from gpasim.pytest_plugin.trial import Trial
 
 if TYPE_CHECKING:
-    from gpasim.pytest_plugin.stressing import Finding
+    from gpasim.pytest_plugin.finding import Finding
 
 _MOST_OTHER_CAUSES: Final = 5
 

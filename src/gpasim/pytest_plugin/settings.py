@@ -8,15 +8,15 @@ from typing import Any, Final
 import attrs
 import pytest
 
+from gpasim.checks.hazards import allowed_hazards
 from gpasim.counters.cards import Card, find_card
 from gpasim.errors import InputError, did_you_mean
 from gpasim.explore.campaign import checked_count
 from gpasim.explore.trials import STUCK_AFTER
-from gpasim.faults import Fault, checked_faults
+from gpasim.faults.base import Fault, checked_faults
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
 from gpasim.kernel.loop import checked_seed
 from gpasim.runner.simulation import Simulation
-from gpasim.timeline.hazards import allowed_hazards
 
 _FIXED_BY_REPLAY: Final = ("seed", "runs", "faults")
 

@@ -10,58 +10,27 @@ import functools
 import time
 import unittest
 import warnings
-from typing import Final, Literal
+from typing import Final
 
-import attrs
 import pytest
 
 from gpasim.compat import pytest_
-from gpasim.explore.causes import NotDeterministic, RunStuck
-from gpasim.explore.findings import INTERRUPT, StressReport
+from gpasim.explore.causes import RunStuck
+from gpasim.explore.findings import INTERRUPT
 from gpasim.explore.search import search
 from gpasim.explore.watchdog import BreakIn
+from gpasim.pytest_plugin.finding import Finding, Phase
 from gpasim.pytest_plugin.item import SimulatedTest
 from gpasim.pytest_plugin.memory import LastFailure
 from gpasim.pytest_plugin.reporting import replay_command
 from gpasim.pytest_plugin.settings import pages_folder
 from gpasim.runner.outcome import Run
-from gpasim.runner.replay import PLAIN, Replay, Setup
+from gpasim.runner.replay import Replay, Setup
 from gpasim.runner.replay_text import decode
+from gpasim.runner.schedules import PLAIN
 from gpasim.runner.simulation import Simulation
 
-Phase = Literal["setup", "call", "teardown"]
 _NOT_FAILURES: Final = (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)
-
-
-@attrs.frozen(kw_only=True)
-class Finding:
-    """What a search came to."""
-
-    report: StressReport
-    recalled: bool
-    """Whether the search ended at the last session's failure."""
-    phase: Phase
-    """The phase by whose end the reported run should have failed, if any run did."""
-    seconds: float
-    plain: Run[None] | None
-    """The run to show beside the failing one."""
-
-    @property
-    def unshowable(self) -> BaseException | None:
-        """The failure, if it is of a kind that one more run cannot show."""
-        error = self.report.failures[0].error if self.report.failures else None
-        return error if isinstance(error, RunStuck | NotDeterministic) else None
-
-    def unrepeated(self, phase: str) -> BaseException | None:
-        """Return the error for a reported run that has passed `phase`, if it should not have."""
-        if phase != self.phase or not self.report.failures:
-            return None
-        error = self.report.failures[0].error
-        error.add_note(
-            "This failure did not repeat on the same schedule, so the test depends on "
-            "something outside the simulation, such as a global or a wider-scoped fixture."
-        )
-        return error
 
 
 class _Unfit(BaseException):
@@ -104,7 +73,7 @@ def stress(test: SimulatedTest) -> None:
             any_stuck = any(isinstance(each.error, RunStuck) for each in report.failures)
             if failure.departures and not any_stuck and pages_folder(test.config) is not None:
                 plain = rehearse(Simulation(replay=test.replay))
-            test.replay = decode(failure.replay)._replace(course=None)
+            test.replay = decode(failure.replay)._replace(fingerprint=None)
     test.finding = Finding(
         report=report,
         recalled=recalled is not None and report.runs == 1,

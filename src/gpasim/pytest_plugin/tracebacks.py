@@ -10,11 +10,11 @@ from typing import Final
 
 import pytest
 
+from gpasim.checks.hazards import HazardError
 from gpasim.compat import pytest_
 from gpasim.errors import GpasimError
-from gpasim.kernel.hang import Hang
+from gpasim.kernel.hangs.report import Hang
 from gpasim.kernel.source import Site, is_users
-from gpasim.timeline.hazards import HazardError
 
 _FRAMEWORKS: Final = (*pytest_.PACKAGES, "_hypothesis_pytestplugin")
 

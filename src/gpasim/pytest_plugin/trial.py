@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 from collections.abc import Callable, Coroutine, Iterator
 from contextvars import Context
@@ -10,26 +9,14 @@ from typing import Any, TypeVar
 
 import pytest
 
+from gpasim.compat.asyncio_ import as_running
 from gpasim.errors import UsageError
-from gpasim.kernel.loop import SimLoop
 from gpasim.runner.outcome import Run
 from gpasim.runner.replay import ReplayMismatch
 from gpasim.runner.simulation import Simulation
-from gpasim.timeline.guards import retire_invariants
 
 T = TypeVar("T")
 __tracebackhide__ = True
-
-
-@contextlib.contextmanager
-def current(loop: SimLoop | None) -> Iterator[None]:
-    """Make `loop` the one that asyncio calls running, though nothing steps it."""
-    before = asyncio._get_running_loop()
-    asyncio._set_running_loop(loop)
-    try:
-        yield
-    finally:
-        asyncio._set_running_loop(before)
 
 
 @contextlib.contextmanager
@@ -63,10 +50,11 @@ class Trial:
 
     def run(self, coroutine: Coroutine[Any, Any, T], *, context: Context) -> T:
         """Step the simulation until `coroutine` is done."""
-        with current(None):
+        with as_running(None):
             task = self.loop.create_task(coroutine, name=self._task_name, context=context)
             try:
-                return self.loop.run_until_complete(task)
+                # A later fixture, the test or a teardown may yet await a task that has failed.
+                return self.simulation.kernel.run_until_complete(task, more_to_come=True)
             finally:
                 task.cancel()  # after Ctrl-C, it must not go on while fixtures are torn down
 
@@ -75,7 +63,7 @@ class Trial:
         """Let sync code use the simulation's objects, and name any task that `run` makes."""
         before, self._task_name = self._task_name, task_name
         try:
-            with current(self.loop):
+            with as_running(self.loop):
                 yield
         finally:
             self._task_name = before
@@ -99,7 +87,7 @@ class Trial:
 
         After a failure it is left as it is, for the debugger.
         """
-        retire_invariants(self.simulation.timeline)
+        self.simulation.retire_invariants()
         if passed and not self._cleanups:
             self.end()
 

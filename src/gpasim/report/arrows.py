@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from operator import attrgetter
 from typing import NamedTuple
 
+from gpasim.kernel.subjects import Subject
 from gpasim.report.chart import Arrow, Flag, Span
 from gpasim.report.record import Record
-from gpasim.timeline.entries import Subject
-from gpasim.timeline.journey import Journey
+from gpasim.timeline.records import SubmissionRecord
 
 _order = attrgetter("order")
 
@@ -21,9 +21,9 @@ def arrows(
     """Yield the arrows to each submission in `spans`. `signals` has fences' flags, by order."""
     fences = _Fences(record, spans, signals)
     for subject, target in spans.items():
-        if not isinstance(subject, Journey):
+        if not isinstance(subject, SubmissionRecord):
             continue
-        if subject.origin and subject.origin in spans:
+        if subject.origin in spans:
             queued = record.entered(subject, "QUEUED")
             if queued is not None:
                 yield Arrow("submit", spans[subject.origin], queued.ticks, target)
@@ -52,7 +52,7 @@ class _Fences:
         self._flags = flags
         self._by_gpu: dict[Subject, list[_Signal]] = {}
         for subject, span in spans.items():
-            if not isinstance(subject, Journey) or span.unfinished:
+            if not isinstance(subject, SubmissionRecord) or span.unfinished:
                 continue
             # Nothing comes between a submission's end and its signals. One that does not raise
             # its fence leaves no entry.

@@ -8,7 +8,7 @@ from typing import Final, Literal, TypeAlias
 
 import attrs
 
-from gpasim.timeline.entries import Subject
+from gpasim.kernel.subjects import Subject
 
 Tone: TypeAlias = Literal["idle", "wait", "busy", "bad"]
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import Final
 
+from gpasim._faces import impl_of
+from gpasim.kernel.subjects import Subject
 from gpasim.report.arrows import arrows
 from gpasim.report.chart import ALARMS, Chart, Flag, Group, Lane, Span, Track, packed
 from gpasim.report.queues import queue_lanes
 from gpasim.report.record import Record
 from gpasim.report.results import plots_of
 from gpasim.report.source import Reportable, failure_text
-from gpasim.timeline.entries import Subject
-from gpasim.timeline.journey import Journey
+from gpasim.timeline.records import SubmissionRecord
 
 _HOST: Final = "Host"
 _PROFILING: Final = "Profiling"
@@ -69,11 +70,11 @@ class _Sheet:
     def add_states(self) -> None:
         record = self._record
         kinds: dict[tuple[str, str], list[Subject]] = {}
-        queues: dict[Subject, list[Journey]] = {}
+        queues: dict[Subject, list[SubmissionRecord]] = {}
         for subject in record.changes:
             if subject.kind == "queue":
                 queues.setdefault(subject, [])
-            elif isinstance(subject, Journey) and subject.parent:
+            elif isinstance(subject, SubmissionRecord) and subject.parent:
                 queues.setdefault(subject.parent, []).append(subject)
             elif subject.kind not in ("list", "fence"):
                 kinds.setdefault(_place(subject), []).append(subject)
@@ -146,7 +147,7 @@ class _Sheet:
             flags.append(Flag(ticks, mark.category, text, subject, str(mark.site or "")))
         if run.error is not None:
             tasks = (s for s in self._homes if s.kind == "task" and s.name == run.name)
-            culprit = next(tasks, run.timeline._run)
+            culprit = next(tasks, impl_of(run.timeline).run_subject)
             flags.append(Flag(self._record.finish, "failure", failure_text(run.error), culprit))
         return [self._plant(flag) for flag in flags]
 

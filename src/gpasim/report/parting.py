@@ -6,9 +6,10 @@ from enum import Enum
 
 import attrs
 
+from gpasim.kernel.subjects import Mark, Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.report.source import Reportable, unwrapped
-from gpasim.timeline.entries import Mark, Subject
+from gpasim.timeline.timeline import rows_of
 
 Step = tuple[int | None, str]
 """Ticks and a text. No ticks: the run never did it."""
@@ -27,7 +28,7 @@ def partings(one: Reportable, other: Reportable) -> list[Parting]:
     """Return the first difference. If that is only a delay, the first change of order follows."""
     # Bounded timelines can be compared only from the first instant that both have in full.
     bounded = [run.timeline for run in (one, other) if run.timeline.dropped]
-    since = max((next(timeline._rows())[0] + 1 for timeline in bounded), default=0)
+    since = max((next(rows_of(timeline))[0] + 1 for timeline in bounded), default=0)
     ours, theirs = (_steps(run, since, delays=True) for run in (one, other))
     pairs = enumerate(zip(ours, theirs, strict=False))
     at = next((at for at, (our, their) in pairs if our != their), None)
@@ -61,7 +62,7 @@ def _steps(run: Reportable, since: int, *, delays: bool) -> list[tuple[int, str]
     """Return a run's entries and its ending, with or without those that any delay brings."""
     steps = [
         (ticks, f"{subject} {what}")
-        for ticks, subject, what in run.timeline._rows()
+        for ticks, subject, what in rows_of(run.timeline)
         if ticks >= since and (delays or not _comes_with_delay(subject, what))
     ]
     how = "passes" if run.error is None else f"fails with {type(unwrapped(run.error)).__name__}"

@@ -9,12 +9,12 @@ from typing import Any, Final
 import attrs
 import numpy as np
 
+from gpasim.kernel.subjects import Subject
 from gpasim.report.chart import Chart, Flag, Lane, Plot, Span
 from gpasim.report.layout import chart_of
 from gpasim.report.record import Record
 from gpasim.report.results import tables_of
 from gpasim.report.source import Reportable, verdict
-from gpasim.timeline.entries import Subject
 
 _TONES: Final = {"idle": 0, "wait": 1, "busy": 2, "bad": 3}
 _MOST_INTERVALS: Final = 100_000

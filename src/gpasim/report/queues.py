@@ -5,14 +5,16 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from gpasim.kernel.waits import listing
+from gpasim._words import listing
+from gpasim.kernel.subjects import Subject
 from gpasim.report.chart import Lane, Span, Track, packed
 from gpasim.report.record import Record
-from gpasim.timeline.entries import Subject
-from gpasim.timeline.journey import Journey
+from gpasim.timeline.records import SubmissionRecord
 
 
-def queue_lanes(record: Record, queue: Subject, submissions: Sequence[Journey]) -> list[Lane]:
+def queue_lanes(
+    record: Record, queue: Subject, submissions: Sequence[SubmissionRecord]
+) -> list[Lane]:
     """Return a queue's lane, and one for its submissions that never ran, if there are any."""
     pauses = record.life(queue)
     starts = [pause.start for pause in pauses]
@@ -44,15 +46,15 @@ def queue_lanes(record: Record, queue: Subject, submissions: Sequence[Journey]) 
     return [*lanes, Lane(f"{queue.name}, never ran", packed(stuck))] if stuck else lanes
 
 
-def _awaited(journey: Journey) -> str:
-    waits = journey.waits
+def _awaited(submission: SubmissionRecord) -> str:
+    waits = submission.waits
     return listing([f"{wait} at {value}" if value > 1 else str(wait) for wait, value in waits])
 
 
-def _ran(record: Record, submission: Journey) -> Span | None:
+def _ran(record: Record, submission: SubmissionRecord) -> Span | None:
     changes = record.changes[submission]
     running, done = record.entered(submission, "RUNNING"), changes[-1].state == "COMPLETE"
-    if not (running or done or submission.log):
+    if not (running or done or submission.lists):
         return None
     start = running.ticks if running else record.start
     end = record.end if changes[-1] is running else changes[-1].ticks
@@ -65,22 +67,23 @@ def _ran(record: Record, submission: Journey) -> Span | None:
     return Span(start, end, name, "submission", submission, unfinished=not done, children=lists)
 
 
-def _lists(journey: Journey, since: int) -> list[Span]:
+def _lists(submission: SubmissionRecord, since: int) -> list[Span]:
     lists: list[Span] = []
     commands: list[Span] = []
-    for stretch in journey.stretches():
-        subject, start, end = stretch.commands, max(stretch.knots[0], since), stretch.knots[-2]
+    for ran in submission.lists:
+        end = ran.knots()[-1][0] if ran.end is None else ran.end
+        subject, start = ran.commands, max(ran.start, since)
         if end < since:
             continue
         fresh = [
             Span(max(begun, since), ended, label, "command", subject)
-            for label, begun, ended in stretch.commands_run()
+            for label, begun, ended in ran.commands_run()
             if ended >= since
         ]
         if not lists or lists[-1].subject is not subject:
             commands = []
             lists.append(Span(start, end, subject.name, "list", subject, children=commands))
-        elif commands and fresh and stretch.knots[1] not in stretch.offsets:
+        elif commands and fresh and ran.first not in ran.offsets:
             commands[-1].end = fresh.pop(0).end  # the clocks changed in the middle of it
         lists[-1].end = end
         commands += fresh

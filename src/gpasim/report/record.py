@@ -5,10 +5,11 @@ from __future__ import annotations
 from bisect import bisect_right
 from typing import Final, NamedTuple
 
+from gpasim.kernel.subjects import Mark, Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.report.chart import Span, Tone
 from gpasim.report.source import Reportable
-from gpasim.timeline.entries import Mark, Subject
+from gpasim.timeline.timeline import rows_of
 
 # States go by name, so that a kind of subject that is new here still gets a fair picture.
 _AT_REST: Final = frozenset(
@@ -50,7 +51,7 @@ class Record:
         """When a session or a context gave up all its parts, which tell nothing of it."""
         first = None
         ticks = 0
-        for order, (ticks, subject, what) in enumerate(run.timeline._rows()):
+        for order, (ticks, subject, what) in enumerate(rows_of(run.timeline)):
             first = ticks if first is None else first
             if isinstance(what, Mark):
                 self.marks.append((ticks, subject, what))

@@ -9,13 +9,14 @@ from typing import Final
 import attrs
 import numpy as np
 
-from gpasim.gpa.capture_results import StreamingResult, ThreadTraceResult
-from gpasim.gpa.results import Results
+from gpasim.gpa.capture.results import StreamingResult
+from gpasim.gpa.results import Results, labels_of
+from gpasim.gpu.capture.tokens import ThreadTraceResult
+from gpasim.kernel.subjects import Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.report.chart import Plot
 from gpasim.report.record import Record
 from gpasim.report.source import Reportable
-from gpasim.timeline.entries import Subject
 
 MODELLED: Final = "modelled"
 SIMULATED: Final = "simulated clock"
@@ -73,9 +74,9 @@ def tables_of(run: Reportable) -> list[Table]:
                 Column(name, unit, SIMULATED if name == "GPUTime" else MODELLED)
                 for name, unit in result.units.items()
             ]
-            named = any(result._labels)
+            named = any(labels_of(result))
             headings = map(Column, ["session", "sample", *["work"] * named])
-            samples = zip(result, result._labels, result.to_numpy().tolist(), strict=True)
+            samples = zip(result, labels_of(result), result.to_numpy().tolist(), strict=True)
             rows("Samples", *headings, *counters).extend(
                 [owner, sample, *[label] * named, *values] for sample, label, values in samples
             )

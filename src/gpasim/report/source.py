@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from gpasim._words import counted
+from gpasim.checks.hazards import Hazard
 from gpasim.kernel.units import format_seconds
-from gpasim.kernel.waits import counted
-from gpasim.timeline.hazards import Hazard
 from gpasim.timeline.timeline import Timeline
 
 

@@ -12,8 +12,8 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
 from gpasim._output import printable
+from gpasim._words import counted
 from gpasim.kernel.units import format_ticks
-from gpasim.kernel.waits import counted
 from gpasim.report.chart import ALARMS, Chart, Flag, Plot, Span
 from gpasim.report.layout import chart_of
 from gpasim.report.source import Reportable

@@ -9,12 +9,13 @@ from typing import Any, Generic, TypeVar
 
 import attrs
 
+from gpasim._faces import impl_of
 from gpasim._output import write_atomically
+from gpasim.checks.hazards import Hazard
 from gpasim.errors import InputError
+from gpasim.kernel.subjects import Mark
 from gpasim.timeline.digest import digest_of
-from gpasim.timeline.entries import Mark
-from gpasim.timeline.hazards import Hazard
-from gpasim.timeline.timeline import Timeline
+from gpasim.timeline.timeline import Timeline, rows_of
 
 T = TypeVar("T")
 
@@ -47,14 +48,14 @@ class Run(Generic[T]):
         """Each result that the scenario read, with the name of its session or trace."""
         return tuple(
             (subject.name, what.data)
-            for _, subject, what in self.timeline._rows()
+            for _, subject, what in rows_of(self.timeline)
             if isinstance(what, Mark) and what.category == "result"
         )
 
     @functools.cached_property
     def digest(self) -> str:
         """A hash of all that happened. Equal runs have equal digests, in any process."""
-        return digest_of(self.timeline)
+        return digest_of(impl_of(self.timeline))
 
     def save_html(self, path: str | os.PathLike[str], *, beside: Run[Any] | None = None) -> None:
         """Write the timeline and the results as one page that works offline.

@@ -1,156 +1,28 @@
-"""All that it takes to repeat a run: its schedule, its set-up, and the course that it took."""
+"""All that it takes to repeat a run, and to tell whether it has been repeated."""
 
 from __future__ import annotations
 
-import functools
-import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Final, NamedTuple, TypeAlias
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Final, NamedTuple
 
 import attrs
 
+from gpasim._words import counted
+from gpasim.checks.hazards import allowed_hazards
 from gpasim.errors import InputError
-from gpasim.faults import Fault, checked_faults
-from gpasim.kernel.choices import LEVELS, Biased, Choice, Strategy, Uniform
+from gpasim.faults.base import Fault, checked_faults
+from gpasim.kernel.decisions import EDITION, Decision
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits, checked_limits
-from gpasim.kernel.waits import counted
-from gpasim.timeline.hazards import allowed_hazards
+from gpasim.runner.schedules import Schedule, Scripted, Searched, short_hash
 
-Place: TypeAlias = tuple[int, int]
-"""A tag for a kind of decision and an actor, and how many such decisions came before.
+PYTHON: Final = sys.version_info.minor
 
-Unlike a position in the stream, it stays the same when other actors' decisions come and go.
-"""
-
-GOES: Final = LEVELS
-"""In a tie, the departure `GOES + n` lets an actor go as soon as n others have gone."""
-
-_HASH_MASK: Final = (1 << 21) - 1  # three bytes in a replay string
 _LONGEST_SCRIPT: Final = 24
 
 
 class ReplayMismatch(InputError):
     """The scenario no longer takes the course that a replay string recorded."""
-
-
-@attrs.frozen
-class Seeded:
-    """The schedule of `run(seed=)`."""
-
-    seed: int
-
-    def strategy(self) -> Strategy:
-        return Uniform(self.seed)
-
-
-@attrs.frozen
-class Searched:
-    """Schedule number `index` of the search that starts from `seed`.
-
-    Every other one is uniform, so no bug takes over twice the runs that uniform search needs.
-    """
-
-    seed: int
-    index: int
-    horizon: int
-
-    def strategy(self) -> Strategy:
-        seed = (self.seed << 48) + self.index
-        return Uniform(seed) if self.index % 2 else Biased(seed, self.horizon)
-
-
-@attrs.frozen
-class Scripted:
-    """The plain schedule but for `departures`: a delay's level, 1 to strike, or `GOES` and up."""
-
-    departures: Mapping[Place, int]
-
-    def strategy(self) -> Strategy:
-        return _Follower(self.departures)
-
-    @classmethod
-    def of(cls, log: Sequence[Choice]) -> Scripted:
-        """Return the script that takes exactly the decisions in `log`."""
-        return cls(dict(_departures(log)))
-
-
-Schedule: TypeAlias = Seeded | Searched | Scripted
-PLAIN: Final = Scripted({})
-
-
-class _Places:
-    """Names decisions as they come. Actors whose tags collide share a count, which is harmless."""
-
-    def __init__(self) -> None:
-        self._counts: dict[int, int] = {}
-        self._passed: dict[int, int] = {}
-
-    def next(self, kind: str, actor: str) -> Place:
-        """Return the place of a decision about one actor."""
-        tag = _tag(kind, actor)
-        self._counts[tag] = count = self._counts.get(tag, -1) + 1
-        return tag, count
-
-    def contenders(self, kind: str, actors: tuple[str, ...]) -> list[tuple[Place, int]]:
-        """Return for each of `actors` the departure that would let it go now."""
-        found: dict[int, tuple[Place, int]] = {}
-        for actor in actors:
-            tag = _tag(kind, actor)
-            while tag in found:  # tasks may share a name
-                tag += 1
-            found[tag] = (tag, self._counts.get(tag, 0)), GOES + self._passed.get(tag, 0)
-        return list(found.values())
-
-    def settle(self, contenders: list[tuple[Place, int]], picked: int) -> None:
-        """Move on. A whole tie counts once for each actor, however many decisions order it."""
-        for index, ((tag, count), value) in enumerate(contenders):
-            if index == picked or len(contenders) == 2:
-                self._counts[tag], self._passed[tag] = count + 1, 0
-            else:
-                self._passed[tag] = value - GOES + 1
-
-
-class _Follower(_Places):
-    def __init__(self, departures: Mapping[Place, int]) -> None:
-        super().__init__()
-        self._departures = departures
-
-    def first(self, kind: str, actors: tuple[str, ...]) -> int:
-        if not self._departures:
-            return 0
-        contenders = self.contenders(kind, actors)
-        chosen = [self._departures.get(place) == value for place, value in contenders]
-        picked = chosen.index(True) if True in chosen else 0
-        self.settle(contenders, picked)
-        return picked
-
-    def level(self, kind: str, actor: str) -> int:
-        return min(self._departures.get(self.next(kind, actor), 0), LEVELS - 1)
-
-    def strikes(self, kind: str, actor: str, chance: float) -> bool:
-        return self.next(kind, actor) in self._departures
-
-
-def _departures(log: Sequence[Choice]) -> Iterator[tuple[Place, int]]:
-    places = _Places()
-    for choice in log:
-        if len(choice.actors) > 1:
-            contenders = places.contenders(choice.kind, choice.actors)
-            places.settle(contenders, choice.picked)
-            departure = contenders[choice.picked]
-        else:
-            departure = places.next(choice.kind, choice.actors[0]), choice.picked
-        if choice.picked:
-            yield departure
-
-
-@functools.lru_cache(maxsize=4096)
-def _tag(kind: str, actor: str) -> int:
-    return _hash(f"{kind}\n{actor}")
-
-
-def _hash(text: str) -> int:
-    return zlib.crc32(text.encode(errors="backslashreplace")) & _HASH_MASK
 
 
 @attrs.frozen
@@ -160,6 +32,8 @@ class Setup:
     faults: tuple[Fault, ...] = ()
     allowed: tuple[str, ...] = ()
     limits: Limits = DEFAULT_LIMITS
+    runaway_steps: int = 0
+    """The steps past which a search takes a run with a stuck task for a hang. 0: there are none."""
 
     @classmethod
     def checked(
@@ -171,7 +45,7 @@ class Setup:
 
 
 @attrs.frozen
-class Course:
+class Fingerprint:
     """A hash of which decisions came up, and when, up to the last departure.
 
     What follows is left out, so that a replay can show that a fix further on works.
@@ -179,33 +53,48 @@ class Course:
 
     length: int
     check: int
+    python: int | None = PYTHON
+    """The minor version of Python. None: the string is of version 1, whose hash is of names."""
 
     @classmethod
-    def of(cls, log: Sequence[Choice]) -> Course | None:
-        """Return the course of a run, or None if it never departed: that fits any scenario."""
+    def of(cls, log: Sequence[Decision]) -> Fingerprint | None:
+        """Return the fingerprint of a run, or None if it never departed: that fits any scenario."""
         length = next((n for n in range(len(log), 0, -1) if log[n - 1].picked), 0)
-        return cls(length, _check(log[:length])) if length else None
+        return cls(length, _check(log[:length], by_name=False)) if length else None
 
-    def mismatch(self, log: Sequence[Choice], ended: bool) -> ReplayMismatch | None:
-        """Return the error for a run that has left this course."""
+    def mismatch(self, log: Sequence[Decision], ended: bool) -> ReplayMismatch | None:
+        """Return the error for a run that does not have this fingerprint."""
         if len(log) < self.length:
             if not ended:
                 return None
             how = f"this run ended after {len(log):,}"
-        elif _check(log[: self.length]) == self.check:
+        elif _check(log[: self.length], by_name=self.python is None) == self.check:
             return None
         else:
             how = "in this run they came at other times, or for other tasks or queues"
+        cause = (
+            "The string is for another scenario, or the scenario or gpasim has changed, or the "
+            "scenario is not deterministic. Run"
+        )
+        if self.python not in (None, PYTHON):
+            cause = (
+                f"The Python versions differ: it was recorded on 3.{self.python}, and this is "
+                f"3.{PYTHON}, whose asyncio may start other tasks and timers. Replay it on "
+                f"3.{self.python}, or run"
+            )
         return ReplayMismatch(
             "The replay string does not fit this scenario, so this run says nothing about the "
             f"one that was recorded. The string covers {counted(self.length, 'decision')} of the "
-            f"scheduler, and {how}. The string is for another scenario, or the scenario or gpasim "
-            "has changed, or the scenario is not deterministic. Run stress again for a new string."
+            f"scheduler, and {how}. {cause} stress again for a new string."
         )
 
 
-def _check(log: Sequence[Choice]) -> int:
-    return _hash("\n".join(f"{c.kind} {' '.join(c.actors)} {c.picked} {c.ticks}" for c in log))
+def _check(log: Sequence[Decision], *, by_name: bool) -> int:
+    lines = (
+        f"{kind} {' '.join(names if by_name else map(str, identities))} {picked} {ticks}"
+        for kind, names, identities, picked, ticks, _ in log
+    )
+    return short_hash("\n".join(lines))
 
 
 class Replay(NamedTuple):
@@ -213,15 +102,17 @@ class Replay(NamedTuple):
 
     schedule: Schedule | None
     setup: Setup
-    course: Course | None = None
+    fingerprint: Fingerprint | None = None
+    edition: int = EDITION
+    """Kinds of decision of a later edition stay plain."""
 
-    def as_taken(self, log: Sequence[Choice]) -> Replay:
+    def as_taken(self, log: Sequence[Decision]) -> Replay:
         """Return the replay of a run of this one that took the decisions in `log`."""
         schedule = self.schedule
-        few = sum(1 for choice in log if choice.picked) <= _LONGEST_SCRIPT
+        few = sum(1 for decision in log if decision.picked) <= _LONGEST_SCRIPT
         if isinstance(schedule, Scripted) or (isinstance(schedule, Searched) and few):
             schedule = Scripted.of(log)
-        return Replay(schedule, self.setup, Course.of(log))
+        return Replay(schedule, self.setup, Fingerprint.of(log), self.edition)
 
     def under(self, given: Setup) -> Replay:
         """Return this replay with the hazards and limits that were given beside its string."""
@@ -234,4 +125,4 @@ class Replay(NamedTuple):
                 )
         allowed = tuple(dict.fromkeys(own.allowed + given.allowed))
         limits = own.limits if given.limits == DEFAULT_LIMITS else given.limits
-        return self._replace(setup=Setup(own.faults, allowed, limits))
+        return self._replace(setup=attrs.evolve(own, allowed=allowed, limits=limits))

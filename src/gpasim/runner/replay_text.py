@@ -1,7 +1,11 @@
 """Replay strings: short, safe in any shell, and only ever read as numbers and JSON.
 
-Version 1 is "g1-" and URL-safe base 64 of: the kind of schedule and its numbers, and the course,
-all as LEB128; the set-up as deflated JSON, if it is not the default; two bytes of checksum.
+Version 2 is "g2-" and URL-safe base 64 of: the edition of decisions, Python's minor version, the
+kind of schedule and its numbers, and the fingerprint, all as LEB128; the set-up as deflated JSON,
+if it is not the default; two bytes of checksum. A script names a decision by its kind, its actor's
+identity and that actor's count.
+
+Version 1, "g1-", is still read. It lacks the first two numbers, and knows actors by their names.
 """
 
 from __future__ import annotations
@@ -10,6 +14,7 @@ import base64
 import enum
 import io
 import json
+import operator
 import re
 import zlib
 from typing import Any, Final
@@ -18,10 +23,12 @@ import attrs
 
 from gpasim import faults
 from gpasim.errors import InputError
+from gpasim.kernel.decisions import EDITION
 from gpasim.kernel.limits import Limits
-from gpasim.runner.replay import Course, Replay, Schedule, Scripted, Searched, Seeded, Setup
+from gpasim.runner.replay import PYTHON, Fingerprint, Replay, Setup
+from gpasim.runner.schedules import Schedule, Scripted, Searched, Seeded
 
-_VERSION: Final = "1"
+_VERSION: Final = "2"
 _LONGEST: Final = 1_000_000
 _WIDEST_NUMBER: Final = 1 << 14  # bits
 _WORDS: Final = (
@@ -36,8 +43,9 @@ _WORDS: Final = (
 
 def encode(replay: Replay) -> str:
     """Return the string for `replay`."""
-    schedule, setup, course = replay
-    numbers = _numbers_of(schedule) + ([course.length, course.check] if course else [0])
+    schedule, setup, fingerprint, edition = replay
+    numbers = [edition, PYTHON, *_numbers_of(schedule)]
+    numbers += [fingerprint.length, fingerprint.check] if fingerprint else [0]
     data = b"".join(map(_leb128, numbers))
     if settings := _settings_of(setup):
         packer = zlib.compressobj(9, wbits=-15, zdict=_WORDS)
@@ -57,16 +65,22 @@ def decode(text: object) -> Replay:
             f"{shown} is not a replay string. One starts with 'g{_VERSION}-', and is printed with "
             "each failure. For a seed, use seed instead."
         )
-    if match[1] != _VERSION:
+    if match[1] not in ("1", _VERSION):
         raise InputError(
-            f"The replay string {shown} is of version {match[1]}, and this gpasim reads version "
-            f"{_VERSION}. Use the gpasim that made it, or run stress again."
+            f"The replay string {shown} is of version {match[1]}, and this gpasim reads versions "
+            f"1 and {_VERSION}. Use the gpasim that made it, or run stress again."
         )
     try:
-        return _read(base64.urlsafe_b64decode(match[2] + "=="))
+        replay = _read(base64.urlsafe_b64decode(match[2] + "=="), is_first=match[1] == "1")
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, zlib.error):
         problem = f"The replay string {shown} is damaged or cut short. Copy all of it again."
         raise InputError(problem) from None
+    if replay.edition > EDITION:
+        raise InputError(
+            f"The replay string {shown} is from a later gpasim, which varies more than this one. "
+            "Upgrade, or run stress again."
+        )
+    return replay
 
 
 def _numbers_of(schedule: Schedule | None) -> list[int]:
@@ -83,22 +97,26 @@ def _numbers_of(schedule: Schedule | None) -> list[int]:
     return [3, seed, schedule.index, schedule.horizon]
 
 
-def _read(data: bytes) -> Replay:
+def _read(data: bytes, *, is_first: bool) -> Replay:
     if _checksum(data[:-2]) != data[-2:]:
         raise ValueError
     stream = io.BytesIO(data[:-2])
-    schedule = _read_schedule(stream)
-    course = Course(length, _number(stream)) if (length := _number(stream)) else None
+    edition, python = (0, None) if is_first else (_number(stream), _number(stream))
+    schedule = _read_schedule(stream, by_name=is_first)
+    length = _number(stream)
+    fingerprint = Fingerprint(length, _number(stream), python) if length else None
     if not (packed := stream.read()):
-        return Replay(schedule, Setup(), course)
+        return Replay(schedule, Setup(), fingerprint, edition)
     settings = json.loads(zlib.decompressobj(-15, zdict=_WORDS).decompress(packed, _LONGEST))
     kinds = _fault_kinds()
     found = [kinds[name](**fields) for name, fields in settings.get("faults", ())]
     limits = Limits(**settings.get("limits", {}))
-    return Replay(schedule, Setup.checked(found, settings.get("allow", ()), limits), course)
+    setup = Setup.checked(found, settings.get("allow", ()), limits)
+    setup = attrs.evolve(setup, runaway_steps=operator.index(settings.get("runaway", 0)))
+    return Replay(schedule, setup, fingerprint, edition)
 
 
-def _read_schedule(stream: io.BytesIO) -> Schedule | None:
+def _read_schedule(stream: io.BytesIO, *, by_name: bool) -> Schedule | None:
     kind = _number(stream)
     if kind == 0:
         return None
@@ -107,7 +125,7 @@ def _read_schedule(stream: io.BytesIO) -> Schedule | None:
         for _ in range(_number(stream)):
             tag, count, value = _number(stream), _number(stream), _number(stream)
             departures[tag, count] = value
-        return Scripted(departures)
+        return Scripted(departures, by_name)
     size, negative = divmod(_number(stream), 2)
     seed = -size if negative else size
     if kind == 2:
@@ -125,7 +143,8 @@ def _settings_of(setup: Setup) -> dict[str, Any]:
         kind = next(base for base in type(fault).__mro__ if base in kinds)
         described.append([kind.__name__, _changed(fault, kind)])
     limits = _changed(setup.limits, Limits)
-    settings = {"faults": described, "allow": setup.allowed, "limits": limits}
+    settings: dict[str, Any] = {"faults": described, "allow": setup.allowed, "limits": limits}
+    settings["runaway"] = setup.runaway_steps
     return {name: value for name, value in settings.items() if value}
 
 

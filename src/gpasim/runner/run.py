@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
 
+from gpasim.compat.asyncio_ import as_running
 from gpasim.errors import InputError, UsageError
 from gpasim.faults import Fault
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
-from gpasim.kernel.loop import SimLoop
+from gpasim.kernel.loop import running_kernel
 from gpasim.runner.outcome import Run
 from gpasim.runner.replay import ReplayMismatch
 from gpasim.runner.simulation import Simulation
@@ -66,7 +65,10 @@ def attempt(scenario: Scenario[T], simulation: Simulation) -> Run[T]:
     loop, name = simulation.loop, name_of(scenario)
     value: Any = None
     error: BaseException | None = None
-    with _outer_loop_set_aside():
+    if (outer := running_kernel()) is not None and outer.loop.is_running():
+        raise UsageError("A simulation is running already. Await the scenario instead of run().")
+    # A run can start in a notebook or an async test. It never waits, so it blocks only briefly.
+    with as_running(None):
         try:
             value = loop.run_until_complete(loop.create_task(_main(scenario), name=name))
         except (KeyboardInterrupt, SystemExit, NotAScenario):
@@ -107,16 +109,3 @@ async def _main(scenario: Scenario[T]) -> T:
     if not inspect.isawaitable(started):
         raise NotAScenario(f"{name} is not async. Define the scenario with `async def {name}()`.")
     return await started
-
-
-@contextlib.contextmanager
-def _outer_loop_set_aside() -> Iterator[None]:
-    """Let a run start in a notebook or an async test. It never waits, so it blocks only briefly."""
-    outer = asyncio._get_running_loop()
-    if isinstance(outer, SimLoop) and outer.is_running():
-        raise UsageError("A simulation is running already. Await the scenario instead of run().")
-    asyncio._set_running_loop(None)
-    try:
-        yield
-    finally:
-        asyncio._set_running_loop(outer)

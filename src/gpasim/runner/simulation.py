@@ -5,20 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+import attrs
+
+from gpasim.checks.guards import Invariants
+from gpasim.checks.hazards import HazardError, HazardLog
+from gpasim.checks.runaway import RunawayGuard, says_how_long
 from gpasim.errors import InputError
-from gpasim.faults import Fault, install
-from gpasim.gpu.mishaps import Mishaps
-from gpasim.kernel.choices import Choice
+from gpasim.faults.base import Fault, install
+from gpasim.kernel.decisions import Decision
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
-from gpasim.kernel.loop import SimLoop, checked_seed
+from gpasim.kernel.loop import SimLoop, checked_seed, kernel_of
 from gpasim.kernel.shutdown import end_tasks
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
+from gpasim.runner.long_runs import warn_if_long
 from gpasim.runner.outcome import Run
-from gpasim.runner.replay import Replay, Seeded, Setup
+from gpasim.runner.replay import Replay, Setup
 from gpasim.runner.replay_text import decode, encode
-from gpasim.timeline.guards import retire_invariants
-from gpasim.timeline.hazards import HazardError, HazardLog
+from gpasim.runner.schedules import Seeded
 from gpasim.timeline.timeline import Timeline
+from gpasim.world.world import world_of
 
 T = TypeVar("T")
 
@@ -47,34 +52,47 @@ class Simulation:
                 replay = decode(replay).under(setup)
             else:
                 raise InputError("Give seed or replay, not both: a replay sets the whole schedule.")
-        schedule, setup, self._course = self._replay = replay
+        schedule, setup, self._fingerprint, edition = self._replay = replay
         self.seed = schedule.seed if isinstance(schedule, Seeded) else None
         self.faults = setup.faults
         self._allowed = setup.allowed
         strategy = None if schedule is None else schedule.strategy()
-        self.loop = SimLoop(limits=setup.limits, _strategy=strategy)
-        self.timeline = self.loop.part(Timeline)
+        self.loop = SimLoop(limits=setup.limits, _strategy=strategy, _edition=edition)
+        self.kernel = kernel_of(self.loop)
+        self.world = world_of(self.kernel)
+        self.timeline = self.world.timeline
         if keep is not None:
-            self.timeline._keep_last(keep)
-        self._hazards = self.loop.part(HazardLog).found
+            self.timeline.keep_last(keep)
+        self._hazards = self.world.part(HazardLog).found
         self._judged = 0
-        install(self.loop, self.faults)
+        self._guard = None
+        if setup.runaway_steps and not says_how_long(setup.limits):
+            self._guard = RunawayGuard(self.kernel, setup.runaway_steps)
+        warn_if_long(self.kernel)
+        install(self.world, self.faults)
 
     @property
-    def log(self) -> Sequence[Choice]:
+    def log(self) -> Sequence[Decision]:
         """The decisions taken so far."""
-        return () if self.loop.choices is None else self.loop.choices.log
+        return self.world.decisions.log
 
     def replay(self) -> str:
         """Return the string that repeats the run so far."""
-        return encode(self._replay.as_taken(self.log))
+        replay = self._replay.as_taken(self.log)
+        if self._guard is None or not self._guard.has_struck:  # then it is no part of this run
+            replay = replay._replace(setup=attrs.evolve(replay.setup, runaway_steps=0))
+        return encode(replay)
+
+    def retire_invariants(self) -> None:
+        """Stop every `always`: the scenario is over, and its clean-up is not held to them."""
+        self.world.part(Invariants).retire_all()
 
     def end(self) -> BaseException | None:
         """Cancel what still runs, close the loop, and return any error that this brought out."""
-        retire_invariants(self.timeline)
+        self.retire_invariants()
         try:
-            checks = self.loop.part(Mishaps).final_checks
-            return end_tasks(self.loop) or next(filter(None, (check() for check in checks)), None)
+            checks = self.world.hooks.final_checks
+            return end_tasks(self.kernel) or next(filter(None, (check() for check in checks)), None)
         finally:
             self.loop.close()
 
@@ -90,8 +108,10 @@ class Simulation:
         if forbidden and isinstance(error, Exception | None):
             cause, error = error, HazardError(forbidden)
             error.__cause__ = cause
-        if self._course and (mismatch := self._course.mismatch(self.log, self.loop.is_closed())):
-            self._course = None
+        if self._fingerprint and (
+            mismatch := self._fingerprint.mismatch(self.log, self.loop.is_closed())
+        ):
+            self._fingerprint = None
             mismatch.__cause__, error = error, mismatch
         return error
 
@@ -102,7 +122,7 @@ class Simulation:
         if self.seed is not None:
             faults = " and the same faults" if self.faults else ""
             return f"{when} {how}, or with seed={self.seed}{faults}."
-        plain = not any(choice.picked for choice in self.log)
+        plain = not any(decision.picked for decision in self.log)
         return f"{when} {'This is the plain schedule. ' * plain}{how}."
 
     def outcome(self, name: str, value: T, error: BaseException | None, ticks: int) -> Run[T]:
@@ -114,6 +134,6 @@ class Simulation:
             elapsed=ticks / TICKS_PER_SECOND,
             seed=self.seed,
             hazards=tuple(self._hazards),
-            timeline=self.timeline,
+            timeline=Timeline(self.timeline),
             replay=self.replay,
         )

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from gpasim.timeline.entries import Mark
-from gpasim.timeline.journey import Journey
-from gpasim.timeline.timeline import Timeline
+from gpasim.kernel.subjects import Mark
+from gpasim.timeline.records import SubmissionRecord
+from gpasim.timeline.timeline import TimelineImpl
 
 
-def digest_of(timeline: Timeline) -> str:
+def digest_of(timeline: TimelineImpl) -> str:
     """Return a hash of the entries, the commands run, the decisions taken and the time reached.
 
     It depends on no address, path or hash seed, so equal runs agree across processes.
@@ -23,17 +24,20 @@ def digest_of(timeline: Timeline) -> str:
     return hasher.hexdigest()
 
 
-def _lines(timeline: Timeline) -> Iterator[str]:
-    loop = timeline._loop
-    yield f"{loop.ticks} {loop.steps} {timeline.dropped}"
-    for index, choice in enumerate(loop.choices.log if loop.choices else ()):
-        if choice.picked:
-            yield f"{index} {choice.kind} {choice.picked}"
+def _lines(timeline: TimelineImpl) -> Iterator[str]:
+    kernel = timeline.kernel
+    yield f"{kernel.ticks} {kernel.steps} {timeline.dropped}"
+    counts: Counter[object] = Counter()
+    for decision in kernel.decisions.log:
+        stream = decision.kind if decision.kind.edition else None
+        if decision.picked:
+            yield f"{counts[stream]} {decision.kind} {decision.picked}"
+        counts[stream] += 1
     described = set()
-    for ticks, subject, what in timeline._rows():
+    for ticks, subject, what in timeline.rows():
         text = what if isinstance(what, Mark) else what._name_
         yield f"{ticks} {subject.kind} {subject.name} {text}"
-        if isinstance(subject, Journey) and subject not in described:
+        if isinstance(subject, SubmissionRecord) and subject not in described:
             described.add(subject)
-            for stretch in subject.stretches():
-                yield f"{list(stretch.labels)} {list(stretch.offsets)}"
+            for ran in subject.lists:
+                yield f"{list(ran.labels)} {list(ran.offsets)}"

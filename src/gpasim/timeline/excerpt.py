@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Collection
 
+from gpasim.kernel.subjects import Mark, Row, Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
-from gpasim.timeline.entries import Entry, Mark, Subject
-from gpasim.timeline.timeline import Row, Timeline
+from gpasim.timeline.entries import Entry
+from gpasim.timeline.timeline import TimelineImpl
 
 
 def excerpt(
-    timeline: Timeline, about: Collection[Subject] = (), *, since: int = 0, most: int = 12
+    timeline: TimelineImpl, about: Collection[Subject] = (), *, since: int = 0, most: int = 12
 ) -> str:
     """Return the last `most` entries from tick `since` on, as lines to append to a message.
 
@@ -19,7 +20,7 @@ def excerpt(
     """
     rows: deque[Row] = deque(maxlen=most)
     count = 0
-    for ticks, subject, what in timeline._rows():
+    for ticks, subject, what in timeline.rows():
         alarming = isinstance(what, Mark) and what.category in ("fault", "hazard")
         if ticks >= since and (
             not about or subject in about or subject.parent in about or alarming

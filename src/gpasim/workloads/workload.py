@@ -9,13 +9,13 @@ from typing import Final, NamedTuple, overload
 
 import attrs
 
+from gpasim._words import counted
 from gpasim.errors import InputError
-from gpasim.gpu.device import Gpu
-from gpasim.gpu.queue import Queue, QueueKind
+from gpasim.gpu.device import Gpu, Queue
+from gpasim.gpu.execution.queue import QueueKind
 from gpasim.gpu.work import Work
-from gpasim.kernel.loop import current_loop
+from gpasim.kernel.loop import current_kernel
 from gpasim.kernel.units import TICKS_PER_SECOND, format_seconds
-from gpasim.kernel.waits import counted
 
 _LEAST_ABLE_FIRST: Final[tuple[QueueKind, ...]] = ("copy", "compute", "graphics")
 
@@ -90,7 +90,7 @@ class Workload(Sequence[Work]):
         """
         if not isinstance(gpu, Gpu):
             raise InputError(f'play takes a Gpu, such as Gpu("RX 6800 XT"), not {gpu!r}.')
-        loop = current_loop("Workload.play()")
+        loop = current_kernel("Workload.play()")
         queues, origin, latest = self._queues_on(gpu), loop.ticks, {}
         batches = self._batches(paced)
         for start, name, work in batches:

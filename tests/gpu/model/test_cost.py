@@ -3,7 +3,7 @@ import pytest
 
 from gpasim.counters import all_cards, find_card
 from gpasim.errors import InputError
-from gpasim.gpu.clocks import ClockMode, Clocks, clocks_for
+from gpasim.gpu.clock_modes import ClockMode, Clocks, clocks_for
 from gpasim.gpu.model.cost import CostModel, cost_model
 from gpasim.gpu.work import MAX_DURATION, MAX_SIZE, Barrier, Copy, Dispatch, Draw, Shader
 from tests.gpu.model.bench import CARD_IDS, CARDS, NAVI_21, random_works

@@ -24,7 +24,7 @@ from gpasim.explore.distributed.pickled_scenario import PickledScenario
 from gpasim.explore.distributed.workers import Workers
 from gpasim.explore.findings import BROKEN_EXECUTOR, INTERRUPT, StressReport
 from gpasim.explore.tally import Example, Tally
-from gpasim.explore.trials import Terms, trials_of
+from gpasim.explore.trials import SearchConfig, trials_of
 from gpasim.runner.replay import Replay
 from gpasim.runner.replay_text import encode
 
@@ -39,14 +39,14 @@ class _Batch(NamedTuple):
     """It is one run of a batch whose worker died, retried alone to see if it is the cause."""
 
 
-def search_spread(campaign: Campaign, executor: futures.Executor | int) -> StressReport:
+def search_distributed(campaign: Campaign, executor: futures.Executor | int) -> StressReport:
     """Make the runs of `campaign` on `executor`, or in so many new processes."""
     with contextlib.ExitStack() as stack:
         coordinator = _Coordinator(campaign, executor, stack)
         for step in (coordinator.explore, coordinator.collect, coordinator.simplify):
             with campaign.interruptible():
                 step()
-    with campaign.interruptible(), trials_of(campaign.execute, campaign.terms) as trials:
+    with campaign.interruptible(), trials_of(campaign.execute, campaign.config) as trials:
         for example in list(campaign.tally.examples.values()):
             campaign.tally.bring_home(trials, example)
     return campaign.report()
@@ -76,7 +76,7 @@ class _Coordinator:
             if not campaign.goes_on():
                 return
             while len(self._pending) < 2 * self._worker_count and (batch := self._next_batch()):
-                job = functools.partial(_run_batch, self._scenario, campaign.terms, batch.indices)
+                job = functools.partial(_run_batch, self._scenario, campaign.config, batch.indices)
                 self._pending[self._submit(job)] = batch
             self._poll()
 
@@ -93,7 +93,7 @@ class _Coordinator:
         campaign = self._campaign
         jobs, timeout = {}, GRACE_SECONDS
         for example, seconds in campaign.to_shrink():
-            job = functools.partial(_simplify, self._scenario, campaign.terms, example, seconds)
+            job = functools.partial(_simplify, self._scenario, campaign.config, example, seconds)
             jobs[future := self._submit(job)] = example.cause
             self._stack.callback(future.cancel)
             timeout += seconds
@@ -175,8 +175,8 @@ class _Coordinator:
     def _record_crash(self, index: int, error: BaseException) -> None:
         if _is_killed_worker(error):
             error = WorkerDied("Each Dask worker that was given this run died.")
-        terms, tally = self._campaign.terms, self._campaign.tally
-        replay = encode(Replay(terms.schedule(index), terms.setup))
+        config, tally = self._campaign.config, self._campaign.tally
+        replay = encode(Replay(config.schedule(index), config.setup))
         error.add_note(f"gpasim: replay it, in a process that may die, with replay={replay!r}.")
         story = f"Run {index:,} never came back, so it is not shrunk:\n  ! {headline(error)}"
         tally.lose(Example(cause_of(error), (0, index), error, replay, story, ended=False))
@@ -191,25 +191,27 @@ def _is_killed_worker(error: BaseException) -> bool:
     return type(error).__name__ == "KilledWorker"
 
 
-def _run_batch(scenario: PickledScenario, terms: Terms, indices: range) -> Tally:
+def _run_batch(scenario: PickledScenario, config: SearchConfig, indices: range) -> Tally:
     """Make as many of the runs as there is time for."""
     tally, execute = Tally(), scenario.load()
     start = time.monotonic()
     try:
-        with trials_of(execute, terms) as trials:
+        with trials_of(execute, config) as trials:
             for index in indices:
-                tally.run(trials, terms, index)
+                tally.run(trials, index)
                 tally.seconds = time.monotonic() - start
-                if tally.seconds > 2 * _BATCH_SECONDS:
+                if tally.seconds > 2 * _BATCH_SECONDS or tally.cut_short is not None:
                     break
     except KeyboardInterrupt:
         tally.interrupted = True
     return tally
 
 
-def _simplify(scenario: PickledScenario, terms: Terms, example: Example, seconds: float) -> Tally:
+def _simplify(
+    scenario: PickledScenario, config: SearchConfig, example: Example, seconds: float
+) -> Tally:
     tally = Tally()
     tally.note(example, 0)
-    with contextlib.suppress(KeyboardInterrupt), trials_of(scenario.load(), terms) as trials:
+    with contextlib.suppress(KeyboardInterrupt), trials_of(scenario.load(), config) as trials:
         tally.simplify(trials, example, seconds)
     return tally

@@ -8,13 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from gpasim._faces import impl_of
 from gpasim._pointers import Out
 from gpasim.errors import GpaError, Status
-from gpasim.gpa.capture_session import CaptureSession
-from gpasim.gpa.context import Context
+from gpasim.gpa.context import CaptureSession, Context, Session
 from gpasim.gpa.flat._calls import initialized
-from gpasim.gpa.recorder import Recorder
-from gpasim.gpa.session import Session
+from gpasim.gpa.recording import Recorder
 
 _WHOLE = (int, np.integer)
 
@@ -75,32 +74,32 @@ def memory(buffer: Any, name: str) -> NDArray[np.uint8]:
 def context_of(handle: Context | None) -> Context:
     """Return the open context that a GpaContextId stands for."""
     context = _handle(handle, Context, "context", Status.CONTEXT_NOT_FOUND)
-    context._check_open()
+    impl_of(context).check_open()
     return context
 
 
 def session_of(handle: Session | None) -> CaptureSession:
     """Return the living session that a GpaSessionId stands for."""
     session = _handle(handle, CaptureSession, "session", Status.SESSION_NOT_FOUND)
-    session._check_exists()
+    impl_of(session).check_exists()
     return session
 
 
 def recorder_of(handle: Recorder | None) -> Recorder:
     """Return the recorder that a GpaCommandListId stands for."""
     recorder = _handle(handle, Recorder, "command list", Status.COMMAND_LIST_NOT_FOUND)
-    recorder._check_exists()
+    impl_of(recorder).check_exists()
     return recorder
 
 
 def _handle(value: object, kind: type[Handle], noun: str, missing: Status) -> Handle:
-    loop = initialized().loop
+    world = initialized().world
     given(value, f"The {noun} id")
     if not isinstance(value, kind):
         maker = {Context: "GpaOpenContext", CaptureSession: "GpaCreateSession"}.get(kind)
         hint = _hint(value) or f" Pass the id that {maker or 'GpaBeginCommandList'} gave."
         raise GpaError(missing, f"{_brief(value)} is no {noun} id.{hint}")
-    if value._timeline._loop is not loop:
+    if impl_of(value).world is not world:
         raise GpaError(missing, f"{value} belongs to another simulation. Make it anew each run.")
     return value
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Final, ParamSpec, TypeAlias
@@ -10,9 +9,9 @@ from typing import Any, Final, ParamSpec, TypeAlias
 from gpasim.errors import GpaError, InputError, Status, UsageError
 from gpasim.gpa.context import Context
 from gpasim.gpa.flat._constants import kGpaLoggingError, kGpaLoggingNone, kGpaLoggingTrace
-from gpasim.kernel.loop import SimLoop, current_loop
+from gpasim.kernel.loop import running_kernel
 from gpasim.kernel.source import caller_site
-from gpasim.timeline.timeline import Timeline
+from gpasim.world.world import World, current_world
 
 P = ParamSpec("P")
 LoggingCallback: TypeAlias = Callable[[int, str], object]
@@ -23,8 +22,8 @@ _REFUSALS: Final = (GpaError, InputError, UsageError)
 class Library:
     """What the real library keeps in globals. Each simulation has its own."""
 
-    def __init__(self, loop: SimLoop) -> None:
-        self.loop = loop
+    def __init__(self, world: World) -> None:
+        self.world = world
         self.initialized = False
         self.contexts: list[Context] = []
         self.logging_type: int = kGpaLoggingNone
@@ -42,8 +41,7 @@ class Library:
             error = GpaError(status, str(error))
         text = f"{call}: {error}"
         # A status is easily dropped, so the cause also goes where a failure report will show it.
-        timeline = self.loop.part(Timeline)
-        timeline._mark(timeline._host() or timeline._run, "call", text, caller_site())
+        self.world.mark_task("call", text, caller_site())
         self.log(kGpaLoggingError, text)
         return error.status
 
@@ -62,7 +60,7 @@ class Library:
 
 def library(user: str = "gpasim.gpa.flat") -> Library:
     """Return the library of the running simulation, or say that `user` needs one."""
-    return current_loop(user).part(Library)
+    return current_world(user).part(Library)
 
 
 def initialized() -> Library:
@@ -113,7 +111,7 @@ def stateless_call(body: Callable[P, None]) -> Callable[P, Status]:
 
     @functools.wraps(body)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> Status:
-        if isinstance(asyncio._get_running_loop(), SimLoop):
+        if running_kernel() is not None:
             return logged(*args, **kwargs)
         try:
             body(*args, **kwargs)

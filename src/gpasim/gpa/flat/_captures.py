@@ -9,16 +9,17 @@ from __future__ import annotations
 
 import numpy as np
 
+from gpasim._faces import impl_of
 from gpasim._pointers import Out
 from gpasim.errors import GpaError, Status
-from gpasim.gpa.capture_results import StreamingResult, ThreadTraceResult
-from gpasim.gpa.capture_session import CaptureSession
-from gpasim.gpa.capture_settings import WITH_SPM
+from gpasim.gpa.capture.results import StreamingResult
+from gpasim.gpa.capture.sessions import StreamingSession, as_kind, lacking
+from gpasim.gpa.context import CaptureSession, Session
 from gpasim.gpa.flat._arguments import given, memory, pointer, session_of, unsigned
 from gpasim.gpa.flat._calls import blocking_call, call
 from gpasim.gpa.sample_type import SampleType
-from gpasim.gpa.session import Session
-from gpasim.gpu.commands import CommandList
+from gpasim.gpu.capture.tokens import ThreadTraceResult
+from gpasim.gpu.device import CommandList
 from gpasim.kernel.units import TICKS_PER_SECOND
 
 
@@ -27,7 +28,8 @@ def _recording(
 ) -> tuple[CaptureSession, CommandList]:
     """Return the arguments of a begin or an end. In C, each sample type has a pair of its own."""
     session, commands = session_of(session_id), given(commands, "command_list")
-    session._check_type(name, kind)
+    if session.sample_type is not kind:
+        raise lacking(impl_of(session), name, kind)
     return session, commands
 
 
@@ -150,12 +152,12 @@ def GpaSpmCalculateDerivedCounters(
     `count` is the number of enabled counters times the number of timestamps.
     """
     session = session_of(session_id)
-    session._check_type("GpaSpmCalculateDerivedCounters", *WITH_SPM)
+    streaming = as_kind(impl_of(session), StreamingSession, "GpaSpmCalculateDerivedCounters")
     series, buffer = given(spm_data, "spm_data"), memory(results, "results")
     if not isinstance(series, StreamingResult):
         problem = "spm_data is the .value that GpaSpmGetSampleResult gave."
         raise GpaError(Status.INVALID_PARAMETER, problem)
-    counters = session._enabled.values()
+    counters = streaming.enabled.values()
     needed = len(counters) * len(series.timestamps)
     _check_size("count, which is counters times timestamps,", unsigned(count, "count"), needed)
     if len(buffer) < 8 * needed:

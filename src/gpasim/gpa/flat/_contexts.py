@@ -4,16 +4,18 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
+from gpasim._faces import impl_of
 from gpasim._pointers import Out
-from gpasim.gpa.context import Context, ContextState, open_context
-from gpasim.gpa.drivers import ApiDevice, VulkanDevice
+from gpasim.gpa.apis.device import ApiDevice
+from gpasim.gpa.context import Context, open_context
 from gpasim.gpa.flat import _constants as k
 from gpasim.gpa.flat._arguments import context_of, given, pointer, unsigned
 from gpasim.gpa.flat._calls import call, initialized
 from gpasim.gpa.open_flags import options_for
 from gpasim.gpa.sample_type import SampleType
+from gpasim.gpa.session.context import ContextState
 from gpasim.gpu.device import Gpu
 from gpasim.gpu.model.machine import Machine
 from gpasim.gpu.model.stage import _LDS_BYTES
@@ -36,17 +38,17 @@ _SAMPLE_TYPE_BITS: Final = {
 
 @call
 def GpaOpenContext(
-    api_context: ApiDevice | Gpu | None, flags: int, context_id: Out[Context] | None
+    api_context: ApiDevice[Any] | Gpu | None, flags: int, context_id: Out[Context] | None
 ) -> None:
     """Open a context on a `VulkanDevice` or `Dx12Device`. A `Gpu` stands for its Vulkan device."""
     state = initialized()
     device, out = given(api_context, "api_context"), pointer(context_id, "context_id")
     out.value = context = open_context(device, **options_for(flags))
     state.contexts = [*(c for c in state.contexts if c.state is ContextState.OPEN), context]
-    if isinstance(context.device, VulkanDevice):
-        for line in context.device.diagnose_queue_families().splitlines():
-            state.log(k.kGpaLoggingMessage, line)
-    if not context.device._calls[-1].ok:
+    driver = impl_of(context).driver
+    for line in driver.diagnosis():
+        state.log(k.kGpaLoggingMessage, line)
+    if not driver.calls[-1].ok:
         problem = "GpaOpenContext: the driver did not set the clock mode, so timings will drift."
         state.log(k.kGpaLoggingError, problem)
 

@@ -8,13 +8,15 @@ import uuid
 from collections.abc import Mapping
 from typing import Final
 
+from gpasim._faces import impl_of
 from gpasim._pointers import Out
-from gpasim.counters.catalogue import Counter, counters_for
+from gpasim.counters.catalogue import counters_for
+from gpasim.counters.counter import Counter
 from gpasim.errors import GpaError, Status
+from gpasim.gpa.context import Session
 from gpasim.gpa.flat import _constants as k
 from gpasim.gpa.flat._arguments import pointer, session_of, text, unsigned
 from gpasim.gpa.flat._calls import call, stateless_call
-from gpasim.gpa.session import Session
 
 _DATA_TYPES: Final = {"float64": k.kGpaDataTypeFloat64, "uint64": k.kGpaDataTypeUint64}
 _USAGE_TYPES: Final = {
@@ -122,7 +124,7 @@ def GpaGetCounterSampleType(
     for bit in (k.kGpaCounterSampleTypeDiscrete, k.kGpaCounterSampleTypeStreaming):
         streaming = bit == k.kGpaCounterSampleTypeStreaming
         listed = counters_for(card, api, hardware_counters=counter.is_hardware, streaming=streaming)
-        bits |= bit if listed._find(counter.name) else 0
+        bits |= bit if counter.name in listed else 0  # type: ignore[comparison-overlap]
     pointer(sample_type, "sample_type").value = bits
 
 
@@ -189,14 +191,14 @@ def GpaGetPassCount(session_id: Session | None, count: Out[int] | None) -> None:
 def GpaGetNumEnabledCounters(session_id: Session | None, count: Out[int] | None) -> None:
     """Give the number of enabled counters."""
     session = session_of(session_id)
-    pointer(count, "count").value = len(session._enabled)
+    pointer(count, "count").value = len(session.enabled)
 
 
 @call
 def GpaGetEnabledIndex(session_id: Session | None, position: int, index: Out[int] | None) -> None:
     """Give the index of the counter at this position in the order of enabling, and in results."""
     session, out = session_of(session_id), pointer(index, "index")
-    indices = list(session._enabled)
+    indices = list(impl_of(session).enabled)
     if unsigned(position, "position") >= len(indices):
         problem = f"{session} has {len(indices)} counters enabled, and none at {position}."
         raise GpaError(Status.INDEX_OUT_OF_RANGE, problem)
@@ -206,5 +208,5 @@ def GpaGetEnabledIndex(session_id: Session | None, position: int, index: Out[int
 @call
 def GpaIsCounterEnabled(session_id: Session | None, index: int) -> Status:
     """Return OK if the counter is enabled, and else COUNTER_NOT_FOUND, which is not logged."""
-    enabled = session_of(session_id)._enabled
+    enabled = impl_of(session_of(session_id)).enabled
     return Status.OK if unsigned(index, "index") in enabled else Status.COUNTER_NOT_FOUND

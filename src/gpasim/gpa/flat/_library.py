@@ -10,10 +10,10 @@ from typing import Final
 
 from gpasim._pointers import Out
 from gpasim.errors import GpaError, Status
-from gpasim.gpa.context import ContextState
 from gpasim.gpa.flat import _constants as k
 from gpasim.gpa.flat._arguments import given, pointer, unsigned
 from gpasim.gpa.flat._calls import LoggingCallback, call, initialized, library, stateless_call
+from gpasim.gpa.session.context import ContextState
 
 _VERSION: Final = (4, 3, 0, 0)
 _INITIALIZE_FLAGS: Final = (

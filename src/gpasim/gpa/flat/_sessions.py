@@ -8,9 +8,10 @@ import itertools
 import struct
 from collections.abc import Callable, Iterable
 
+from gpasim._faces import impl_of
 from gpasim._pointers import Out
 from gpasim.errors import GpaError, Status
-from gpasim.gpa.context import Context
+from gpasim.gpa.context import Context, Session
 from gpasim.gpa.flat import _constants as k
 from gpasim.gpa.flat._arguments import (
     context_of,
@@ -22,9 +23,8 @@ from gpasim.gpa.flat._arguments import (
     unsigned,
 )
 from gpasim.gpa.flat._calls import blocking_call, call, library
-from gpasim.gpa.recorder import Recorder
-from gpasim.gpa.session import Session
-from gpasim.gpu.commands import CommandList
+from gpasim.gpa.recording import Recorder
+from gpasim.gpu.device import CommandList, part_of
 
 
 @call
@@ -78,9 +78,9 @@ def GpaBeginCommandList(
 ) -> None:
     """Begin a list for one pass. As in C, the output must not hold a live id already."""
     session = session_of(session_id)
-    session._check_started()
+    impl_of(session).check_started()
     commands = given(command_list, "command_list")
-    session.context.gpu._check_owns(commands, CommandList, "command_list is a gpu.command_list()")
+    part_of(impl_of(session).device, commands, CommandList, "command_list is a gpu.command_list()")
     kind = "Secondary" if commands.secondary else "Primary"
     fitting = k.kGpaCommandListSecondary if commands.secondary else k.kGpaCommandListPrimary
     if unsigned(command_list_type, "command_list_type") != fitting:
@@ -157,7 +157,7 @@ def GpaGetSampleCount(session_id: Session | None, count: Out[int] | None) -> Non
 def GpaGetSampleId(session_id: Session | None, index: int, sample_id: Out[int] | None) -> None:
     """Give the id of the sample at this position in pass 0."""
     session = session_of(session_id)
-    session._check_not_running()
+    impl_of(session).check_not_running()
     out = pointer(sample_id, "sample_id")
     out.value = session.sample_id(unsigned(index, "index"))
 
@@ -181,7 +181,7 @@ def _poll(is_complete: Callable[[], bool]) -> Status:
         return Status.OK if is_complete() else Status.RESULT_NOT_READY
     except GpaError:
         # `while status != OK` spins on an error too, and must end in a hang report as well.
-        library().loop.count_poll()
+        library().world.kernel.count_poll()
         raise
 
 

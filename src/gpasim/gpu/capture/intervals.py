@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpasim.gpu.capture.ragged import unrolled
+from gpasim.gpu.execution.probe import Probe
 from gpasim.gpu.model.exposure import Exposure
-from gpasim.gpu.probe import Probe
 
 _FUZZ = 1e-6  # of an interval: float error must not add a sliver of one at the end
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpasim._output import csv_text, write_atomically
-from gpasim.kernel.waits import counted
-from gpasim.timeline.entries import Mark, Subject
-from gpasim.timeline.timeline import Timeline
+from gpasim._words import counted
+from gpasim.kernel.kernel import Kernel
+from gpasim.kernel.subjects import Mark, Subject
 
 Tokens: TypeAlias = NDArray[np.void]
 
@@ -138,7 +138,8 @@ class ThreadTraceResult(Sequence[Tokens]):
             write_atomically(path, text)
         return text
 
-    def _publish(self, timeline: Timeline, subject: Subject) -> None:
-        """Put it on the timeline, which is where reports find it."""
-        text = f"{counted(sum(map(len, self._engines)), 'token')} of thread trace"
-        timeline._chat(subject, Mark("result", text, data=self))
+
+def publish(result: ThreadTraceResult, kernel: Kernel, subject: Subject) -> None:
+    """Put `result` on the timeline, which is where reports find it."""
+    text = f"{counted(sum(map(len, result)), 'token')} of thread trace"
+    kernel.note(subject, Mark("result", text, data=result))

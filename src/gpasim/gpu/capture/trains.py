@@ -16,8 +16,8 @@ import numpy as np
 
 from gpasim.counters.cards import Card
 from gpasim.gpu.capture.tokens import NO_WORK, Token, Tokens
+from gpasim.gpu.execution.probe import Burst, Probe
 from gpasim.gpu.model.cost import Cost
-from gpasim.gpu.probe import Burst, Probe
 from gpasim.gpu.work import Barrier, Dispatch, Draw
 
 _MOST_WAVES: Final = 2**53  # in one stage; beyond this, floats cannot tell waves apart

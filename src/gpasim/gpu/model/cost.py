@@ -13,7 +13,7 @@ import attrs
 from gpasim.counters.blocks import Event
 from gpasim.counters.cards import Card
 from gpasim.errors import InputError
-from gpasim.gpu.clocks import ClockMode, Clocks, clocks_for
+from gpasim.gpu.clock_modes import ClockMode, Clocks, clocks_for
 from gpasim.gpu.model.activity import Activity
 from gpasim.gpu.model.drawing import add_drawing
 from gpasim.gpu.model.layout import demand_of, is_open, lay_out, product

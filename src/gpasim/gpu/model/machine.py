@@ -7,7 +7,7 @@ from typing import NamedTuple
 import attrs
 
 from gpasim.counters.cards import Card
-from gpasim.gpu.clocks import ClockMode, clocks_for
+from gpasim.gpu.clock_modes import ClockMode, clocks_for
 
 
 class Design(NamedTuple):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
+from gpasim.counters.blocks import Event
 from gpasim.counters.cards import Card
-from gpasim.counters.catalogue import Event, counters_for
+from gpasim.counters.catalogue import counters_for
 from gpasim.errors import InputError, did_you_mean
 from gpasim.gpu.model.fields import refuse, whole
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from gpasim.counters.blocks import Event
 from gpasim.counters.cards import Card
-from gpasim.counters.catalogue import Event, counters_for
+from gpasim.counters.catalogue import counters_for
 from gpasim.gpu.model.meanings import Term, terms_of
 
 # Some units have several pipes, each with an event of its own, such as PIXELS_0 to PIXELS_3.

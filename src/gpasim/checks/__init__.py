@@ -1,0 +1,1 @@
+"""What a run is held to: expectations, guards and hazards."""

@@ -1,0 +1,191 @@
+"""`within` and `always`: conditions that are watched while a scenario goes on."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from types import TracebackType
+from typing import Self
+
+import anyio
+
+from gpasim.checks.expectations import ExpectationError
+from gpasim.errors import GpaTimeout, InputError, UsageError
+from gpasim.kernel.hangs.reasons import spelled_out
+from gpasim.kernel.instruments import without
+from gpasim.kernel.source import caller_site, caller_traceback
+from gpasim.kernel.units import format_ticks, to_ticks
+from gpasim.timeline.excerpt import excerpt
+from gpasim.world.world import World, current_world
+
+
+class DeadlineMissed(GpaTimeout, AssertionError):
+    """A `within` block did not finish in time."""
+
+
+class _Block:
+    """Works as `with` and as `async with`."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        raise NotImplementedError
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        __tracebackhide__ = True
+        self.__exit__(kind, error, traceback)
+
+
+class Deadline(_Block):
+    """What `within` returns."""
+
+    def __init__(self, seconds: float) -> None:
+        self._span = to_ticks(seconds, "within(seconds)")
+        self._world = current_world("within()")
+        self._excuse = ""
+
+    def __enter__(self) -> Self:
+        kernel = self._world.kernel
+        self._start = kernel.ticks
+        self._task = asyncio.current_task()
+        self._scope = anyio.CancelScope().__enter__()
+        deadline = kernel.ticks + self._span
+        self._timer = kernel.call_at_tick(
+            deadline, self._last_chance, kernel.tasks.current(), last=True
+        )
+        return self
+
+    def _last_chance(self) -> None:
+        # A timeout inside the block can be due at this instant too, and may let it finish.
+        kernel = self._world.kernel
+        self._timer = kernel.call_at_tick(kernel.ticks, self._expire, self._timer.actor, last=True)
+
+    def _expire(self) -> None:
+        assert self._task is not None
+        kernel = self._world.kernel
+        reason = kernel.census().explain(self._task)
+        where = f"\n  at {reason.site.quoted()}" if reason.site else ""
+        self._excuse = f"the task still {spelled_out(reason)}{where}"
+        self._scope.cancel()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        __tracebackhide__ = True
+        self._timer.cancel()
+        cut_short = self._scope.__exit__(kind, error, traceback)
+        if cut_short or (self._excuse and error is None):  # a shield can outlast the deadline
+            span = format_ticks(self._span)
+            self._world.mark_task("timeout", f"not within {span}")
+            raise DeadlineMissed(
+                f"expected: the block to finish within {span}, by "
+                f"{format_ticks(self._start + self._span)}\n  actual: {self._excuse}"
+                + excerpt(self._world.timeline, since=self._start)
+            ) from None
+
+
+def within(seconds: float) -> Deadline:
+    """Return a `with` block that must finish in `seconds` of simulated time, or exactly then.
+
+    Otherwise it is cancelled, and raises an error that is both an `AssertionError` and a
+    `TimeoutError` and says what the task was still waiting for. It is an anyio cancel scope, so
+    an `await` in a `finally` inside it is cancelled too, unless it is shielded.
+    """
+    return Deadline(seconds)
+
+
+class Invariants:
+    """The checks of every `always` that is in force."""
+
+    def __init__(self, world: World) -> None:
+        self._instruments = world.instruments
+        self._checks: dict[Callable[[], None], None] = {}
+
+    def add(self, check: Callable[[], None]) -> None:
+        self._checks[check] = None
+        self._instruments.settled += (check,)
+
+    def retire(self, check: Callable[[], None]) -> None:
+        self._checks.pop(check, None)
+        self._instruments.settled = without(self._instruments.settled, check)
+
+    def retire_all(self) -> None:
+        for check in list(self._checks):
+            self.retire(check)
+
+
+class Invariant(_Block):
+    """What `always` returns."""
+
+    def __init__(self, condition: Callable[[], object], description: str | None) -> None:
+        if not callable(condition) or inspect.iscoroutinefunction(condition):
+            raise InputError(
+                f"always() takes a plain function to call at each transition, not {condition!r}. "
+                "Write always(lambda: ...)."
+            )
+        self._world = current_world("always()")
+        self._condition = condition
+        site = caller_site()
+        self._claim = f"{description or site.code or 'the condition'} ({site})"
+        self._traceback = caller_traceback()
+        self._checking = False
+        if (error := self._violation()) is not None:
+            raise error
+        self._world.part(Invariants).add(self._check)
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._retire()
+
+    def _retire(self) -> None:
+        self._world.part(Invariants).retire(self._check)
+
+    def _check(self) -> None:
+        if not self._checking and (error := self._violation()) is not None:
+            self._retire()
+            self._world.kernel.fail(error.with_traceback(self._traceback))
+
+    def _violation(self) -> ExpectationError | None:
+        cause = None
+        self._checking = True  # a condition that polls can itself cause a transition
+        try:
+            outcome = self._condition()
+            if outcome is None:
+                raise UsageError("the condition returned None. Return True when it holds")
+            if outcome:
+                return None
+        except Exception as error:
+            cause = error
+        finally:
+            self._checking = False
+        violation = ExpectationError(
+            f"expected: always {self._claim}\n  actual: "
+            f"{'false' if cause is None else f'it raised {cause!r}'} at "
+            f"{format_ticks(self._world.kernel.ticks)}, after the last entry below"
+            + excerpt(self._world.timeline)
+        )
+        violation.__cause__ = cause
+        return violation
+
+
+def always(condition: Callable[[], object], description: str | None = None) -> Invariant:
+    """Check `condition()` now and at every transition, and fail the run the moment it is false.
+
+    It holds until the scenario ends, or, as a `with` block, until the block does.
+    """
+    __tracebackhide__ = True
+    return Invariant(condition, description)

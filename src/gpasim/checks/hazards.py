@@ -1,0 +1,141 @@
+"""Hazards: programs that the real libraries accept and then mishandle."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Final
+
+import attrs
+
+from gpasim.errors import GpasimError, InputError, did_you_mean
+from gpasim.kernel.source import Site, caller_site
+from gpasim.kernel.subjects import Mark, Subject
+from gpasim.kernel.units import TICKS_PER_SECOND, format_seconds
+from gpasim.timeline.records import SubmissionRecord
+from gpasim.world.world import World
+
+FIXES: Final = {
+    "shared-planner": (
+        "Let one session at a time go from its first pass_count to its end, for example under a "
+        "lock. To count passes beforehand, use context.counters.plan(names)."
+    ),
+    "deleted-while-active": (
+        "End or abort the session before deleting it. `with session.running():` does so even on "
+        "an error or a cancellation."
+    ),
+    "early-poll": (
+        "Poll a pass only after all its lists are recorded, or use `await session.wait_pass(i)`."
+    ),
+    "counters-changed-after-end": (
+        "Read the results before changing counters, or use a new session for the new counters."
+    ),
+    "diverged-passes": (
+        "Record the same work under each sample id in every pass: freeze animation, streaming "
+        "and anything random until the last pass is recorded."
+    ),
+    "queue-overlap": (
+        "Keep other queues idle while counters are sampled: order them with a fence, or wait for "
+        "them first. Samples of timing counters alone may overlap."
+    ),
+    "unstable-clocks": (
+        "Take timings with a pinned clock mode, and keep every context on the GPU open until the "
+        "last sample has run."
+    ),
+    "trace-order": (
+        "Enqueue all of a trace's commands on one queue, or put the event of each command in the "
+        "wait list of the next."
+    ),
+}
+
+
+@attrs.frozen
+class Step:
+    """One thing that a task did, as part of a hazard."""
+
+    what: str
+    time: float
+    task: str
+    site: Site | None
+
+    def __str__(self) -> str:
+        text = f"at {format_seconds(self.time)}, task {self.task!r} {self.what}"
+        if self.site is None:
+            return text
+        return f"{text}\n      {self.site.quoted()}"
+
+
+@attrs.frozen
+class Hazard:
+    """A mistake that loses data or crashes on real hardware, without an error where it is made."""
+
+    name: str
+    time: float
+    """When it was found, in simulated seconds."""
+    message: str
+    steps: tuple[Step, ...]
+    """Who did what, and on which lines."""
+
+    @property
+    def fix(self) -> str:
+        """How to avoid it."""
+        return FIXES[self.name]
+
+    def __str__(self) -> str:
+        lines = [f"{self.name} at {format_seconds(self.time)}: {self.message}"]
+        return "\n".join([*lines, *(f"  - {step}" for step in self.steps), f"  Fix: {self.fix}"])
+
+
+class HazardError(GpasimError):
+    """The run met `hazards` that `allow_hazards` does not name."""
+
+    def __init__(self, hazards: Iterable[Hazard]) -> None:
+        self.hazards = tuple(hazards)
+        firsts: dict[str, Hazard] = {}
+        for hazard in self.hazards:
+            firsts.setdefault(hazard.name, hazard)
+        lines = [str(hazard) for hazard in firsts.values()]
+        if len(self.hazards) > len(firsts):
+            lines.append(f"{len(self.hazards) - len(firsts):,} more are in HazardError.hazards.")
+        lines.append(f"If this is on purpose, pass allow_hazards={list(firsts)!r}.")
+        super().__init__("\n".join(lines))
+
+
+class HazardLog:
+    """The hazards that one simulation has met."""
+
+    def __init__(self, world: World) -> None:
+        self.found: list[Hazard] = []
+        self._kernel = world.kernel
+
+    def report(self, name: str, subject: Subject, message: str, *steps: Step) -> None:
+        """Record a hazard. The program goes on, as it does on the real library."""
+        ordered = tuple(sorted(steps, key=lambda step: step.time))
+        self.found.append(Hazard(name, self._kernel.ticks / TICKS_PER_SECOND, message, ordered))
+        site = ordered[-1].site if ordered else None
+        self._kernel.note(subject, Mark("hazard", f"{name}: {message}", site))
+
+
+def step_here(world: World, what: str) -> Step:
+    """Return the step that the running task is taking now."""
+    kernel = world.kernel
+    return Step(what, kernel.ticks / TICKS_PER_SECOND, kernel.tasks.current().name, caller_site(2))
+
+
+def step_of(submission: SubmissionRecord, what: str) -> Step:
+    """Return a call of `submit` as a step."""
+    time = submission.submitted / TICKS_PER_SECOND
+    return Step(what, time, submission.origin.name, submission.site)
+
+
+def allowed_hazards(allow: Iterable[str] | bool) -> tuple[str, ...]:
+    """Return the names that an `allow_hazards` argument stands for."""
+    if isinstance(allow, bool):
+        return tuple(FIXES) if allow else ()
+    if not isinstance(allow, Iterable):
+        raise InputError(f"allow_hazards must be a list of names, or True, not {allow!r}.")
+    names = (allow,) if isinstance(allow, str) else tuple(allow)
+    for name in names:
+        if not isinstance(name, str) or name not in FIXES:
+            hint = did_you_mean(str(name), FIXES) or f" The hazards are {', '.join(FIXES)}."
+            raise InputError(f"There is no hazard named {name!r}.{hint}")
+    return names

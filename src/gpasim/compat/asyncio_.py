@@ -1,0 +1,70 @@
+"""The private state of asyncio's loops, tasks and futures. Checked on CPython 3.11 to 3.14."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, Final, TypeAlias
+
+from gpasim.compat.anyio_ import detected_as_asyncio
+
+Task: TypeAlias = asyncio.Task[Any]
+
+running_loop: Callable[[], asyncio.AbstractEventLoop | None] = asyncio._get_running_loop
+
+running_task: Callable[[asyncio.AbstractEventLoop], Task | None] = asyncio.current_task
+if sys.version_info < (3, 12):  # in which that is not a builtin yet, and takes four times as long
+    running_task = asyncio.tasks._current_tasks.get  # type: ignore[attr-defined]
+
+END_SLEEP: Final = vars(asyncio.futures)["_set_result_unless_cancelled"]
+"""The callback of the timer of `asyncio.sleep`."""
+
+
+@contextlib.contextmanager
+def as_running(loop: asyncio.AbstractEventLoop | None) -> Iterator[None]:
+    """Make `loop` the one that asyncio and anyio find, and set aside any other with its task."""
+    outer = running_loop()
+    # From 3.14 the running task belongs to the thread, and no other can start until it leaves.
+    task = None if outer is None or outer is loop else running_task(outer)
+    if task is not None:
+        asyncio._leave_task(outer, task)  # type: ignore[arg-type]
+    asyncio._set_running_loop(loop)
+    try:
+        with contextlib.nullcontext() if loop is None else detected_as_asyncio():
+            yield
+    finally:
+        asyncio._set_running_loop(outer)
+        if task is not None:
+            asyncio._enter_task(outer, task)  # type: ignore[arg-type]
+
+
+def awaited_future(task: Task) -> asyncio.Future[Any] | None:
+    """Return the future for which `task` is suspended, or None if it is ready to run."""
+    future: asyncio.Future[Any] | None = task._fut_waiter  # type: ignore[attr-defined]
+    return None if future is None or future.done() else future
+
+
+def has_unretrieved_error(future: asyncio.Future[Any]) -> bool:
+    """Tell whether asyncio would say that the exception of `future` "was never retrieved"."""
+    return future._log_traceback
+
+
+def has_failed(future: asyncio.Future[Any]) -> bool:
+    """Tell whether `future` has an exception. Unlike `exception()`, this does not retrieve it."""
+    return future._exception is not None
+
+
+def silence_destruction(task: Task) -> None:
+    """Keep asyncio from logging that `task` was destroyed while it was pending."""
+    task._log_destroy_pending = False  # type: ignore[attr-defined]
+
+
+def gather_future_of_caller() -> asyncio.Future[Any] | None:
+    """Return the future of the `gather` that called the caller, if one did."""
+    frame = sys._getframe(2)
+    if frame.f_code.co_qualname != "gather.<locals>._done_callback":
+        return None
+    outer: asyncio.Future[Any] = frame.f_locals["outer"]
+    return outer

@@ -1,0 +1,95 @@
+"""Changes to asyncio's insides, for as long as a simulation runs. Checked on CPython 3.11 to 3.14.
+
+They go below the public functions, so they also hold for code that imported those by name before.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any, Final
+
+from gpasim.compat.asyncio_ import Task, running_loop, running_task
+
+_ABSENT: Final = object()
+_HOLDER: Final = "_gpasim_holder"
+_AS_COMPLETED: Final = ("as_completed", "_AsCompletedIterator.__init__")
+
+
+class Patch:
+    """Stands in for one attribute of a class or a module. `wrap` is given what was there."""
+
+    def __init__(self, owner: object, name: str, wrap: Callable[[Any], object]) -> None:
+        self._owner, self._name, self._wrap = owner, name, wrap
+        self._real: object = _ABSENT
+        self._stand_in: object = None
+
+    def put_in(self) -> None:
+        self._real = vars(self._owner).get(self._name, _ABSENT)
+        self._stand_in = self._wrap(self._real)
+        setattr(self._owner, self._name, self._stand_in)
+
+    def take_out(self) -> None:
+        if vars(self._owner).get(self._name) is not self._stand_in:
+            return  # somebody has patched over it, and will put it back
+        if self._real is _ABSENT:
+            delattr(self._owner, self._name)
+        else:
+            setattr(self._owner, self._name, self._real)
+
+
+def ordered_as_completed(applies: Callable[[], bool]) -> Patch:
+    """Have `as_completed` start coroutines in the order given, not in that of their addresses."""
+
+    def distinct(*items: Any) -> Any:
+        if sys._getframe(1).f_code.co_qualname in _AS_COMPLETED and applies():
+            return dict.fromkeys(*items)
+        return set(*items)
+
+    return Patch(asyncio.tasks, "set", lambda _: distinct)
+
+
+def as_completed_of_generators(applies: Callable[[], bool]) -> Patch:
+    """Have `as_completed` take a generator, which Python 3.11 alone mistakes for a coroutine."""
+
+    def wrap(as_completed: Callable[..., Any]) -> object:
+        def lenient(fs: Any, **options: Any) -> Any:
+            return as_completed(
+                list(fs) if inspect.isgenerator(fs) and applies() else fs, **options
+            )
+
+        return lenient
+
+    return Patch(asyncio, "as_completed", wrap)
+
+
+def checked_wrap_future(check: Callable[[], None]) -> Patch:
+    """Call `check` before a thread's future is chained to one of asyncio's."""
+
+    def wrap(chain: Callable[[Any, Any], None]) -> object:
+        def checked(source: Any, destination: Any) -> None:
+            if not asyncio.isfuture(source):
+                check()
+            chain(source, destination)
+
+        return checked
+
+    return Patch(asyncio.futures, "_chain_future", wrap)
+
+
+def recorded_lock_holders() -> Patch:
+    """Have each `asyncio.Lock`, and so each `Condition`, remember the task that took it."""
+
+    def set_locked(lock: asyncio.Lock, locked: bool) -> None:
+        loop = running_loop() if locked else None
+        vars(lock).update({"_locked": locked, _HOLDER: loop and running_task(loop)})
+
+    flag = property(lambda lock: vars(lock)["_locked"], set_locked)
+    return Patch(asyncio.Lock, "_locked", lambda _: flag)
+
+
+def lock_holder(lock: asyncio.Lock) -> Task | None:
+    """Return the task that took `lock` under `recorded_lock_holders`, if it is still taken."""
+    return vars(lock).get(_HOLDER) if lock.locked() else None

@@ -1,0 +1,103 @@
+"""What all faults share, and how they are armed."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+from collections.abc import Callable, Iterable
+from typing import Any, Final
+
+import attrs
+
+from gpasim.errors import InputError
+from gpasim.kernel.decisions import Delay, Strike
+from gpasim.kernel.subjects import Actor, Mark, Subject
+from gpasim.kernel.units import to_ticks
+from gpasim.world.world import World, current_world
+
+ALL: Final = Actor("fault", "all")
+"""Whom a fault with a set time strikes."""
+
+
+class MisplacedFault(InputError):
+    """A fault names something that the scenario does not have."""
+
+
+def check_span(fault: object, field: attrs.Attribute[Any], value: object) -> None:
+    to_ticks(value, f"{type(fault).__name__}({field.name}=)")
+
+
+check_optional_span: Any = attrs.validators.optional(check_span)
+
+
+def check_probability(fault: object, _: object, value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{type(fault).__name__}(chance=) must be from 0 to 1, not {value!r}.")
+
+
+@attrs.frozen
+class Fault:
+    """What every fault has."""
+
+    at: float | None = attrs.field(default=None, kw_only=True, validator=check_optional_span)
+    chance: float = attrs.field(default=0.1, kw_only=True, validator=check_probability)
+
+    def _install(self, world: World) -> None:
+        raise InputError("Fault is only a base class. Use one such as Jitter or DeviceLoss.")
+
+    def _trigger(self, world: World) -> Callable[[Actor], bool]:
+        """Return a function that tells, at each opportunity, whether to strike."""
+        if self.at is None:
+            kind = Strike(f"fault:{type(self).__name__}", edition=0)
+            world.kernel.decide_about_faults()
+            return lambda actor: world.decisions.strikes(kind, actor, self.chance)
+        due, struck = to_ticks(self.at, "at"), False
+
+        def strikes(_: Actor) -> bool:
+            nonlocal struck
+            if struck or world.kernel.ticks < due:
+                return False
+            struck = True
+            return True
+
+        return strikes
+
+    def _mark(self, world: World, subject: Subject | None, text: str) -> None:
+        mark = Mark("fault", f"{type(self).__name__}: {text}")
+        world.kernel.note(subject or world.timeline.run_subject, mark)
+
+    def _delay(self, world: World, actor: Actor, longest: int) -> int:
+        return world.decisions.delay(_delay_kind(type(self).__name__), actor, longest)
+
+    def _set_timer(self, world: World, ticks: int, strike: Callable[[], None]) -> None:
+        world.kernel.call_at_tick(ticks, strike, Actor("fault", type(self).__name__))
+
+
+@functools.cache
+def _delay_kind(fault: str) -> Delay:
+    return Delay(f"fault:{fault} delay", edition=0)
+
+
+def checked_faults(faults: Fault | Iterable[Fault]) -> tuple[Fault, ...]:
+    """Return a `faults` argument as a tuple, or say what in it is no fault."""
+    many = isinstance(faults, Iterable) and not isinstance(faults, str)
+    found: tuple[Any, ...] = tuple(faults) if many else (faults,)  # type: ignore[arg-type]
+    for fault in found:
+        if not isinstance(fault, Fault):
+            raise InputError(
+                f"faults takes values from gpasim.faults, such as [Jitter(up_to=1 * ms)] or "
+                f"[DeviceLoss()], not {fault!r}."
+            )
+    return found
+
+
+def install(world: World, faults: Iterable[Fault]) -> None:
+    """Arm `faults` in a simulation."""
+    for fault in faults:
+        world.hooks.active = True
+        fault._install(world)
+
+
+def inject(*faults: Fault) -> None:
+    """Arm faults from inside a scenario. `DeviceLoss(at=now())` strikes at the next await."""
+    install(current_world("inject()"), checked_faults(faults))

@@ -1,0 +1,1 @@
+"""Vulkan and DX12, as two implementations of one `Driver`."""

@@ -1,0 +1,1 @@
+"""The kinds of session that stream counters (SPM), trace threads (SQTT), or do both."""

@@ -1,0 +1,1 @@
+"""What every kind of session shares: passes, recorders, samples and their hazards."""

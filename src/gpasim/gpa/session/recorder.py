@@ -1,0 +1,221 @@
+"""Recorders: a session's view of one command list."""
+
+from __future__ import annotations
+
+import enum
+import operator
+from collections.abc import Iterable
+from typing import Any, Final, NoReturn
+
+from gpasim.errors import GpaError, Status, is_whole
+from gpasim.gpa.session.passes import PassImpl
+from gpasim.gpa.session.samples import Part, SampleImpl, SampleState
+from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
+from gpasim.gpu.execution.engine import Execution
+from gpasim.kernel.subjects import State, Subject, actor_for
+from gpasim.world.entity import Entity
+
+_HIGHEST_ID: Final = 2**32 - 1
+
+
+class RecorderState(State):
+    """Whether a recorder still takes samples."""
+
+    OPEN = enum.auto()
+    ENDED = enum.auto()
+
+
+class RecorderImpl(Entity[RecorderState]):
+    """Marks samples on one list for one pass, and tells the pass when the list has run."""
+
+    FRESH = RecorderState.OPEN
+    FINAL = (RecorderState.ENDED,)
+
+    def __init__(self, owner: PassImpl, commands: CommandListImpl) -> None:
+        self.owner = owner
+        self.commands = commands
+        self.parts: dict[int, Part] = {}
+        self.ended = False
+        self.ran = False
+        """Whether the host can see that the list has finished, which a fault can delay."""
+        self._copies: list[Part] = []
+        self._open: Part | None = None
+        self._closed = self._finished = False
+        commands.observers.append(self)
+        owner.add_list(self)
+        subject = Subject("recorder", commands.name, owner.subject)
+        super().__init__(owner.world, subject, RecorderState.OPEN)
+        owner.review()
+
+    def begin_sample(self, sample_id: int) -> SampleImpl:
+        self.check_exists()
+        sample_id = checked_sample_id(sample_id)
+        one_pass = self.owner
+        one_pass.session.check_takes_samples()
+        if sample_id in one_pass.samples:
+            self._refuse(f"sample {sample_id} is in {one_pass} already. Use another id")
+        self._check_free(f"begin sample {sample_id}")
+        sample = SampleImpl(one_pass, sample_id, self.commands.secondary)
+        one_pass.samples[sample_id] = sample
+        one_pass.invalid_samples += 1
+        self._open_part(sample)
+        return sample
+
+    def end_sample(self) -> None:
+        self.check_exists()
+        self._check_open("end a sample")
+        part, self._open = self._open, None
+        if part is None:
+            self._refuse(f"no sample is open on {self.commands}. Begin or continue one first")
+        part.close()
+        sample = part.sample
+        if part is sample.parts[0]:
+            if sample.continued:
+                self._refuse(
+                    f"sample {sample.id} was continued on {sample.parts[1].commands}. "
+                    "End it there, and only there"
+                )
+            sample.ended = True
+            self.owner.invalid_samples -= 1
+        part.ended = True
+        if sample.state is SampleState.RECORDING:
+            sample.enter(SampleState.RECORDED)
+
+    def continue_sample(self, sample_id: int) -> SampleImpl:
+        self.check_exists()
+        sample_id = checked_sample_id(sample_id)
+        one_pass, commands = self.owner, self.commands
+        sample = one_pass.samples.get(sample_id)
+        if sample is None:
+            problem = f"{one_pass} has no sample {sample_id} to continue. Begin it first."
+            raise GpaError(Status.SAMPLE_NOT_FOUND, problem)
+        if commands.secondary:
+            self._refuse(f"{commands} is secondary. Continue a sample only on a primary list")
+        self._check_free(f"continue sample {sample_id}")
+        if sample_id in self.parts:
+            self._refuse(f"{commands} holds a part of sample {sample_id} already. Use another list")
+        if not (sample.ended or sample.continued):
+            sample.continued = True
+            one_pass.invalid_samples -= 1
+        if sample.state is SampleState.COMPLETE:
+            sample.enter(SampleState.PAUSED)
+        self._open_part(sample)
+        return sample
+
+    def copy_samples(self, secondary: RecorderImpl, ids: Iterable[int]) -> list[SampleImpl]:
+        secondary.check_exists()
+        self.check_exists()
+        ids = [checked_sample_id(sample_id) for sample_id in ids]
+        one_pass, source = self.owner, secondary.commands
+        if any(sample_id in one_pass.samples for sample_id in ids) or len(set(ids)) < len(ids):
+            self._refuse(f"the ids {ids} are not all new in {one_pass}")
+        if not source.secondary or self.commands.secondary:
+            self._refuse("samples are copied from a secondary list to a primary one")
+        if secondary.owner is not one_pass:
+            self._refuse(f"{source} is in {secondary.owner}, and {self.commands} in {one_pass}")
+        if not secondary.ended:
+            self._refuse(f"{source} has not ended. End its recorder before copying from it")
+        self._check_free("copy samples")
+        if len(ids) != len(secondary.parts):
+            self._refuse(f"{len(ids)} ids were given for {len(secondary.parts)} samples")
+        for sample_id, original in zip(ids, secondary.parts.values(), strict=True):
+            one_pass.samples[sample_id] = sample = SampleImpl(one_pass, sample_id, secondary=False)
+            sample.ended = True
+            part = Part(sample, self.commands)
+            part.copy(original)
+            self._copies.append(part)
+            sample.enter(SampleState.RECORDED)
+            one_pass.observer.part_added(one_pass, part)
+        return [one_pass.samples[sample_id] for sample_id in ids]
+
+    def end(self) -> None:
+        self.check_exists()
+        if self.ended:
+            raise GpaError(Status.COMMAND_LIST_ALREADY_ENDED, f"{self} has ended already.")
+        self._cut()
+        self.ended = True
+        self.owner.open_lists -= 1
+        self.enter(RecorderState.ENDED)
+        self.owner.review()
+
+    def _open_part(self, sample: SampleImpl) -> None:
+        self.parts[sample.id] = self._open = part = Part(sample, self.commands)
+        part.open()
+        self.owner.observer.part_added(self.owner, part)
+
+    def _cut(self) -> None:
+        if self._open is not None:
+            self._open.close()
+            self._open = None
+
+    def list_closing(self) -> None:
+        self._cut()
+        self._closed = True
+        self.commands.add_marker(self._list_ran)
+
+    def _list_ran(self, _: Execution) -> None:
+        commands, kernel, hooks = self.commands, self.kernel, self.world.hooks
+        self._finished = True
+        if hooks.active and not self.ran and (delay := hooks.result_delay(commands.subject)):
+            kernel.call_at_tick(
+                kernel.ticks + delay, self._results_arrive, actor_for(commands.subject)
+            )
+        else:
+            self._results_arrive()
+
+    def _results_arrive(self) -> None:
+        if not self.ran:
+            self.ran = True
+            self.owner.unrun_lists -= 1
+            self.owner.review()
+
+    def list_aborted(self) -> None:
+        self._open = None
+        self._closed = True
+        for part in (*self.parts.values(), *self._copies):
+            part.abandon(self.abort_error)
+        if not self._finished:
+            self.owner.lose_list(self)
+
+    def abort_error(self) -> Exception:
+        commands = self.commands
+        if commands.state is CommandListState.ABORTED:
+            return commands.device.abort_error(commands)
+        return GpaError(Status.FAILED, f"{self.owner} lost {commands}: it was reset before it ran.")
+
+    def terminal_error(self) -> Exception | None:
+        return self.owner.terminal_error() if self.owner.discarded else super().terminal_error()
+
+    def check_exists(self) -> None:
+        if self.owner.discarded:
+            session = self.owner.session
+            fate = "deleted" if session.deleted else "reset"
+            problem = f"{self} went with {session.subject}, which was {fate}."
+            raise GpaError(Status.COMMAND_LIST_NOT_FOUND, problem)
+
+    def _check_open(self, action: str) -> None:
+        if self.ended:
+            self._refuse(f"cannot {action}: the recording of {self.commands} has ended")
+        if self._closed:
+            self._refuse(f"cannot {action}: {self.commands} has been submitted, executed or reset")
+
+    def _check_free(self, action: str) -> None:
+        self._check_open(action)
+        if self._open is not None:
+            self._refuse(
+                f"cannot {action}: sample {self._open.sample.id} is open on {self.commands}, "
+                "and samples do not nest. End it first"
+            )
+
+    def _refuse(self, problem: str) -> NoReturn:
+        raise GpaError(Status.FAILED, f"{problem}.")
+
+
+def checked_sample_id(value: Any) -> int:
+    """Return a sample id as an int, or say why it is not one."""
+    if type(value) is not int and is_whole(value):
+        value = operator.index(value)
+    if type(value) is not int or not 0 <= value <= _HIGHEST_ID:
+        problem = f"A sample id is a whole number from 0 to {_HIGHEST_ID:,}, not {value!r}."
+        raise GpaError(Status.INVALID_PARAMETER, problem)
+    return value

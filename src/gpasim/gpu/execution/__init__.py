@@ -1,0 +1,1 @@
+"""Runs work on the card: queues, lists, fences, and the sharing of the card among them."""

@@ -1,0 +1,220 @@
+"""Command lists: recorded on the host, run by a queue."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any, Protocol
+
+from gpasim.errors import UsageError
+from gpasim.gpu.execution.device import Device
+from gpasim.gpu.execution.engine import Marker
+from gpasim.gpu.execution.program import Program, program_of
+from gpasim.gpu.model.cost import Cost
+from gpasim.kernel.hangs.reasons import Reason
+from gpasim.kernel.subjects import State, Subject
+from gpasim.timeline.records import SubmissionRecord
+from gpasim.world.entity import JobImpl
+
+
+class CommandListState(State):
+    """Where a command list is between recording and having run."""
+
+    RECORDING = enum.auto()
+    CLOSED = enum.auto()
+    """A secondary list that a primary one calls. It goes on from here when that is submitted."""
+    PENDING = enum.auto()
+    RUNNING = enum.auto()
+    COMPLETE = enum.auto()
+    ABORTED = enum.auto()
+    """The device was lost, or the run ended, first."""
+
+
+_RECORDING, _CLOSED, _PENDING, _RUNNING, _COMPLETE, _ABORTED = CommandListState
+_IN_FLIGHT = (_PENDING, _RUNNING)
+
+
+class ListObserver(Protocol):
+    """Something that has put markers on a list, and needs to hear what becomes of the list."""
+
+    def list_closing(self) -> None:
+        """Take the last chance to add markers."""
+
+    def list_aborted(self) -> None:
+        """Give up: markers that have not been reached never will be."""
+
+
+class CommandListImpl(JobImpl[CommandListState]):
+    """The costs of a list's work, and the markers between them."""
+
+    __slots__ = (
+        "_callees",
+        "_caller",
+        "_calls_due",
+        "costs",
+        "device",
+        "markers",
+        "observers",
+        "program",
+        "secondary",
+        "submission",
+    )
+
+    BUSY = (_RUNNING,)
+    DONE = _COMPLETE
+
+    def __init__(self, device: Device, name: str | None, secondary: bool = False) -> None:
+        self.device = device
+        self.secondary = secondary
+        self._clear()
+        subject = Subject("list", device.world.name("list", name), device.subject)
+        super().__init__(device.world, subject, _RECORDING)
+
+    def _clear(self) -> None:
+        self.costs: list[Cost] = []
+        self.markers: list[tuple[int, Marker]] = []
+        """Each with the number of commands that come before it."""
+        self.observers: list[ListObserver] = []
+        self.program: Program | None = None
+        """What it runs, once it has closed."""
+        self.submission: JobImpl[Any] | None = None
+        """The one that it is in flight in."""
+        self._callees: list[tuple[CommandListImpl, list[Cost]]] = []
+        """Each list that it executes, with what that held then."""
+        self._caller: CommandListImpl | None = None
+        self._calls_due = 0
+        """How many calls of this secondary list have been submitted and have not finished."""
+
+    # Recording
+
+    def closed_error(self, action: str) -> UsageError:
+        """Return the error for an `action` that only an open list allows."""
+        return UsageError(
+            f"Cannot {action}: {self} closed when it was "
+            f"{'executed' if self.secondary else 'submitted'}. Use a new list, or reset() this "
+            "one once it has run."
+        )
+
+    def add_marker(self, marker: Marker) -> None:
+        """Have `marker` called when a queue gets to the present end of the list."""
+        self.markers.append((len(self.costs), marker))
+
+    def execute(self, callee: CommandListImpl) -> None:
+        """Append a call of a secondary list, which closes that list."""
+        if self.secondary or not callee.secondary:
+            raise UsageError(
+                f"{self} cannot execute {callee}: only a primary list can execute another, and "
+                "only one made with gpu.command_list(secondary=True)."
+            )
+        callee.close()
+        if callee.state is _RECORDING:
+            callee.enter(_CLOSED)
+        base = len(self.costs)
+        self.add_marker(lambda _: callee.enter(_RUNNING))
+        self.costs += callee.costs
+        self.markers += [(base + index, marker) for index, marker in callee.markers]
+        self.add_marker(callee._call_finished)
+        self._callees.append((callee, callee.costs))
+        callee._caller = self
+
+    def reset(self) -> None:
+        if self.state in _IN_FLIGHT:
+            raise self._in_flight_error("be reset")
+        for callee, _ in self._callees:
+            if callee._caller is self:
+                callee._caller = None
+        observers = self.observers
+        self._clear()
+        for observer in observers:
+            observer.list_aborted()
+        self.enter(_RECORDING)
+
+    def close(self, program: Program | None = None) -> Program:
+        """End the recording, if it has not ended, and return what the list runs."""
+        if self.program is None:
+            for observer in self.observers:
+                observer.list_closing()
+            self.program = program or program_of(self.costs)
+        return self.program
+
+    # Running
+
+    def checked_for(self, kind: str) -> Program:
+        """Return what a queue of this kind would run, or say why it cannot. Changes nothing."""
+        if self.secondary:
+            raise UsageError(
+                f"{self} is secondary and cannot be submitted. Call it from a primary list with "
+                "commands.execute(secondary), and submit that."
+            )
+        if self.state in _IN_FLIGHT:
+            raise self._in_flight_error("be submitted again")
+        for callee, costs in self._callees:
+            if callee.costs is not costs:
+                raise UsageError(f"{self} calls {callee}, which has been reset. Record it anew.")
+        program = self.program or program_of(self.costs)
+        if kind not in program.queues:
+            work = next(cost.work for cost in self.costs if kind not in cost.work.queues)
+            raise UsageError(
+                f"{self} holds a {type(work).__name__}, which a {kind} queue cannot "
+                f"run. Submit it to a {' or '.join(work.queues)} queue."
+            )
+        return program
+
+    def submitted_in(self, submission: JobImpl[Any]) -> None:
+        """Go into flight, and take the lists that it calls along."""
+        self.submission = submission
+        self.enter(_PENDING)
+        for callee, _ in self._callees:
+            callee._call_submitted(self)
+
+    def abort(self) -> None:
+        """Never get to the end, and tell all who counted on that."""
+        self.submission = None
+        self._calls_due = 0
+        self.enter(_ABORTED)
+        for observer in self.observers:
+            observer.list_aborted()
+        for callee, _ in self._callees:
+            if callee.state in _IN_FLIGHT:
+                callee.abort()
+
+    def _call_submitted(self, caller: CommandListImpl) -> None:
+        self._caller = caller
+        self._calls_due += 1
+        if self.state not in _IN_FLIGHT:
+            self.enter(_PENDING)
+
+    def _call_finished(self, _: object) -> None:
+        self._calls_due = max(self._calls_due - 1, 0)  # an abort has written all calls off
+        self.enter(_PENDING if self._calls_due else _COMPLETE)
+
+    def _in_flight_error(self, action: str) -> UsageError:
+        where = ""
+        if self.submission and isinstance(sent := self.submission.subject, SubmissionRecord):
+            where = f" on {sent.parent}, submitted at {sent.site}"
+        return UsageError(
+            f"{self} is still in flight ({self.state}{where}) and cannot {action}. "
+            "Await it or a fence first, or use another list."
+        )
+
+    # Waiting
+
+    def error(self) -> Exception | None:
+        if self.state is _COMPLETE:
+            return None
+        return self.device.abort_error(self) if self.state is _ABORTED else self.device.loss(self)
+
+    def terminal_error(self) -> Exception | None:
+        return self.device.loss(self)
+
+    def waiting_for(self) -> Reason | None:
+        if self.state is _RECORDING:
+            return Reason(f"was recorded but never {'executed' if self.secondary else 'submitted'}")
+        if self.state is _COMPLETE:
+            return None
+        if self.state is _ABORTED:
+            return Reason("was aborted")
+        if self.submission is not None:
+            return Reason(f"is {self.state} in {self.submission}", [self.submission])
+        if self._caller is None:
+            return Reason("was executed by a list that has been reset since")
+        return Reason(f"runs as part of {self._caller}", [self._caller])

@@ -1,0 +1,77 @@
+"""The work of a closed command list, in the form in which a queue runs it."""
+
+from __future__ import annotations
+
+import functools
+from array import array
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Final
+
+from gpasim.errors import InputError
+from gpasim.gpu.clock_modes import Clocks
+from gpasim.gpu.execution.load import load_of
+from gpasim.gpu.model.cost import Cost
+from gpasim.gpu.work import Work
+
+_LONGEST_SHARED: Final = 64
+
+
+class Program:
+    """What a row of commands adds up to. Get it from `program_of`."""
+
+    __slots__ = (
+        "_other",
+        "costs",
+        "labels",
+        "length",
+        "load",
+        "offsets",
+        "queues",
+    )
+
+    def __init__(self, costs: tuple[Cost, ...]) -> None:
+        self.costs = costs
+        self.length = len(costs)
+        self.labels = [cost.label for cost in costs]
+        durations = []
+        shader = memory = 0
+        for cost in costs:
+            durations.append(ns := cost.ns)
+            shader += cost.shader_load * ns
+            memory += cost.memory_load * ns
+        self.queues = frozenset(Work.queues).intersection(*{cost.work.queues for cost in costs})
+        """The kinds of queue that can run all of it."""
+        self.offsets = _offsets(durations)
+        """When each command starts, and the last one ends, alone at profiling clocks."""
+        # A list weighs on the others by its mean load, so that adding a marker changes no time.
+        total = self.offsets[-1] or 1
+        self.load = load_of(shader // total, memory // total)
+        self._other: tuple[Clocks, Sequence[int]] | None = None
+
+    def offsets_at(self, clocks: Clocks) -> Sequence[int]:
+        """Return `offsets` for other clocks."""
+        other = self._other
+        if other is None or other[0] != clocks:
+            # Work that takes any time takes a tick at least, so a share of it stays a share.
+            durations = [cost.ns_at(clocks) or min(cost.ns, 1) for cost in self.costs]
+            other = self._other = clocks, _offsets(durations)
+        return other[1]
+
+
+_shared = functools.lru_cache(maxsize=128)(Program)
+
+
+def program_of(costs: list[Cost]) -> Program:
+    """Return the program for `costs`. Frames, passes and runs that repeat their work share one."""
+    return (_shared if len(costs) <= _LONGEST_SHARED else Program)(tuple(costs))
+
+
+def _offsets(durations: list[int]) -> Sequence[int]:
+    offsets = accumulate(durations, initial=0)
+    if len(durations) <= _LONGEST_SHARED:
+        return tuple(offsets)  # quicker to read than an array, but five times the size
+    try:
+        return array("q", offsets)
+    except OverflowError:
+        raise InputError("A command list can hold at most 292 years of work.") from None

@@ -1,0 +1,323 @@
+"""A submission's whole way, from `submit` to its signals, through the task of its queue."""
+
+from __future__ import annotations
+
+import asyncio
+import enum
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Final, Literal, TypeAlias
+
+from gpasim._words import listing
+from gpasim.errors import UsageError
+from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
+from gpasim.gpu.execution.device import Device
+from gpasim.gpu.execution.engine import Execution
+from gpasim.gpu.execution.fence import FenceLevel
+from gpasim.kernel.decisions import Delay
+from gpasim.kernel.hangs.reasons import Reason
+from gpasim.kernel.source import Site
+from gpasim.kernel.subjects import Actor, State
+from gpasim.kernel.units import format_ticks
+from gpasim.kernel.waitable import awaitable
+from gpasim.kernel.waits import resolve
+from gpasim.timeline.records import Link, SubmissionRecord
+from gpasim.world.entity import JobImpl
+
+QueueKind: TypeAlias = Literal["graphics", "compute", "copy"]
+
+SUBMIT_LATENCY: Final = Delay("submit latency", edition=0)
+
+
+class QueueState(State):
+    """What a queue is doing."""
+
+    IDLE = enum.auto()
+    WAITING = enum.auto()
+    """It has work, which has not got through the driver or is held by a fence."""
+    RUNNING = enum.auto()
+    STALLED = enum.auto()
+    """A fault holds it."""
+
+
+class SubmissionState(State):
+    """How far a submission has got."""
+
+    QUEUED = enum.auto()
+    WAITING = enum.auto()
+    """First in its queue, and held by something in its `wait`."""
+    RUNNING = enum.auto()
+    COMPLETE = enum.auto()
+    ABORTED = enum.auto()
+    """The device was lost, or the run ended, first."""
+
+
+# Before Python 3.12, to look a member up on its enum takes several times as long.
+_IDLE, _QUEUE_WAITING, _QUEUE_RUNNING, _STALLED = QueueState
+_QUEUED, _WAITING, _RUNNING, _COMPLETE, _ABORTED = SubmissionState
+_LIST_RUNNING, _LIST_COMPLETE = CommandListState.RUNNING, CommandListState.COMPLETE
+
+
+class SubmissionImpl(JobImpl[SubmissionState]):
+    """Lists on their way through a queue."""
+
+    __slots__ = ("after", "lists", "not_before", "queue", "signals")
+
+    BUSY = (_RUNNING,)
+    DONE = _COMPLETE
+    FRESH = _QUEUED
+    FINAL = (_COMPLETE, _ABORTED)
+
+    subject: SubmissionRecord
+
+    def __init__(
+        self,
+        queue: QueueImpl,
+        record: SubmissionRecord,
+        lists: Sequence[CommandListImpl],
+        after: Sequence[Dependency],
+        signals: Sequence[FenceLevel],
+        not_before: int,
+    ) -> None:
+        self.queue = queue
+        self.lists = lists
+        self.after = after
+        self.signals = signals
+        self.not_before = not_before
+        """When it has got through the driver."""
+        JobImpl.__init__(self, queue.world, record, _QUEUED)
+
+    def end(self, state: SubmissionState) -> None:
+        """Enter a final state."""
+        self.lists = self.after = ()  # or each frame would keep all before it alive
+        self.enter(state)
+
+    def link(self) -> Link:
+        return self.subject, 0
+
+    def is_met(self) -> bool:
+        return self.state is _COMPLETE
+
+    def is_over(self) -> bool:
+        return self.state in self.FINAL
+
+    def error(self) -> Exception | None:
+        return self.queue.device.abort_error(self) if self.state is _ABORTED else None
+
+    def waiting_for(self) -> Reason | None:
+        if self.is_over():
+            return None
+        return self.queue.obstacle_of(self)._replace(site=self.subject.site)
+
+
+Dependency: TypeAlias = FenceLevel | SubmissionImpl
+
+
+class QueueImpl(JobImpl[QueueState]):
+    """Runs submissions one after another, in a task that lives for as long as there are some."""
+
+    BUSY = (_QUEUE_RUNNING,)
+    RESTING = (_QUEUE_WAITING, _STALLED)
+    DONE = _IDLE
+
+    def __init__(self, device: Device, kind: QueueKind, name: str) -> None:
+        self.device = device
+        self.kind = kind
+        origin = f"{len(device.queues)}{device.suffix}"
+        self.actor = Actor("queue", name, device.subject, origin=origin, on_device=True)
+        self._pending: deque[SubmissionImpl] = deque()
+        self._task: asyncio.Task[None] | None = None
+        self._task_actor: Actor | None = None
+        self._run: Execution | None = None
+        self._stalled_until = 0
+        device.queues.append(self)
+        super().__init__(device.world, self.actor, _IDLE)
+
+    def submit(
+        self,
+        lists: Sequence[CommandListImpl],
+        site: Site,
+        after: Sequence[Dependency] = (),
+        signals: Sequence[FenceLevel] = (),
+        name: str | None = None,
+    ) -> SubmissionImpl:
+        """Close `lists` and queue them. If this raises, nothing has changed."""
+        kernel, device = self.kernel, self.device
+        name = self._close(lists, name)
+        record = SubmissionRecord(name, self.actor, kernel.tasks.current(), site, kernel.ticks)
+        if after or signals:
+            record.waits = tuple([dependency.link() for dependency in after])
+            record.signals = tuple([signal.link() for signal in signals])
+        not_before = kernel.ticks + device.latency
+        if kernel.decisions.strategy is not None and device.latency_spread:
+            not_before += kernel.decisions.delay(SUBMIT_LATENCY, self.actor, device.latency_spread)
+        submission = SubmissionImpl(self, record, lists, after, signals, not_before)
+        self._pending.append(submission)
+        for commands in lists:
+            commands.submitted_in(submission)
+        for submitted in kernel.instruments.submitted:
+            submitted(record)
+        if self._task is None:
+            self._start_task()
+        return submission
+
+    async def _serve(self) -> None:
+        """Take a submission, wait for what it needs, run its lists, signal; and so on."""
+        pending, kernel, hooks = self._pending, self.kernel, self.world.hooks
+        engine, clock = self.device.engine, self.device.clock
+        while pending:
+            submission = pending[0]
+            if submission.after or submission.not_before > kernel.ticks or hooks.active:
+                engine.settle()
+                if not await self._admit(submission):
+                    self._abort_next()
+                    continue
+            self._change_to(_QUEUE_RUNNING)
+            submission.enter(_RUNNING)
+
+            for commands in submission.lists:
+                if clock.drifting:
+                    clock.drift()
+                program = commands.close()
+                self._run = run = engine.start(submission.subject, commands.subject, program)
+                commands.enter(_LIST_RUNNING)
+                for place, marker in commands.markers:
+                    if arrival := engine.run_to(run, place):
+                        await arrival
+                    marker(run)
+                if arrival := engine.run_to(run, program.length):
+                    await arrival
+                engine.finish(run)
+                self._run = commands.submission = None
+                commands.enter(_LIST_COMPLETE)
+
+            submission.end(_COMPLETE)
+            for fence, value in submission.signals:
+                fence.signal(value)
+            pending.popleft()
+        self._go_idle()
+
+    async def _admit(self, submission: SubmissionImpl) -> bool:
+        """Wait until `submission` may start. False: something that it waits for was aborted."""
+        await self._sleep_until(submission.not_before, _QUEUE_WAITING)
+        for dependency in submission.after:
+            if not dependency.is_met():
+                self._change_to(_QUEUE_WAITING)
+                if submission.state is not _WAITING:
+                    submission.enter(_WAITING)
+                if isinstance(dependency, FenceLevel):
+                    await awaitable(dependency.join())
+                else:
+                    await dependency.wait_until(dependency.is_over, dependency.why_unfinished)
+                    if not dependency.is_met():
+                        return False
+        for hook in self.world.hooks.before_submission:
+            hook(submission)
+        while self._stalled_until > self.kernel.ticks:
+            await self._sleep_until(self._stalled_until, _STALLED)
+        return True
+
+    async def _sleep_until(self, ticks: int, state: QueueState) -> None:
+        if ticks > self.kernel.ticks:
+            self._change_to(state)
+            alarm = self.kernel.create_future()
+            timer = self.kernel.call_at_tick(ticks, partial(resolve, alarm), self.actor)
+            try:
+                await alarm
+            finally:
+                timer.cancel()
+
+    def _close(self, lists: Sequence[CommandListImpl], name: str | None) -> str:
+        """Check and close `lists`, and return the name of their submission."""
+        if len(lists) == 1 and name is None:
+            lists[0].close(lists[0].checked_for(self.kind))
+            return lists[0].subject.name
+        programs = [commands.checked_for(self.kind) for commands in lists]
+        if len(set(lists)) < len(lists):
+            raise UsageError("A list is in this submission twice. Submit it again once it has run.")
+        if name is None and lists:
+            name = f"{lists[0].name} +{len(lists) - 1}"
+        name = self.world.name("submission", name)
+        for commands, program in zip(lists, programs, strict=True):
+            commands.close(program)
+        return name
+
+    def _change_to(self, state: QueueState) -> None:
+        if self.state is not state:
+            self.enter(state)
+
+    def _start_task(self) -> None:
+        if self._task_actor is None:
+            name, origin = f"queue {self.name}", str(self.actor.identity)
+            self._task_actor = Actor("task", name, self.actor, origin=origin, on_device=True)
+        self._task = self.kernel.start_device_task(self._serve(), self._task_actor, self._cancelled)
+        self.enter(_QUEUE_WAITING)
+
+    def _go_idle(self) -> None:
+        self.device.engine.settle()
+        self._task = None
+        self.enter(_IDLE)
+
+    # Faults, and the end of the run
+
+    def stall_until(self, ticks: int) -> None:
+        self._stalled_until = max(self._stalled_until, ticks)
+
+    def abort(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+            while self._pending:
+                self._abort_next()
+            self._go_idle()
+
+    def _cancelled(self, task: asyncio.Task[None]) -> None:
+        if task is self._task:
+            self.abort()
+
+    def _abort_next(self) -> None:
+        submission = self._pending.popleft()
+        if self._run is not None:
+            self.device.engine.drop(self._run)
+            self._run = None
+        for commands in submission.lists:
+            if commands.submission is submission:
+                commands.abort()
+        submission.end(_ABORTED)
+
+    # Reports
+
+    def submissions(self) -> Iterator[tuple[SubmissionImpl, SubmissionRecord]]:
+        return ((submission, submission.subject) for submission in self._pending)
+
+    def error(self) -> Exception | None:
+        return self.device.loss(self)
+
+    def waiting_for(self) -> Reason | None:
+        if not self._pending:
+            return None
+        more = f", with {len(self._pending) - 1:,} more behind it" * (len(self._pending) > 1)
+        return Reason(f"is {self.state} at {self._pending[0]}{more}", [self._pending[0]])
+
+    def obstacle_of(self, submission: SubmissionImpl) -> Reason:
+        """Say why one of its submissions has not finished."""
+        engine, run = self.device.engine, self._run
+        if (first := self._pending[0]) is not submission:
+            return Reason(f"is behind {first} on {self}", [first])
+        if submission.state is _WAITING:
+            for dependency in submission.after:
+                if not dependency.is_met():
+                    return dependency.why_unfinished()
+        if engine.hung:
+            return Reason(f"is on {self}, and the GPU has hung")
+        if self._stalled_until > self.kernel.ticks:
+            return Reason(f"is on {self}, stalled until {format_ticks(self._stalled_until)}")
+        if run is None:
+            return Reason(f"is on its way to {self}")
+        done, whole = engine.virtual() - run.record.origin, run.record.offsets[-1]
+        others = [str(other.submission.parent) for other in engine.running if other is not run]
+        return Reason(
+            f"is still running on {self}: {run.record.commands} has done {format_ticks(done)} "
+            f"of its {format_ticks(whole)} of work"
+            + (f", slowed by {listing(others)}" if others else "")
+        )

@@ -1,0 +1,156 @@
+"""Every decision that a run leaves open is taken here, and logged.
+
+At each decision, 0 is what the plain schedule does: first in first out, nominal latency, no
+fault. Anything else is a *departure*. A run is fully described by its departures, which is what
+makes it possible to replay and to shrink it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Final, NamedTuple, Protocol, TypeVar
+
+import attrs
+
+from gpasim.kernel.subjects import Actor
+
+T = TypeVar("T")
+
+LEVELS: Final = 16
+"""The number of options of a delay: level 0 adds nothing, and the top level adds the most."""
+
+EDITION: Final = 0
+"""The highest `Kind.edition` that there is. Raise it with each release that adds a kind."""
+
+_WIDEST: Final = 16
+
+
+@attrs.frozen(cache_hash=True)
+class Kind:
+    """A kind of decision. Declare each once, as an `Order`, a `Delay` or a `Strike`."""
+
+    name: str
+    """Part of digests and replay strings, so it never changes."""
+    edition: int = attrs.field(kw_only=True)
+    """When it was added. A run that was recorded before then takes the plain option.
+
+    The kinds of edition 0 share one random stream. Every later kind has its own, derived from the
+    seed and its name, so that adding a kind moves no other.
+    """
+
+    @property
+    def of_fault(self) -> bool:
+        """Whether only a fault brings it up."""
+        return self.name.startswith("fault:")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@attrs.frozen(cache_hash=True)
+class Order(Kind):
+    """Which of several actors that are due at one instant goes first."""
+
+    wording: str
+    """Tells a departure, with the fields `winner` and `passed`."""
+
+
+class Delay(Kind):
+    """How much longer something takes."""
+
+
+class Strike(Kind):
+    """Whether a fault strikes at this opportunity."""
+
+
+class Decision(NamedTuple):
+    """One decision that was taken."""
+
+    kind: Kind
+    names: tuple[str, ...]
+    """The contenders of an order, or else the one actor, as they were called then."""
+    identities: tuple[int, ...]
+    picked: int
+    ticks: int
+    delay: int = 0
+    """The ticks that a delay came to."""
+
+
+class Strategy(Protocol):
+    """A way to decide."""
+
+    def first(self, kind: Order, actors: Sequence[Actor]) -> int:
+        """Return the index of the actor that goes first."""
+
+    def level(self, kind: Delay, actor: Actor) -> int:
+        """Return how much `actor` is delayed, from 0 to LEVELS - 1."""
+
+    def strikes(self, kind: Strike, actor: Actor, chance: float) -> bool:
+        """Tell whether a fault strikes now; `chance` is how often it should."""
+
+    def stream_for(self, kind: Kind) -> Strategy:
+        """Return the same way to decide, for `kind` alone, with a random stream of its own."""
+
+
+class Decisions:
+    """Asks a strategy, and records what it answered in `log`. With none, all stays plain."""
+
+    def __init__(self, strategy: Strategy | None, clock: Callable[[], int], edition: int) -> None:
+        self.strategy = strategy
+        self.log: list[Decision] = []
+        self._clock = clock
+        self._edition = edition
+        self._streams: dict[Kind, Strategy] = {}
+
+    def order(self, kind: Order, items: list[T], actor_of: Callable[[T], Actor]) -> list[T]:
+        """Return `items`, which are all due at one instant, in the order in which they go."""
+        if len(items) < 2 or (strategy := self._strategy_for(kind)) is None:
+            return items
+        lines = [[item] for item in items]
+        if len(items) > _WIDEST:
+            # Each decision lists its contenders, so a crowd is ordered in halves to stay n log n.
+            middle = len(items) // 2
+            halves = items[:middle], items[middle:]
+            lines = [self.order(kind, half, actor_of)[::-1] for half in halves]
+        merged: list[T] = []
+        while len(lines) > 1:
+            actors = [actor_of(line[-1]) for line in lines]
+            picked = strategy.first(kind, actors)
+            names = tuple([actor.name for actor in actors])
+            identities = tuple([actor.identity for actor in actors])
+            self.log.append(Decision(kind, names, identities, picked, self._clock()))
+            merged.append(lines[picked].pop())
+            if not lines[picked]:
+                del lines[picked]
+        return merged + lines[0][::-1]
+
+    def delay(self, kind: Delay, actor: Actor, longest: int) -> int:
+        """Return a delay for `actor`, from 0 to `longest` ticks."""
+        if (strategy := self._strategy_for(kind)) is None:
+            return 0
+        picked = strategy.level(kind, actor)
+        delay = longest * picked // (LEVELS - 1)
+        self._record(kind, actor, picked, delay)
+        return delay
+
+    def strikes(self, kind: Strike, actor: Actor, chance: float) -> bool:
+        """Tell whether a fault strikes `actor` at this opportunity."""
+        # With a chance of 0 or 1 nothing is left open, so no search may decide otherwise.
+        if not 0 < chance < 1 or (strategy := self._strategy_for(kind)) is None:
+            return chance >= 1
+        struck = strategy.strikes(kind, actor, chance)
+        self._record(kind, actor, int(struck))
+        return struck
+
+    def _record(self, kind: Kind, actor: Actor, picked: int, delay: int = 0) -> None:
+        taken = Decision(kind, (actor.name,), (actor.identity,), picked, self._clock(), delay)
+        self.log.append(taken)
+
+    def _strategy_for(self, kind: Kind) -> Strategy | None:
+        if self.strategy is None or not kind.edition:
+            return self.strategy
+        if kind.edition > self._edition:
+            return None
+        if kind not in self._streams:
+            self._streams[kind] = self.strategy.stream_for(kind)
+        return self._streams[kind]

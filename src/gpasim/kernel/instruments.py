@@ -1,0 +1,52 @@
+"""The events that a simulation announces. Whatever watches a run listens to these."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+from gpasim.kernel.subjects import Row, Subject
+from gpasim.kernel.waits import Wait, WaitRow
+
+Listener = TypeVar("Listener")
+Listeners: TypeAlias = tuple[Listener, ...]
+
+
+class Instruments:
+    """The listeners of each event, oldest first.
+
+    To listen, add to a tuple. One that is being gone through never changes, so listeners can come
+    and go at any time. An event that nobody listens to costs one empty loop.
+    """
+
+    __slots__ = (
+        "entered",
+        "noted",
+        "ran",
+        "settled",
+        "stepped",
+        "submitted",
+        "wait_began",
+        "wait_ended",
+    )
+
+    def __init__(self) -> None:
+        self.entered: Listeners[Callable[[Row], object]] = ()
+        """An object entered a state."""
+        self.noted: Listeners[Callable[[Row], object]] = ()
+        """A mark was made, or a task began or ended. A run that is stuck can do so for ever."""
+        self.settled: Listeners[Callable[[], object]] = ()
+        """Follows either of those, once all who waited for it have been woken."""
+        self.wait_began: Listeners[Callable[[Wait], object]] = ()
+        self.wait_ended: Listeners[Callable[[WaitRow], object]] = ()
+        self.submitted: Listeners[Callable[[Subject], object]] = ()
+        """Work was handed to a queue."""
+        self.ran: Listeners[Callable[[Subject, Any], object]] = ()
+        """A part of that work has run, of which this is the record."""
+        self.stepped: Listeners[Callable[[], object]] = ()
+        """The loop has gone round a few dozen times more."""
+
+
+def without(listeners: Listeners[Listener], gone: Listener) -> Listeners[Listener]:
+    """Return `listeners` less one."""
+    return tuple(listener for listener in listeners if listener != gone)

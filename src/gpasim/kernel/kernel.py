@@ -1,0 +1,265 @@
+"""The inside of a `SimLoop`: its clock, its tasks and its waits, and how a run of it ends."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+import threading
+import weakref
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable
+from enum import Enum
+from functools import partial
+from typing import Any, TypeVar
+
+from gpasim.compat.asyncio_ import as_running, running_loop
+from gpasim.compat.handles import Handle
+from gpasim.kernel.decisions import Strategy
+from gpasim.kernel.hangs.census import Census, WaitAges
+from gpasim.kernel.hangs.reasons import Blocker
+from gpasim.kernel.hangs.report import Hang, Waiter, hang_of, longest_waits, ready_callbacks
+from gpasim.kernel.limits import Limits, Stuck
+from gpasim.kernel.process import simulation_settings
+from gpasim.kernel.scheduler import Scheduler
+from gpasim.kernel.source import caller_site, traceback_of
+from gpasim.kernel.strategies import Uniform
+from gpasim.kernel.subjects import Actor, Mark, Subject
+from gpasim.kernel.tasks import Tasks
+from gpasim.kernel.units import format_ticks
+from gpasim.kernel.waits import Wait
+
+T = TypeVar("T")
+
+
+class Kernel(Scheduler):
+    """Runs one simulation. It knows nothing of GPUs."""
+
+    __slots__ = (
+        "_ages",
+        "_failure",
+        "_generators",
+        "_polled_at",
+        "_polls",
+        "create_future",
+        "interrupt",
+        "lateness",
+        "loop",
+        "reporters",
+        "tasks",
+        "thread",
+        "waits",
+        "world",
+    )
+
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        strategy: Strategy | None,
+        edition: int,
+        limits: Limits,
+    ) -> None:
+        super().__init__(strategy, edition, limits)
+        self.loop = loop
+        self.create_future: Callable[[], asyncio.Future[Any]] = partial(asyncio.Future, loop=loop)
+        self.tasks = Tasks(loop, self, self.note)
+        self.waits: dict[asyncio.Future[None], tuple[Any, Wait]] = {}
+        """For each future that a task sleeps on, the `Waitable` and the wait."""
+        self.lateness: list[Callable[[Actor], int]] = []
+        """Each gives the ticks by which a fault makes a wake-up on the host late."""
+        self.reporters: list[Callable[[], Iterable[Blocker]]] = []
+        """Each gives unfinished things that a hang report should show."""
+        self.thread: int | None = None
+        """The thread that is running it, while one is."""
+        self.interrupt: BaseException | None = None
+        """The first Ctrl-C or exit that hit a task."""
+        self.world: Any = None
+        """What the layers above have built on it."""
+        self._failure: BaseException | None = None
+        self._generators: weakref.WeakKeyDictionary[AsyncGenerator[Any, Any], None] | None = None
+        self._polled_at, self._polls = -1, 0
+        self._ages = WaitAges()
+        self.instruments.stepped += (self._sample_ages,)
+
+    def is_current(self) -> bool:
+        """Tell whether the caller is inside this simulation."""
+        # Asking asyncio costs a system call before Python 3.12.
+        return self.thread == threading.get_ident() or running_loop() is self.loop
+
+    def note(self, subject: Subject, what: Enum | Mark) -> None:
+        """Announce a mark, or the start or the end of a task."""
+        for noted in self.instruments.noted:
+            noted((self.ticks, subject, what))
+        for settled in self.instruments.settled:
+            settled()
+
+    # Faults
+
+    def decide_about_faults(self) -> None:
+        """Give a plain run a strategy, which departs from the plain schedule only for faults."""
+        if self.decisions.strategy is None:
+            self.decisions.strategy = Uniform(0, faults_only=True)
+
+    def how_late(self, actor: Actor) -> int:
+        """Return the ticks by which the wake-up that `actor` is due for comes late."""
+        return 0 if actor.on_device else sum([lateness(actor) for lateness in self.lateness])
+
+    # Running
+
+    def run_forever(self) -> None:
+        """Run until stopped, and raise what went wrong, if anything did."""
+        if (failure := self._drive()) is not None:
+            raise failure
+
+    def run_until_complete(self, awaitable: Awaitable[T], *, more_to_come: bool = False) -> T:
+        """Run until `awaitable` is done. A failure of the run cancels it, and is raised instead.
+
+        An exception in a background task is such a failure, unless there is `more_to_come`, which
+        may yet await that task.
+        """
+        __tracebackhide__ = True
+        main = asyncio.ensure_future(awaitable, loop=self.loop)
+        main.add_done_callback(self._main_done)
+        try:
+            failure = self._drive()
+            if failure is not None and not main.done():
+                if isinstance(main, asyncio.Task) and failure.__traceback__ is None:
+                    failure.__traceback__ = traceback_of(main)
+                main.cancel()
+                self.audit.lift_time_limit()
+                self._drive()
+        finally:
+            main.remove_done_callback(self._main_done)
+            own = main.exception() if main.done() and not main.cancelled() else None
+        failure = failure or own
+        if failure is not None or not more_to_come:
+            failure = self.with_background(failure)
+        if failure is not None:
+            raise failure
+        if not main.done():
+            raise RuntimeError("Event loop stopped before Future completed.")
+        return main.result()
+
+    def fail(self, error: BaseException) -> None:
+        """End the run with `error` after this turn of the loop. The first failure counts."""
+        if self._failure is None:
+            self._failure = error
+        self.stopping = True
+
+    def with_background(self, failure: BaseException | None) -> BaseException | None:
+        """Return why the run failed, given `failure` and the exceptions that nothing awaited."""
+        for error, where in self.tasks.take_failures():
+            if error is failure:
+                continue
+            if failure is None or isinstance(failure, Hang):
+                error.add_note(f"Raised in {where}, which nothing awaited.")
+                if failure is not None:  # the task that died is the likely cause of the hang
+                    error.add_note(f"The run then hung. {failure}")
+                failure = error
+            else:
+                failure.add_note(f"Also, {where} raised {error!r}, and nothing awaited it.")
+        return failure
+
+    def _main_done(self, main: asyncio.Future[Any]) -> None:
+        # These two leave the loop at once, so a stop for them would hit the next run instead.
+        if main.cancelled() or not isinstance(main.exception(), KeyboardInterrupt | SystemExit):
+            self.stopping = True
+
+    def _drive(self) -> BaseException | None:
+        """Run until stopped, and return what went wrong, if anything did."""
+        hooks = sys.get_asyncgen_hooks()
+        try:
+            self.thread = threading.get_ident()
+            sys.set_asyncgen_hooks(self._generator_started, self._generator_dropped)
+            with as_running(self.loop), simulation_settings:
+                self._run()
+        except Stuck as stuck:
+            self.fail(self.hang(stuck.headline, stuck.limit))
+        except KeyboardInterrupt as interrupt:
+            if not hasattr(interrupt, "__notes__") and (waits := self.longest_waits()):
+                interrupt.add_note(f"Interrupted at {format_ticks(self.ticks)}. {waits}")
+            raise
+        finally:
+            sys.set_asyncgen_hooks(*hooks)
+            self.thread = None
+            self.stopping = False
+        failure, self._failure = self._failure, None
+        return failure
+
+    def _callback_failed(self, handle: Handle, error: BaseException) -> None:
+        if isinstance(error, KeyboardInterrupt | SystemExit):
+            self.interrupt = self.interrupt or error
+            raise error
+        if self.loop.get_exception_handler() is None:
+            error.add_note(f"Raised in a callback at {format_ticks(self.ticks)}.")
+            self.fail(error)
+        else:
+            context = {"message": "Exception in callback", "exception": error, "handle": handle}
+            self.loop.call_exception_handler(context)
+
+    def start_device_task(
+        self,
+        coro: Coroutine[Any, Any, None],
+        actor: Actor,
+        on_cancel: Callable[[asyncio.Task[None]], None],
+    ) -> asyncio.Task[None]:
+        """Start a task that belongs to the simulation: an error in it ends the run at once.
+
+        A task that is cancelled before its first step runs no `finally`, hence `on_cancel`.
+        """
+
+        def ended(task: asyncio.Task[None]) -> None:
+            del self.tasks.device[task]
+            if task.cancelled():
+                on_cancel(task)
+            elif isinstance(error := task.exception(), Exception):
+                self.fail(error)
+
+        task = self.tasks.create_on_device(coro, actor, context=self.own_context.copy())
+        task.add_done_callback(ended, context=self.own_context)
+        return task
+
+    # Async generators
+
+    def take_generators(self) -> list[AsyncGenerator[Any, Any]]:
+        """Return the async generators that have started and are still alive, and forget them."""
+        generators, self._generators = list(self._generators or ()), None
+        return generators
+
+    def _generator_started(self, generator: AsyncGenerator[Any, Any]) -> None:
+        if self._generators is None:
+            self._generators = weakref.WeakKeyDictionary()
+        self._generators[generator] = None
+
+    def _generator_dropped(self, generator: AsyncGenerator[Any, Any]) -> None:
+        if not self.loop.is_closed():
+            self.loop.call_soon(self.loop.create_task, generator.aclose())
+
+    # Hangs
+
+    def census(self) -> Census:
+        """Return the means to tell what each task waits for now."""
+        return Census(self.tasks.alive(), self.waits, self._ages)
+
+    def hang(self, headline: str, limit: str | None) -> Hang:
+        """Return the report of a run that cannot end, or has passed `limit`."""
+        unfinished = [blocker for reporter in self.reporters for blocker in reporter()]
+        callbacks = ready_callbacks(self.ready) if limit == "spins" else []
+        return hang_of(headline, self.ticks, limit, self.census(), unfinished, callbacks)
+
+    def longest_waits(self) -> str:
+        """Return a few lines on the tasks that have waited longest, or "" if none waits."""
+        return longest_waits(self.census(), self.ticks)
+
+    def count_poll(self) -> None:
+        """Note a look at some state. Raises `Hang` in a loop that only ever looks."""
+        if self._polled_at != self.ticks:
+            self._polled_at, self._polls = self.ticks, 0
+        self._polls += 1
+        if self._polls > self.limits.spins:
+            self._polls = 0
+            advice = "polls in a loop. Simulated time passes only while tasks wait: await a sleep"
+            waiter = Waiter(f"task {self.tasks.current().name!r}", advice, caller_site())
+            headline = f"{self.limits.spins:,} polls let no simulated time pass"
+            raise Hang(headline, self.ticks, [waiter], limit="spins")
+
+    def _sample_ages(self) -> None:
+        self._ages.sample(self.tasks.host, self.steps, self.ticks)

@@ -1,0 +1,153 @@
+"""Schedules: each fixes all the decisions of a run, by a seed or by a script of departures."""
+
+from __future__ import annotations
+
+import functools
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
+from typing import Final, TypeAlias
+
+import attrs
+
+from gpasim.kernel.decisions import LEVELS, Decision, Delay, Kind, Order, Strategy, Strike
+from gpasim.kernel.strategies import Biased, Uniform
+from gpasim.kernel.subjects import Actor
+
+Place: TypeAlias = tuple[int, int]
+"""A tag for a kind of decision and an actor, and how many such decisions that actor has had.
+
+Unlike a position in the stream, it stays the same when other actors' decisions come and go.
+"""
+
+GOES: Final = LEVELS
+"""In a tie, the departure `GOES + n` lets an actor go as soon as n others have gone."""
+
+_HASH_MASK: Final = (1 << 21) - 1  # three bytes in a replay string
+
+
+@attrs.frozen
+class Seeded:
+    """The schedule of `run(seed=)`."""
+
+    seed: int
+
+    def strategy(self) -> Strategy:
+        return Uniform(self.seed)
+
+
+@attrs.frozen
+class Searched:
+    """Schedule number `index` of the search that starts from `seed`.
+
+    Every other one is uniform, so no bug takes over twice the runs that uniform search needs.
+    """
+
+    seed: int
+    index: int
+    horizon: int
+
+    def strategy(self) -> Strategy:
+        seed = (self.seed << 48) + self.index
+        return Uniform(seed) if self.index % 2 else Biased(seed, self.horizon)
+
+
+@attrs.frozen
+class Scripted:
+    """The plain schedule but for `departures`: a delay's level, 1 to strike, or `GOES` and up."""
+
+    departures: Mapping[Place, int]
+    by_name: bool = False
+    """Whether actors go by their names, as in version 1 of replay strings, or by identity."""
+
+    def strategy(self) -> Strategy:
+        return _Follower(self.departures, self.by_name)
+
+    @classmethod
+    def of(cls, log: Sequence[Decision]) -> Scripted:
+        """Return the script that takes exactly the decisions in `log`."""
+        return cls(dict(_departures(log)))
+
+
+Schedule: TypeAlias = Seeded | Searched | Scripted
+PLAIN: Final = Scripted({})
+
+
+class _Places:
+    """Names decisions as they come. Actors whose tags collide share a count, which is harmless."""
+
+    def __init__(self) -> None:
+        self._counts: dict[int, int] = {}
+        self._passed: dict[int, int] = {}
+
+    def next(self, kind: Kind, actor: int | str) -> Place:
+        """Return the place of a decision about one actor."""
+        tag = _tag(kind.name, actor)
+        self._counts[tag] = count = self._counts.get(tag, -1) + 1
+        return tag, count
+
+    def contenders(self, kind: Kind, actors: Sequence[int | str]) -> list[tuple[Place, int]]:
+        """Return for each of `actors` the departure that would let it go now."""
+        found: dict[int, tuple[Place, int]] = {}
+        for actor in actors:
+            tag = _tag(kind.name, actor)
+            while tag in found:  # one task may have two timers
+                tag += 1
+            found[tag] = (tag, self._counts.get(tag, 0)), GOES + self._passed.get(tag, 0)
+        return list(found.values())
+
+    def settle(self, contenders: list[tuple[Place, int]], picked: int) -> None:
+        """Move on. A whole tie counts once for each actor, however many decisions order it."""
+        for index, ((tag, count), value) in enumerate(contenders):
+            if index == picked or len(contenders) == 2:
+                self._counts[tag], self._passed[tag] = count + 1, 0
+            else:
+                self._passed[tag] = value - GOES + 1
+
+
+class _Follower(_Places):
+    def __init__(self, departures: Mapping[Place, int], by_name: bool) -> None:
+        super().__init__()
+        self._departures = departures
+        self._key = attrgetter("name" if by_name else "identity")
+
+    def stream_for(self, kind: Kind) -> _Follower:
+        return self
+
+    def first(self, kind: Order, actors: Sequence[Actor]) -> int:
+        if not self._departures:
+            return 0
+        contenders = self.contenders(kind, list(map(self._key, actors)))
+        chosen = [self._departures.get(place) == value for place, value in contenders]
+        picked = chosen.index(True) if True in chosen else 0
+        self.settle(contenders, picked)
+        return picked
+
+    def level(self, kind: Delay, actor: Actor) -> int:
+        return min(self._departures.get(self.next(kind, self._key(actor)), 0), LEVELS - 1)
+
+    def strikes(self, kind: Strike, actor: Actor, chance: float) -> bool:
+        return self.next(kind, self._key(actor)) in self._departures
+
+
+def _departures(log: Sequence[Decision]) -> Iterator[tuple[Place, int]]:
+    places = _Places()
+    for decision in log:
+        if len(decision.identities) > 1:
+            contenders = places.contenders(decision.kind, decision.identities)
+            places.settle(contenders, decision.picked)
+            departure = contenders[decision.picked]
+        else:
+            departure = places.next(decision.kind, decision.identities[0]), decision.picked
+        if decision.picked:
+            yield departure
+
+
+@functools.lru_cache(maxsize=4096)
+def _tag(kind: str, actor: int | str) -> int:
+    return short_hash(f"{kind}\n{actor}")
+
+
+def short_hash(text: str) -> int:
+    """Return a hash that is the same in every process."""
+    return zlib.crc32(text.encode(errors="backslashreplace")) & _HASH_MASK

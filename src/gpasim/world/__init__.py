@@ -1,0 +1,1 @@
+"""What one simulation owns, and the base of every object in it."""

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import gc
+import logging
 import os
 import runpy
 import statistics
@@ -174,6 +175,22 @@ def scaling():
     yield "the same timers on the bare loop", f"{slower:.1f}x the time"
 
 
+def growth():
+    def simulate(name, count):
+        run = gpasim.run(functools.partial(getattr(workloads, name), count), check=False)
+        assert isinstance(run.error, gpasim.Hang if name == "lock_ring" else type(None)), run.error
+
+    cases = {
+        "expectations": (150, "frames, with `expect` on a queue after each"),
+        "busy_queues": (200, "queues that run at once"),
+        "lock_ring": (50, "tasks and locks in a ring, with the hang report"),
+        "continued_sample": (600, "lists under one sample"),
+    }
+    for name, (count, what) in cases.items():
+        slower = tenfold(functools.partial(simulate, name), count)
+        yield f"ten times {count:,} {what}", f"{slower:.1f}x the time"
+
+
 def memory():
     def megabytes(count, keep):
         # Linux's own figure for this process. getrusage would count the parent's peak too.
@@ -214,8 +231,10 @@ def start_up():
 
 
 def main(words):
+    logging.getLogger("gpasim").setLevel(logging.ERROR)  # long runs are meant here
     print("| what | measured |\n|---|---|")
-    for rows in (gpu_queues, plain_asyncio, stress, planning, samples, scaling, memory, start_up):
+    groups = gpu_queues, plain_asyncio, stress, planning, samples, scaling, growth, memory, start_up
+    for rows in groups:
         if words and not any(word in rows.__name__ for word in words):
             continue
         if rows in (gpu_queues, plain_asyncio) and not PEERS.exists():

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 
 import gpasim
-from gpasim import Dispatch, Gpu, SessionState, expect, ms, open_context, us
+from gpasim import Dispatch, Gpu, QueueState, SessionState, expect, ms, open_context, us
 
 _SIZES = itertools.count(64)  # never the same again, so that no round gains from the last's caches
 CARD = "RX 6800 XT"
@@ -106,3 +106,55 @@ async def sleepers(count):
     await asyncio.gather(
         *(asyncio.sleep((1 + index * 7919 % count) * us) for index in range(count))
     )
+
+
+async def expectations(frames):
+    """A check of a queue's whole history after each frame."""
+    gpu = Gpu(CARD)
+    recorded = gpu.command_list().add(Dispatch(duration=10 * us))
+    for frame in range(1, frames + 1):
+        await gpu.graphics.submit(recorded)
+        checks = expect(gpu.graphics).never_entered(QueueState.STALLED)
+        checks.spent(QueueState.RUNNING, frame * 10 * us)
+
+
+async def busy_queues(count):
+    """So many queues that run at once, and end one after another."""
+    gpu = Gpu(CARD)
+    await asyncio.gather(
+        *(
+            gpu.create_queue("compute").submit(gpu.command_list().add(Dispatch(duration=n * us)))
+            for n in range(1, count + 1)
+        )
+    )
+
+
+async def lock_ring(count):
+    """So many tasks, each of which holds a lock and waits for the next. It ends in a `Hang`."""
+
+    async def hold(first, second):
+        async with first:
+            await asyncio.sleep(1)
+            async with second:
+                pass
+
+    locks = [asyncio.Lock() for _ in range(count)]
+    await asyncio.gather(*(hold(locks[n - 1], locks[n]) for n in range(count)))
+
+
+async def continued_sample(lists):
+    """One sample that goes on over so many lists, in each of two passes."""
+    gpu, work = Gpu(CARD), Dispatch(duration=10 * us)
+    with open_context(gpu) as context:
+        session = context.create_session()
+        session.enable("GPUTime", "CSBusy")
+        with session.running():
+            for index, number in itertools.product(range(session.pass_count), range(lists)):
+                recorded = gpu.command_list()
+                with session.record(index, recorded) as recorder:
+                    (recorder.continue_sample if number else recorder.begin_sample)(0)
+                    recorded.add(work)
+                    if number == lists - 1:
+                        recorder.end_sample()
+                gpu.graphics.submit(recorded)
+        await session.wait_results()

@@ -261,3 +261,30 @@ def test_a_cancellation_that_escapes_a_fixture_leaves_nothing_stale(project, run
     result.stdout.fnmatch_lines(
         ["E *The fixture early ended with Cancelled*", "E *The teardown of late ended with Canc*"]
     )
+
+
+FAILING_SERVER = """
+    async def serve():
+        raise KeyError("broken")
+
+    @pytest.fixture
+    async def server():
+        task = asyncio.create_task(serve())
+        yield
+        {}
+
+    async def test_it(gpu, server):
+        await asyncio.sleep(1)
+"""
+
+
+def test_a_teardown_may_await_a_task_that_failed_earlier(project):
+    project.write(FAILING_SERVER.format("with pytest.raises(KeyError): await task"))
+    project.run().assert_outcomes(passed=1)
+
+
+def test_a_failure_that_no_teardown_awaits_is_still_reported(project):
+    project.write(FAILING_SERVER.format("pass"))
+    result = project.run()
+    result.assert_outcomes(passed=1, errors=1)
+    result.stdout.fnmatch_lines(["*background task 'serve' at 0 ns, which nothing awaited*"])

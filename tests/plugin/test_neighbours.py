@@ -142,3 +142,30 @@ def test_a_suite_with_warnings_as_errors_needs_no_new_setting(project):
     project.pytester.makeini("[pytest]\naddopts = -p no:looptime_plugin\nfilterwarnings = error")
     project.pytester.makepyfile(test_plain="def test_plain(): pass")
     project.run_apart().assert_outcomes(passed=1)
+
+
+def test_a_simulated_test_uses_anyio_while_a_run_of_trio_is_suspended(project):
+    project.write("""
+        @pytest.fixture(scope="module")
+        def anyio_backend():
+            return "trio"
+
+        @pytest.fixture(scope="module")
+        async def service(anyio_backend):
+            yield
+
+        @pytest.mark.anyio
+        async def test_before(service):
+            pass
+
+        async def test_simulated(gpu):
+            with gpasim.within(1):
+                await gpasim.profile(gpu, gpasim.Dispatch(), "GPUTime")
+
+        @pytest.mark.anyio
+        async def test_after(service):
+            import anyio, sniffio
+            await anyio.sleep(0)
+            assert sniffio.current_async_library() == "trio"
+    """)
+    project.run().assert_outcomes(passed=3)

@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import functools
 import os
 import random
 import re
@@ -12,8 +13,9 @@ from hypothesis import given, settings, strategies as st
 
 import gpasim
 from gpasim import Gpu, InputError, Limits, ReplayMismatch, faults, ms, us
+from gpasim.kernel.decisions import EDITION
 from gpasim.runner.replay import Replay, Setup
-from gpasim.runner.replay_text import _checksum, decode
+from gpasim.runner.replay_text import _checksum, decode, encode
 from gpasim.runner.run import attempt
 from gpasim.runner.schedules import Scripted
 from gpasim.runner.simulation import Simulation
@@ -208,3 +210,42 @@ def test_garbage_with_a_right_checksum_is_refused_or_is_some_lawful_schedule():
         accepted += 1
         assert attempt(idle, Simulation(replay=replay)).elapsed == 1
     assert 0 < accepted < 1000
+
+
+def test_a_string_from_another_python_fits_or_says_that_the_versions_differ():
+    async def scenario():
+        await asyncio.wait_for(asyncio.sleep(1 * ms), 1.1 * ms)
+
+    # Up to 3.11, wait_for starts a task of its own.
+    recorded = {
+        11: "g2-AAsBAbiOdQAIAvnxPSNCiaElKrAAGQ0A794",
+        13: "g2-AA0BAcuLMgEIAsq1ESNCiaElKrAAGQ0Au4A",
+    }
+    for minor, text in recorded.items():
+        error = gpasim.run(scenario, replay=text, check=False).error
+        if (minor > 11) == (sys.version_info.minor > 11):
+            assert type(error) is TimeoutError
+        else:
+            assert f"versions differ: it was recorded on 3.{minor}," in str(error)
+
+
+def test_a_string_of_a_later_edition_is_refused():
+    with pytest.raises(InputError, match="from a later gpasim"):
+        decode(encode(Replay(None, Setup(), edition=EDITION + 1)))
+
+
+def test_a_stored_string_of_version_2_keeps_working_when_its_task_is_renamed():
+    async def scenario(name):
+        async def sleep(micros):
+            await asyncio.sleep(micros * us)
+            order.append(micros)
+
+        order = []
+        await asyncio.gather(*(asyncio.create_task(sleep(n), name=name) for n in (10, 20)))
+        assert order == [10, 20]
+
+    for name in ("same", "renamed"):
+        with pytest.raises(AssertionError):
+            gpasim.run(
+                functools.partial(scenario, name), replay="g2-AAsBAbiOdQABAbbzciNCiaElKrAAGQ0AVbQ"
+            )

@@ -109,8 +109,8 @@ def library_wait(frames: Sequence[FrameType], future: asyncio.Future[Any]) -> Li
             return LibraryWait(Primitive.TASKS, local["fs"])
         if function == "wait_for" and isinstance(local.get("fut"), asyncio.Task):
             return LibraryWait(Primitive.TASKS, [local["fut"]])
-        if function == "Event.wait":
-            # anyio builds its streams and conditions on events; the outer wait says more.
+        if function in ("Event.wait", "Condition.wait"):
+            # Streams and barriers are built on these, and the outer wait says more.
             outer = (each.f_code.co_qualname for each in frames)
             function = next(name for name in outer if name in _BY_FUNCTION)
         if function in _BY_FUNCTION:

@@ -25,7 +25,7 @@ TIMER_ORDER: Final = Order(
 
 _TURNS_BETWEEN_LOOKS: Final = 128
 _STEPS_BETWEEN_ANNOUNCEMENTS: Final = 64
-_HALF_TICK: Final = 0.5 / TICKS_PER_SECOND
+_MOST_CREEP: Final = 0.25 / TICKS_PER_SECOND
 _ACTOR: Final = attrgetter("actor")
 _CANCEL_SCOPE: Final = Actor("scope", "a cancel scope")
 
@@ -225,7 +225,7 @@ class Scheduler(Timers):
         # having moved by then. So the time creeps on inside its tick, by twice as much each time.
         seconds = self.ticks / TICKS_PER_SECOND
         lead = max(2 * (self.time() - seconds), math.ulp(max(seconds, 1e-6)))
-        self.arrive_at(seconds + min(lead, _HALF_TICK))
+        self.arrive_at(seconds + min(lead, _MOST_CREEP))
 
     def _hold_repeated_cancellations(self) -> None:
         """Put off until the next timer each anyio scope that was cancelling at the last look too.

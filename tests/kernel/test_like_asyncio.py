@@ -213,7 +213,7 @@ def test_a_timer_that_is_set_again_for_ever_is_still_a_hang():
 
     with pytest.raises(gpasim.Hang, match="turns of the loop") as hang:
         gpasim.run(scenario, limits=gpasim.Limits(spins=20_000))
-    assert hang.value.time == 0
+    assert (hang.value.time, hang.value.waiters[-1].name.endswith(".again")) == (0, True)
 
 
 def test_functions_that_were_imported_by_name_are_covered_too():

@@ -242,7 +242,7 @@ class Kernel(Scheduler):
     def hang(self, headline: str, limit: str | None) -> Hang:
         """Return the report of a run that cannot end, or has passed `limit`."""
         unfinished = [blocker for reporter in self.reporters for blocker in reporter()]
-        callbacks = ready_callbacks(self.ready) if limit == "spins" else []
+        callbacks = ready_callbacks(self.due_handles()) if limit == "spins" else []
         return hang_of(headline, self.ticks, limit, self.census(), unfinished, callbacks)
 
     def longest_waits(self) -> str:

@@ -206,8 +206,8 @@ class SimLoop(Sealed):
         **options: Any,
     ) -> asyncio.Task[T]:
         self._check_open()
-        given = {**options, "context": context}
-        options = {key: value for key, value in given.items() if value is not None}
+        if context is not None:  # a factory need not take one
+            options["context"] = context
         tasks, factory = self._kernel.tasks, self._task_factory
         if factory is None:
             return tasks.create(coro, name=name, **options)

@@ -40,6 +40,7 @@ class Scheduler(Timers):
     # Too many attributes for Python's quick look-up without slots.
     __slots__ = (
         "_cancelling",
+        "_crept",
         "_least_time",
         "_looks",
         "_next_pause",
@@ -74,14 +75,14 @@ class Scheduler(Timers):
         """That of the simulation's own callbacks, which must not see the user's variables."""
         self.no_context = Context()
         """That of timers which run none of the user's code, and so need not enter one."""
-        self._least_time = 0.0
+        self._least_time = self._crept = 0.0
         self._overdue: list[tuple[float, int, TimerHandle]] = []
         self._overdue_count = self._overdue_at_look = 0
         self._next_pause = self._turns_left = self._looks = self._spun_at = self._spun = 0
         self._cancelling: list[object] = []
 
     def time(self) -> float:
-        """Return the time in seconds. It can be ahead of `ticks`, by less than half a tick."""
+        """Return the time in seconds. It can be ahead of `ticks`, by less than one."""
         seconds = self.ticks / TICKS_PER_SECOND
         return seconds if seconds > self._least_time else self._least_time
 
@@ -120,6 +121,10 @@ class Scheduler(Timers):
 
     def _release_overdue(self) -> None:
         self.ready.append(heappop(self._overdue)[2])
+
+    def due_handles(self) -> list[Handle]:
+        """Return all that would run with no time passing."""
+        return [*self.ready, *(timer for _, _, timer in self._overdue)]
 
     def clear(self) -> None:
         """Drop all callbacks and timers."""
@@ -206,6 +211,7 @@ class Scheduler(Timers):
         """Count more turns at one instant, and free those that only a real clock would end."""
         if self._spun_at != self.steps:
             self._spun_at, self._spun, self._cancelling = self.steps, 0, []
+            self._crept = 0.0
         self._spun += turns
         if self._spun >= self.limits.spins:
             headline = f"{self.limits.spins:,} turns of the loop let no simulated time pass"
@@ -223,9 +229,11 @@ class Scheduler(Timers):
     def _creep(self) -> None:
         # Code that finds a float a hair short, and tries again at once, counts on a real clock
         # having moved by then. So the time creeps on inside its tick, by twice as much each time.
-        seconds = self.ticks / TICKS_PER_SECOND
-        lead = max(2 * (self.time() - seconds), math.ulp(max(seconds, 1e-6)))
-        self.arrive_at(seconds + min(lead, _MOST_CREEP))
+        now = self.time()
+        lead = max(self._crept, math.ulp(max(now, 1e-6)))
+        if self._crept + lead <= _MOST_CREEP:
+            self._crept += lead
+            self.arrive_at(now + lead)
 
     def _hold_repeated_cancellations(self) -> None:
         """Put off until the next timer each anyio scope that was cancelling at the last look too.

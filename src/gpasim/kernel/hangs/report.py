@@ -111,10 +111,16 @@ def ready_callbacks(ready: Iterable[Handle]) -> list[Waiter]:
     """Return the first few callbacks in `ready` that are no step of a task."""
     return [
         Waiter(f"callback {name}", READY, None)
-        for handle in islice(ready, 5)
-        if (name := getattr(handle.callback, "__qualname__", None))
-        and not isinstance(getattr(handle.callback, "__self__", None), asyncio.Future)
+        for function in map(_users_callback, islice(ready, 5))
+        if (name := getattr(function, "__qualname__", None))
+        and not isinstance(getattr(function, "__self__", None), asyncio.Future)
     ]
+
+
+def _users_callback(handle: Handle) -> object:
+    """Look through a callback of the loop's own to the one that it calls, if it calls one."""
+    is_ours = str(getattr(handle.callback, "__module__", "")).startswith("gpasim.kernel.")
+    return next(filter(callable, handle.args), None) if is_ours else handle.callback
 
 
 def _waiter(node: Node, reason: Reason) -> Waiter:

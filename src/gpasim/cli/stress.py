@@ -118,7 +118,7 @@ def _show(screen: Screen, report: StressReport, setting: Setting, faults: list[s
     verdict, *details = report._summary().splitlines()
     screen.block(verdict, "bold green" if _status(report) == PASSED else "bold red")
     for line in details:
-        screen.say(line)
+        (screen.verbatim if line.startswith(" ") else screen.say)(line)
     if faults:
         screen.say(", ".join(faults), label="Faults: ")
 

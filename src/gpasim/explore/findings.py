@@ -158,6 +158,8 @@ class StressReport:
             f"{counted(self.orders, 'order')} of events, and made "
             f"{counted(len(self.transitions), 'kind')} of state transition.",
         ]
+        if not self.runs:
+            del lines[1]
         if self.distinct == 1 < self.runs:
             lines.append(
                 "Nothing in the scenario is left open. Faults such as Jitter would vary it."

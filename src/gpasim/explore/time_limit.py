@@ -32,5 +32,5 @@ class TimeLimit:
             self._deadline = monotonic() + _LEAST_SECONDS  # for cleaning up
             kernel = self._kernel
             at = f"was cut short at {format_ticks(kernel.ticks)} of simulated time."
-            self.struck = self.struck or f"{at} {kernel.longest_waits()}".rstrip()
+            self.struck = self.struck or f"{at}\n{kernel.longest_waits()}".rstrip()
             kernel.fail(CutShort(f"The run {self.struck}"))

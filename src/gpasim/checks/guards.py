@@ -115,6 +115,8 @@ class Invariants:
     def __init__(self, world: World) -> None:
         self._instruments = world.instruments
         self._checks: dict[Callable[[], None], None] = {}
+        self.checking = 0
+        """How many conditions are being tried. What they see, the program has not seen."""
 
     def add(self, check: Callable[[], None]) -> None:
         self._checks[check] = None
@@ -144,15 +146,16 @@ class Invariant(_Block):
         self._claim = f"{description or site.code or 'the condition'} ({site})"
         self._traceback = caller_traceback()
         self._checking = False
+        self._all = self._world.part(Invariants)
         if (error := self._violation()) is not None:
             raise error
-        self._world.part(Invariants).add(self._check)
+        self._all.add(self._check)
 
     def __exit__(self, *exc_info: object) -> None:
         self._retire()
 
     def _retire(self) -> None:
-        self._world.part(Invariants).retire(self._check)
+        self._all.retire(self._check)
 
     def _check(self) -> None:
         if not self._checking and (error := self._violation()) is not None:
@@ -162,6 +165,7 @@ class Invariant(_Block):
     def _violation(self) -> ExpectationError | None:
         cause = None
         self._checking = True  # a condition that polls can itself cause a transition
+        self._all.checking += 1
         try:
             outcome = self._condition()
             if outcome is None:
@@ -172,6 +176,7 @@ class Invariant(_Block):
             cause = error
         finally:
             self._checking = False
+            self._all.checking -= 1
         violation = ExpectationError(
             f"expected: always {self._claim}\n  actual: "
             f"{'false' if cause is None else f'it raised {cause!r}'} at "

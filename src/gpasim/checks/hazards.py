@@ -45,6 +45,10 @@ FIXES: Final = {
         "Enqueue all of a trace's commands on one queue, or put the event of each command in the "
         "wait list of the next."
     ),
+    "data-race": (
+        "Order the two accesses as the message says, or give each its own buffer or slice. Time "
+        "alone, such as a sleep, orders nothing."
+    ),
 }
 
 
@@ -107,12 +111,14 @@ class HazardLog:
         self.found: list[Hazard] = []
         self._kernel = world.kernel
 
-    def report(self, name: str, subject: Subject, message: str, *steps: Step) -> None:
+    def report(
+        self, name: str, subject: Subject, message: str, *steps: Step, data: object = None
+    ) -> None:
         """Record a hazard. The program goes on, as it does on the real library."""
         ordered = tuple(sorted(steps, key=lambda step: step.time))
         self.found.append(Hazard(name, self._kernel.ticks / TICKS_PER_SECOND, message, ordered))
         site = ordered[-1].site if ordered else None
-        self._kernel.note(subject, Mark("hazard", f"{name}: {message}", site))
+        self._kernel.note(subject, Mark("hazard", f"{name}: {message}", site, data))
 
 
 def step_here(world: World, what: str) -> Step:

@@ -8,6 +8,7 @@ from typing import Any, Final, Self, TypeAlias, TypeVar, get_args
 from gpasim._faces import Face, face_of, impl_of
 from gpasim.counters.cards import Card, find_card
 from gpasim.errors import InputError, UsageError
+from gpasim.gpu.buffer import Buffer, Buffers, new_buffer, uses_of
 from gpasim.gpu.clock_modes import ClockMode
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
 from gpasim.gpu.execution.device import Device, GpuState
@@ -31,6 +32,7 @@ from gpasim.world.world import current_world
 Part = TypeVar("Part", CommandListImpl, FenceImpl, QueueImpl)
 
 _KINDS: Final = get_args(QueueKind)
+_NONE: Final = ()
 _WAIT_RULE: Final = "wait= takes fences and submissions"
 _SIGNAL_RULE: Final = "signal= takes fences"
 
@@ -39,7 +41,9 @@ class Gpu(Stateful[GpuState, Device]):
     """One card, by name or by id, with a graphics, a compute and a copy queue.
 
     It needs no closing: it ends with the simulation. A submission takes `latency` seconds to get
-    through the driver, and a seed adds up to `latency_spread` to each.
+    through the driver, and a seed adds up to `latency_spread` to each. With
+    `ordered_submissions`, as in DX12, a submission's accesses to buffers come after those of
+    earlier ones on its queue. Without it, as in Vulkan, that takes a `Barrier`.
     """
 
     def __init__(
@@ -50,10 +54,13 @@ class Gpu(Stateful[GpuState, Device]):
         revision_id: int | None = None,
         latency: float = 0.0,
         latency_spread: float = 30 * us,
+        ordered_submissions: bool = False,
     ) -> None:
+        if not isinstance(ordered_submissions, bool):
+            raise InputError(f"ordered_submissions is True or False, not {ordered_submissions!r}.")
         card = find_card(name, device_id=device_id, revision_id=revision_id)
         latencies = to_ticks(latency, "latency"), to_ticks(latency_spread, "latency_spread")
-        device = Device(current_world("Gpu()"), card, *latencies)
+        device = Device(current_world("Gpu()"), card, *latencies, ordered_submissions)
         super().__init__(device)
         device.face = self
         self._queues = [
@@ -110,6 +117,10 @@ class Gpu(Stateful[GpuState, Device]):
         """Return an unsignalled fence."""
         return Fence(FenceImpl(self._impl, name))
 
+    def buffer(self, *, name: str | None = None, size: int) -> Buffer:
+        """Return a buffer of `size` bytes, whose accesses are checked for data races."""
+        return new_buffer(self._impl, name, size)
+
 
 class DeviceClock(Stateful[ClockMode, DeviceClockImpl]):
     """`gpu.clock`: its state is the clock mode that is in force.
@@ -150,12 +161,25 @@ class CommandList(Job[CommandListState, CommandListImpl]):
         """Whether it is called from other lists (a bundle, in DX12) rather than submitted."""
         return self._impl.secondary
 
-    def add(self, *work: Work | Iterable[Work]) -> Self:
-        """Append draws, dispatches, copies and barriers, or collections of them."""
+    def add(
+        self, *work: Work | Iterable[Work], reads: Buffers = _NONE, writes: Buffers = _NONE
+    ) -> Self:
+        """Append draws, dispatches, copies and barriers, or collections of them.
+
+        Each of them `reads` and `writes` the buffers, or slices of buffers, that are given.
+        """
         commands = self._impl
         if commands.program is not None:
             raise commands.closed_error("add work")
         model = commands.device.model
+        if reads is not _NONE or writes is not _NONE:
+            uses = uses_of(commands.device, reads, "read") + uses_of(
+                commands.device, writes, "write"
+            )
+            first = len(commands.costs)
+            self.add(*work)
+            commands.uses.update(dict.fromkeys(range(first, len(commands.costs)), uses))
+            return self
         if len(work) == 1:
             (only,) = work
             if isinstance(only, Work):

@@ -27,7 +27,10 @@ class Fence(Stateful[FenceState, FenceImpl]):
     @property
     def value(self) -> int:
         """The highest value that has been signalled."""
-        return self._impl.value
+        fence = self._impl
+        if causes := fence.causes(fence.value):
+            fence.acquire(causes)
+        return fence.value
 
     def at(self, value: int) -> FenceValue:
         """Return this fence at `value`, for `wait=` and `signal=`, or to await."""

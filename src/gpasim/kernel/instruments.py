@@ -20,11 +20,16 @@ class Instruments:
     """
 
     __slots__ = (
+        "accessed",
+        "acquired",
         "entered",
         "noted",
         "ran",
+        "released",
         "settled",
+        "started",
         "stepped",
+        "stopped",
         "submitted",
         "wait_began",
         "wait_ended",
@@ -41,8 +46,18 @@ class Instruments:
         self.wait_ended: Listeners[Callable[[WaitRow], object]] = ()
         self.submitted: Listeners[Callable[[Subject], object]] = ()
         """Work was handed to a queue."""
+        self.started: Listeners[Callable[[Any], object]] = ()
+        """A queue starts on that work, of which these are the contents."""
         self.ran: Listeners[Callable[[Subject, Any], object]] = ()
         """A part of that work has run, of which this is the record."""
+        self.stopped: Listeners[Callable[[Subject, Any], object]] = ()
+        """A queue was aborted, with the contents of the work that could still have run."""
+        self.accessed: Listeners[Callable[[Any], object]] = ()
+        """The host used a buffer."""
+        self.released: Listeners[Callable[[Any, Any], object]] = ()
+        """From now on an object shows that whoever is acting has got to this place in its work."""
+        self.acquired: Listeners[Callable[[Any], object]] = ()
+        """Whoever is acting has seen what such an object shows, by a wait or by a poll."""
         self.stepped: Listeners[Callable[[], object]] = ()
         """The loop has gone round a few dozen times more."""
 

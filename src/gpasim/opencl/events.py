@@ -79,6 +79,7 @@ class EventImpl(JobImpl[EventState]):
 
     BUSY = (_RUNNING,)
     DONE = _COMPLETE
+    RAN = (_COMPLETE,)
     FRESH = _QUEUED
     FINAL = (_COMPLETE, _FAILED)
 

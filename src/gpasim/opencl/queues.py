@@ -55,10 +55,15 @@ class Command(EventImpl):
         self.enter(_SUBMITTED)
 
     def _start(self, _: Execution) -> None:
+        self.acquire(self._wait_list)  # also of events that were over before it was submitted
         self.enter(_RUNNING)
 
     def list_closing(self) -> None:
-        self.commands.add_marker(lambda _: self._finish(_COMPLETE))
+        self.commands.add_marker(self._end)
+
+    def _end(self, run: Execution) -> None:
+        self.show_progress(run.place())
+        self._finish(_COMPLETE)
 
     def list_aborted(self) -> None:
         self._finish(_FAILED)
@@ -95,6 +100,7 @@ class CommandQueueImpl:
         """With the number of commands that were enqueued before each."""
         self._held: deque[Command] = deque()
         self._count = 0
+        self._last: Command | None = None
         context.queues.append(self)
 
     def __str__(self) -> str:
@@ -108,6 +114,7 @@ class CommandQueueImpl:
     def push(self, command: Command) -> Command:
         self.unfinished[command] = self._count
         self._count += 1
+        self._last = command
         self._held.append(command)
         self.flush()
         return command
@@ -126,7 +133,7 @@ class CommandQueueImpl:
     async def finish(self, timeout: float | None) -> None:
         """Wait until every command that has been enqueued by now is complete or has failed."""
         self.check_takes_commands()
-        device, count = self.context.device, self._count
+        device, count, last = self.context.device, self._count, self._last
 
         def ready() -> bool:
             return bool(device.lost) or next(iter(self.unfinished.values()), count) >= count
@@ -137,3 +144,5 @@ class CommandQueueImpl:
         await self.gpu_queue.wait_until(ready, why, timeout)
         if loss := loss_of(device, self):
             raise loss
+        if last is not None:
+            last.observe()

@@ -44,7 +44,7 @@ class Flag:
 
     time: int
     category: str
-    """A mark's category, "signal" or "failure"."""
+    """A mark's category, "signal", "access" or "failure"."""
     text: str
     subject: Subject
     site: str = ""
@@ -78,9 +78,9 @@ class Group:
 
 @attrs.frozen
 class Arrow:
-    """At `time`, `source` submitted `target`, or let it start."""
+    """At `time`, `source` submitted `target`, or let it start. Or the two race."""
 
-    kind: Literal["submit", "fence", "wait"]
+    kind: Literal["submit", "fence", "wait", "race"]
     source: Span | Flag
     time: int
     target: Span

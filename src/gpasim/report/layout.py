@@ -9,6 +9,7 @@ from gpasim.kernel.subjects import Subject
 from gpasim.report.arrows import arrows
 from gpasim.report.chart import ALARMS, Chart, Flag, Group, Lane, Span, Track, packed
 from gpasim.report.queues import queue_lanes
+from gpasim.report.races import race_arrows
 from gpasim.report.record import Record
 from gpasim.report.results import plots_of
 from gpasim.report.source import Reportable, failure_text
@@ -52,7 +53,7 @@ def chart_of(run: Reportable, record: Record | None = None) -> Chart:
     signals = sheet.add_signals()
     alarms = [flag for flag in sheet.add_marks(run) if flag.category in ALARMS]
     alarms.sort(key=lambda flag: flag.time)
-    links = list(arrows(record, sheet.spans, signals))
+    links = [*arrows(record, sheet.spans, signals), *race_arrows(record, sheet.spans, sheet.plant)]
     plots = plots_of(record)
     return Chart(record.start, record.end, sheet.groups(), links, alarms, plots)
 
@@ -128,7 +129,7 @@ class _Sheet:
             if subject.kind == "fence":
                 for ticks, state, order in changes:
                     if state == "SIGNALED":
-                        flags[order] = self._plant(Flag(ticks, "signal", subject.name, subject))
+                        flags[order] = self.plant(Flag(ticks, "signal", subject.name, subject))
         return flags
 
     def add_marks(self, run: Reportable) -> list[Flag]:
@@ -149,9 +150,10 @@ class _Sheet:
             tasks = (s for s in self._homes if s.kind == "task" and s.name == run.name)
             culprit = next(tasks, impl_of(run.timeline).run_subject)
             flags.append(Flag(self._record.finish, "failure", failure_text(run.error), culprit))
-        return [self._plant(flag) for flag in flags]
+        return [self.plant(flag) for flag in flags]
 
-    def _plant(self, flag: Flag) -> Flag:
+    def plant(self, flag: Flag) -> Flag:
+        """Put `flag` on the track of its subject, and return it."""
         subject = flag.subject
         if subject not in self._homes:
             lanes = self._lanes.setdefault(_place(subject), [])

@@ -68,7 +68,8 @@ class _Trace:
         self._events: list[tuple[int, int, bytes]] = []
         self._flows: dict[Span | Flag, Fields] = {}
         self._submits: dict[Span | Flag, list[tuple[int, Fields]]] = {}
-        for flow, arrow in enumerate(chart.arrows, 1):
+        # A flow says that one thing led to another, which is just what a race lacks.
+        for flow, arrow in enumerate((a for a in chart.arrows if a.kind != "race"), 1):
             self._add_flow(arrow.target, "terminating_flow_ids", flow)
             if arrow.kind == "submit":  # a flow leaves from a slice's end, so this needs its own
                 fields = _label(f"submit {arrow.target.name}", "submit") | {"flow_ids": [flow]}

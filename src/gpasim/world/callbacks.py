@@ -17,6 +17,8 @@ class Callback(NamedTuple):
     function: Callable[[Any], object]
     job: object
     context: Context
+    witness: object
+    """What shows the function that the work has run."""
 
 
 class DoneCallbacks:
@@ -56,8 +58,17 @@ class DoneCallbacks:
         is_done, callbacks = self._pending[subject]
         if is_done():
             self._forget(subject)
-            for function, job, context in callbacks:
-                self._kernel.loop.call_soon(function, job, context=context)
+            loop = self._kernel.loop
+            for callback in callbacks:
+                if self._kernel.instruments.acquired:
+                    loop.call_soon(self._announce_and_call, callback, context=callback.context)
+                else:
+                    loop.call_soon(callback.function, callback.job, context=callback.context)
+
+    def _announce_and_call(self, callback: Callback) -> None:
+        for acquired in self._kernel.instruments.acquired:
+            acquired(callback.witness)
+        callback.function(callback.job)
 
     def _forget(self, subject: Subject) -> None:
         del self._pending[subject]

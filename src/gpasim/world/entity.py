@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from enum import Enum
 from itertools import chain
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar, Generic, Protocol, TypeAlias
 
 from gpasim.errors import InputError, UsageError
 from gpasim.kernel.hangs.reasons import Reason
@@ -14,11 +14,21 @@ from gpasim.kernel.waitable import Waitable
 from gpasim.timeline.entries import S
 from gpasim.world.world import World
 
+Place: TypeAlias = tuple[Subject, int]
+"""A list that is running, and the number of its commands that have run."""
+
+
+class Witness(Protocol):
+    """Something that shows how far work has got: a job, a pass, or one signal of a fence."""
+
+    stamp: Any
+    """Is set and read only by the listeners of `released` and `acquired`."""
+
 
 class Entity(Waitable, Generic[S]):
     """An object with a state, which changes only through `enter`."""
 
-    __slots__ = ("face", "number", "state", "world")
+    __slots__ = ("face", "number", "stamp", "state", "world")
 
     BUSY: ClassVar[tuple[Enum, ...]] = ()
     """The states in which it is at work, which is the time that `expect(...).took` measures."""
@@ -28,11 +38,14 @@ class Entity(Waitable, Generic[S]):
     """If its life runs one way, the state in which a life starts. Later states stay reached."""
     FINAL: ClassVar[tuple[Enum, ...]] = ()
     """The states that it never leaves."""
+    RAN: ClassVar[tuple[Enum, ...]] = ()
+    """The states which tell whoever sees them that its work has run."""
 
     def __init__(self, world: World, subject: Subject, state: S) -> None:
         Waitable.__init__(self, world.kernel, subject)
         self.world = world
         self.face: Any = None
+        self.stamp: Any = None
         self.number = len(world.timeline.cells)
         """What its face hashes as, so that a user's set has one order in every run."""
         self.enter(state)
@@ -55,6 +68,26 @@ class Entity(Waitable, Generic[S]):
             self.wake()
         for settled in instruments.settled:
             settled()
+
+    def show_progress(self, place: Place | None = None) -> None:
+        """Announce that it now shows the queue that is acting to be at `place`, or at its end."""
+        for released in self.kernel.instruments.released:
+            released(self, place)
+
+    def witnesses(self, state: S) -> Sequence[Witness]:
+        """Return what shows work to have run, to one who sees it in `state`."""
+        return (self,) if state in self.RAN else ()
+
+    def acquire(self, witnesses: Sequence[Witness]) -> None:
+        """Announce that whoever is acting has seen `witnesses`."""
+        for acquired in self.kernel.instruments.acquired:
+            for witness in witnesses:
+                acquired(witness)
+
+    def observe(self, state: S | None = None) -> None:
+        """Announce that whoever is acting has seen it in `state`, or as it is."""
+        if self.kernel.instruments.acquired:
+            self.acquire(self.witnesses(state or self.state))
 
     def check_state(self, state: object) -> None:
         """Refuse a state of another kind of object."""
@@ -82,10 +115,12 @@ class Entity(Waitable, Generic[S]):
         """Wait until it enters `state`, however briefly."""
         self.check_state(state)
         seen = self.has_passed(state)
+        witnesses = self.witnesses(state) if seen else ()
 
         def ready() -> bool:
-            nonlocal seen
-            seen = seen or self.state is state
+            nonlocal seen, witnesses
+            if not seen and self.state is state:
+                seen, witnesses = True, self.witnesses(state)
             return seen or self.terminal_error() is not None
 
         def why() -> Reason:
@@ -94,6 +129,7 @@ class Entity(Waitable, Generic[S]):
         await self.wait_until(ready, why, timeout)
         if not seen:
             raise self.terminal_error() or UsageError(f"{self} did not reach {state}.")
+        self.acquire(witnesses)
 
 
 class JobImpl(Entity[S]):
@@ -121,3 +157,5 @@ class JobImpl(Entity[S]):
         yield from self.wait_until(self.is_over, self.why_unfinished, timeout)
         if (error := self.error()) is not None:
             raise error
+        if self.kernel.instruments.acquired:
+            self.acquire((self,))

@@ -31,12 +31,14 @@ class Stateful(Face[E], Generic[S, E]):
     @property
     def state(self) -> S:
         """The present state."""
+        self._impl.observe()
         state: S = self._impl.state
         return state
 
     @property
     def history(self) -> tuple[Transition[S], ...]:
         """Each state that it has entered, with the time, oldest first."""
+        self._impl.observe()
         rows = self._impl.world.timeline.states_of(self._impl.subject)
         return tuple(Transition(ticks / TICKS_PER_SECOND, state) for ticks, state in rows)
 
@@ -79,6 +81,7 @@ class Job(Stateful[S, J]):
     def done(self) -> bool:
         """Tell whether it has finished or failed. A list that is reset or sent again has not."""
         if self._impl.is_over():
+            self._impl.observe()
             return True
         self._impl.kernel.count_poll()
         return False
@@ -92,6 +95,7 @@ class Job(Stateful[S, J]):
         """Return the error that ended it, or None. `InvalidStateError` until it is done."""
         if not self._impl.is_over():
             raise asyncio.InvalidStateError(f"{self} is {self.state}, and has not finished.")
+        self._impl.observe()
         if (error := self._impl.error()) is None:
             return None
         if getattr(self, "_error", None) is None or self._error.args != error.args:
@@ -115,7 +119,7 @@ class Job(Stateful[S, J]):
     ) -> None:
         """Have the loop call `fn` with this job, once, as soon as it is done."""
         job = self._impl
-        callback = Callback(fn, self, copy_context() if context is None else context)
+        callback = Callback(fn, self, copy_context() if context is None else context, job)
         job.world.done_callbacks.add(job.subject, job.is_over, callback)
 
     def remove_done_callback(self, fn: Callable[[Self], object], /) -> int:

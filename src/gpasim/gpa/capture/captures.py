@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from gpasim.errors import GpaError, Status
-from gpasim.gpa.session.passes import PartObserver, PassImpl, PassSession
+from gpasim.gpa.session.passes import PartObserver, PassImpl, PassSession, PassState
 from gpasim.gpu.capture.trains import Window
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
 from gpasim.gpu.execution.engine import Execution
@@ -15,7 +15,7 @@ from gpasim.kernel.hangs.reasons import Node, Reason
 from gpasim.kernel.source import caller_site
 from gpasim.kernel.subjects import State, Subject, actor_for
 from gpasim.kernel.units import format_ticks
-from gpasim.world.entity import Entity, JobImpl
+from gpasim.world.entity import Entity, JobImpl, Witness
 
 R = TypeVar("R")
 
@@ -54,9 +54,10 @@ class _Command:
         commands.observers.append(self)
         commands.add_marker(self._run)
 
-    def _run(self, _: Execution) -> None:
+    def _run(self, run: Execution) -> None:
         act, self._act = self._act, None
         if act is not None and self._capture.state is not _ABORTED:
+            self._capture.show_progress(run.place())
             act()
 
     def list_closing(self) -> None:
@@ -77,6 +78,7 @@ class CaptureImpl(JobImpl[CaptureState], Generic[R]):
 
     BUSY = (_RUNNING,)
     DONE = _COMPLETE
+    RAN = (_STOPPED, _COMPLETE)
     FRESH = _RECORDING
     FINAL = (_COMPLETE, _ABORTED)
 
@@ -175,6 +177,9 @@ class CapturePass(PassImpl):
         self._captures = captures
         """The session's own list, which it keeps up to date."""
         super().__init__(session, observer, 0, (), False)
+
+    def witnesses(self, state: PassState) -> Sequence[Witness]:
+        return (self, *self._captures) if state in self.RAN else ()
 
     def is_collectable(self) -> bool:
         ran = all(capture.state is _COMPLETE for capture in self._captures)

@@ -69,6 +69,7 @@ class PassImpl(Entity[PassState]):
     """Counts what it still lacks, so that no poll has to look through its lists."""
 
     BUSY = (_PENDING,)
+    RAN = (_READY, _COLLECTED)
     FRESH = _EMPTY
     FINAL = (_COLLECTED,)
 

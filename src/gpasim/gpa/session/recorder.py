@@ -153,8 +153,10 @@ class RecorderImpl(Entity[RecorderState]):
         self._closed = True
         self.commands.add_marker(self._list_ran)
 
-    def _list_ran(self, _: Execution) -> None:
+    def _list_ran(self, run: Execution) -> None:
         commands, kernel, hooks = self.commands, self.kernel, self.world.hooks
+        if not self._finished and self.owner.collected is None:  # a pass counts only the first run
+            self.owner.show_progress(run.place())
         self._finished = True
         if hooks.active and not self.ran and (delay := hooks.result_delay(commands.subject)):
             kernel.call_at_tick(

@@ -75,6 +75,7 @@ class SampleImpl(JobImpl[SampleState]):
     BUSY = (_RUNNING,)
     RESTING = (_PAUSED,)
     DONE = _COMPLETE
+    RAN = (_PAUSED, _COMPLETE)
     FRESH = _RECORDING
 
     def __init__(self, owner: SamplePass, sample_id: int, secondary: bool) -> None:
@@ -94,7 +95,9 @@ class SampleImpl(JobImpl[SampleState]):
         """Return all that it covers."""
         return [cost.work for part in self.parts for cost in part.costs[part.first : part.last]]
 
-    def part_ran(self) -> None:
+    def part_ran(self, run: Execution) -> None:
+        if self.kernel.instruments.released:
+            self.show_progress(run.place())
         whole = self.parts[-1].ended and not self.unread_parts
         if self._abort_error is None or whole:
             self._abort_error = None
@@ -204,7 +207,7 @@ class Part:
         sample.unread_parts -= self.reading is None
         self.reading = run.notes[self] = Reading(start, sample.kernel.ticks, probe)
         sample.owner.part_ran(self, self.reading, run.submission)
-        sample.part_ran()
+        sample.part_ran(run)
 
     def _copy(self, run: Execution) -> None:
         assert self.source is not None
@@ -212,4 +215,4 @@ class Part:
         self.reading = run.notes.get(self.source) or self.source.reading
         if self.reading is None:
             self.reading, self.sample.copied_early = Reading(0, 0, None), True
-        self.sample.part_ran()
+        self.sample.part_ran(run)

@@ -29,7 +29,7 @@ from gpasim.gpa.session.waiting import first_failure, until_collected, until_run
 from gpasim.gpu.execution.commands import CommandListImpl
 from gpasim.kernel.hangs.reasons import Blocker
 from gpasim.kernel.subjects import Mark, State, Subject
-from gpasim.world.entity import Entity
+from gpasim.world.entity import Entity, Witness
 
 
 class SessionState(State):
@@ -278,12 +278,22 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         one_pass = self.passes[index]
         if fault := one_pass.recording_fault():
             raise fault
-        return one_pass.poll() or self._not_ready([one_pass])
+        if not one_pass.poll():
+            return self._not_ready([one_pass])
+        one_pass.observe()
+        return True
 
     def is_complete(self) -> bool:
         self.check_started()
         self.check_not_running()
-        return self.poll() or self._not_ready(self.passes)
+        if not self.poll():
+            return self._not_ready(self.passes)
+        self.observe()
+        return True
+
+    def witnesses(self, state: SessionState) -> Sequence[Witness]:
+        passes = self.passes if state is _COLLECTED else ()
+        return [witness for one_pass in passes for witness in one_pass.witnesses(one_pass.state)]
 
     def poll(self) -> bool:
         if self.state is not _ENDED:
@@ -372,6 +382,7 @@ class SessionImpl(Entity[SessionState], abc.ABC):
 
     async def _collect(self, timeout: float | None) -> Plan:
         await until_collected(self, timeout)
+        self.observe()
         assert self.plan is not None
         return self.plan
 

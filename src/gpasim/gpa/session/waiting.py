@@ -44,6 +44,7 @@ async def until_run(session: WaitedSession, one_pass: PassImpl, timeout: float |
     await session.wait_until(ready, lambda: _why(session, one_pass, [one_pass]), timeout)
     if not done and (error := one_pass.terminal_error()):
         raise error
+    one_pass.observe(PassState.READY)
 
 
 async def until_collected(session: WaitedSession, timeout: float | None) -> None:

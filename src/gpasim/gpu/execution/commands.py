@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Sequence
 from typing import Any, Protocol
 
+from gpasim.checks.accesses import Command, ListContents, Use
 from gpasim.errors import UsageError
 from gpasim.gpu.execution.device import Device
-from gpasim.gpu.execution.engine import Marker
+from gpasim.gpu.execution.engine import Execution, Marker
 from gpasim.gpu.execution.program import Program, program_of
 from gpasim.gpu.model.cost import Cost
+from gpasim.gpu.work import Barrier
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.subjects import State, Subject
 from gpasim.timeline.records import SubmissionRecord
@@ -57,10 +60,12 @@ class CommandListImpl(JobImpl[CommandListState]):
         "program",
         "secondary",
         "submission",
+        "uses",
     )
 
     BUSY = (_RUNNING,)
     DONE = _COMPLETE
+    RAN = (_COMPLETE,)
 
     def __init__(self, device: Device, name: str | None, secondary: bool = False) -> None:
         self.device = device
@@ -73,6 +78,8 @@ class CommandListImpl(JobImpl[CommandListState]):
         self.costs: list[Cost] = []
         self.markers: list[tuple[int, Marker]] = []
         """Each with the number of commands that come before it."""
+        self.uses: dict[int, Sequence[Use]] = {}
+        """What commands read and write, by their place."""
         self.observers: list[ListObserver] = []
         self.program: Program | None = None
         """What it runs, once it has closed."""
@@ -112,6 +119,8 @@ class CommandListImpl(JobImpl[CommandListState]):
         self.add_marker(lambda _: callee.enter(_RUNNING))
         self.costs += callee.costs
         self.markers += [(base + index, marker) for index, marker in callee.markers]
+        for index, uses in callee.uses.items():
+            self.uses[base + index] = uses
         self.add_marker(callee._call_finished)
         self._callees.append((callee, callee.costs))
         callee._caller = self
@@ -159,6 +168,15 @@ class CommandListImpl(JobImpl[CommandListState]):
             )
         return program
 
+    def contents(self) -> ListContents:
+        """Return its barriers, and its commands that use buffers."""
+        commands = [
+            Command(place, cost.label, is_barrier, self.uses.get(place, ()))
+            for place, cost in enumerate(self.costs)
+            if (is_barrier := isinstance(cost.work, Barrier)) or place in self.uses
+        ]
+        return ListContents(self.subject, len(self.costs), commands)
+
     def submitted_in(self, submission: JobImpl[Any]) -> None:
         """Go into flight, and take the lists that it calls along."""
         self.submission = submission
@@ -183,7 +201,8 @@ class CommandListImpl(JobImpl[CommandListState]):
         if self.state not in _IN_FLIGHT:
             self.enter(_PENDING)
 
-    def _call_finished(self, _: object) -> None:
+    def _call_finished(self, run: Execution) -> None:
+        self.show_progress(run.place())
         self._calls_due = max(self._calls_due - 1, 0)  # an abort has written all calls off
         self.enter(_PENDING if self._calls_due else _COMPLETE)
 

@@ -68,12 +68,15 @@ class Device(Entity[GpuState]):
 
     FINAL = (GpuState.LOST,)
 
-    def __init__(self, world: World, card: Card, latency: int, latency_spread: int) -> None:
+    def __init__(
+        self, world: World, card: Card, latency: int, latency_spread: int, ordered_submissions: bool
+    ) -> None:
         devices = world.part(Devices)
         devices.append(self)
         self.card = card
         self.latency = latency
         self.latency_spread = latency_spread
+        self.ordered_submissions = ordered_submissions
         self.suffix = "" if len(devices) == 1 else f" #{len(devices)}"
         """Tells the names of its parts from those of other GPUs."""
         self.queues: list[DeviceQueue] = []

@@ -22,6 +22,7 @@ from gpasim.kernel.decisions import Order
 from gpasim.kernel.subjects import Actor, Subject
 from gpasim.kernel.waits import resolve
 from gpasim.timeline.records import ListRecord, Paces, SubmissionRecord
+from gpasim.world.entity import Place
 from gpasim.world.world import World
 
 COMPLETION_ORDER: Final = Order(
@@ -66,6 +67,10 @@ class Execution:
         self.seen_commands = 0
         self.notes: dict[object, Any] = {}
         """Where one marker leaves something for a later one of the same list."""
+
+    def place(self) -> Place:
+        """Return how far it has got, while its queue acts."""
+        return self.record.commands, self.stop
 
 
 Marker: TypeAlias = Callable[[Execution], None]

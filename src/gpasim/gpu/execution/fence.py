@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Generator, Iterable
+from bisect import bisect_left
+from collections.abc import Generator, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.subjects import State, Subject
 from gpasim.kernel.waits import Wait
 from gpasim.timeline.records import Link
-from gpasim.world.entity import Entity
+from gpasim.world.entity import Entity, Witness
 
 
 class FenceState(State):
@@ -27,27 +28,55 @@ class FenceState(State):
 _UNSIGNALED, _SIGNALED = FenceState
 
 
+class _Signal:
+    """One rise of a fence, from `before` to `value`."""
+
+    __slots__ = ("before", "stamp", "value")
+
+    def __init__(self, before: int, value: int) -> None:
+        self.before = before
+        self.value = value
+        self.stamp: Any = None
+
+
 class FenceImpl(Entity[FenceState]):
     """A value that only rises, until it is reset."""
 
-    __slots__ = ("_age", "_levels", "device", "value")
+    __slots__ = ("_age", "_levels", "_signals", "device", "value")
 
     def __init__(self, device: Device, name: str | None) -> None:
         self.device = device
         self.value = self._age = 0
         # A heap of the waits by value and age, so that a signal need not look at them all.
         self._levels: list[tuple[int, int, Wait]] = []
+        self._signals: list[_Signal] = []
+        """Since the last reset, and only while somebody listens."""
         subject = Subject("fence", device.world.name("fence", name), device.subject)
         super().__init__(device.world, subject, _UNSIGNALED)
 
     def signal(self, value: int) -> None:
         if value > self.value:
+            if listeners := self.kernel.instruments.released:
+                self._signals.append(signal := _Signal(self.value, value))
+                for released in listeners:
+                    released(signal, None)
             self.value = value
             self.enter(_SIGNALED)
 
     def reset(self) -> None:
         self.value = 0
+        self._signals.clear()
         self.enter(_UNSIGNALED)
+
+    def causes(self, value: int) -> Sequence[Witness]:
+        """Return the signal that brought it to `value`. Later ones were not needed for that."""
+        if not self._signals:
+            return ()
+        at = bisect_left(self._signals, value, key=operator.attrgetter("value"))
+        return [signal for signal in self._signals[at : at + 1] if signal.before < value]
+
+    def witnesses(self, state: FenceState) -> Sequence[Witness]:
+        return self.causes(1) if state is _SIGNALED else ()
 
     def terminal_error(self) -> Exception | None:
         return self.device.loss(self)
@@ -93,18 +122,24 @@ class FenceLevel(NamedTuple):
     def is_met(self) -> bool:
         return self.fence.value >= self.value
 
+    def causes(self) -> Sequence[Witness]:
+        return self.fence.causes(self.value)
+
     def join(self, timeout: float | None = None) -> Generator[Any, None, None]:
         """Wait until the fence has reached the value. See `awaitable`."""
         fence, value = self
-        met = False
+        causes: Sequence[Witness] | None = None
 
         def ready() -> bool:
-            nonlocal met  # a reset straight after the signal must not undo the wake-up
-            met = met or fence.value >= value
-            return met or bool(fence.device.lost)
+            nonlocal causes  # a reset straight after the signal must not undo the wake-up
+            if causes is None and fence.value >= value:
+                causes = fence.causes(value)
+            return causes is not None or bool(fence.device.lost)
 
         yield from fence.wait_until(ready, self.why_unfinished, timeout, value)
-        if not met and (error := fence.terminal_error()) is not None:
+        if causes:
+            fence.acquire(causes)
+        elif causes is None and (error := fence.terminal_error()) is not None:
             raise error
 
     def why_unfinished(self) -> Reason:

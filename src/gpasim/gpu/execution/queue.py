@@ -10,6 +10,7 @@ from functools import partial
 from typing import Final, Literal, TypeAlias
 
 from gpasim._words import listing
+from gpasim.checks.accesses import Contents
 from gpasim.errors import UsageError
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
 from gpasim.gpu.execution.device import Device
@@ -23,7 +24,7 @@ from gpasim.kernel.units import format_ticks
 from gpasim.kernel.waitable import awaitable
 from gpasim.kernel.waits import resolve
 from gpasim.timeline.records import Link, SubmissionRecord
-from gpasim.world.entity import JobImpl
+from gpasim.world.entity import JobImpl, Witness
 
 QueueKind: TypeAlias = Literal["graphics", "compute", "copy"]
 
@@ -66,6 +67,7 @@ class SubmissionImpl(JobImpl[SubmissionState]):
 
     BUSY = (_RUNNING,)
     DONE = _COMPLETE
+    RAN = (_COMPLETE,)
     FRESH = _QUEUED
     FINAL = (_COMPLETE, _ABORTED)
 
@@ -99,6 +101,14 @@ class SubmissionImpl(JobImpl[SubmissionState]):
     def is_met(self) -> bool:
         return self.state is _COMPLETE
 
+    def causes(self) -> Sequence[Witness]:
+        return (self,)
+
+    def contents(self) -> Contents:
+        """Return what it does to buffers, and what orders that."""
+        lists = [commands.contents() for commands in self.lists]
+        return Contents(self.subject, lists, self.after, self.queue.device.ordered_submissions)
+
     def is_over(self) -> bool:
         return self.state in self.FINAL
 
@@ -120,6 +130,7 @@ class QueueImpl(JobImpl[QueueState]):
     BUSY = (_QUEUE_RUNNING,)
     RESTING = (_QUEUE_WAITING, _STALLED)
     DONE = _IDLE
+    RAN = (_IDLE,)
 
     def __init__(self, device: Device, kind: QueueKind, name: str) -> None:
         self.device = device
@@ -166,6 +177,7 @@ class QueueImpl(JobImpl[QueueState]):
         """Take a submission, wait for what it needs, run its lists, signal; and so on."""
         pending, kernel, hooks = self._pending, self.kernel, self.world.hooks
         engine, clock = self.device.engine, self.device.clock
+        instruments = kernel.instruments
         while pending:
             submission = pending[0]
             if submission.after or submission.not_before > kernel.ticks or hooks.active:
@@ -175,6 +187,8 @@ class QueueImpl(JobImpl[QueueState]):
                     continue
             self._change_to(_QUEUE_RUNNING)
             submission.enter(_RUNNING)
+            for started in instruments.started:
+                started(submission.contents())
 
             for commands in submission.lists:
                 if clock.drifting:
@@ -190,12 +204,18 @@ class QueueImpl(JobImpl[QueueState]):
                     await arrival
                 engine.finish(run)
                 self._run = commands.submission = None
+                if instruments.released:
+                    commands.show_progress(run.place())
                 commands.enter(_LIST_COMPLETE)
 
+            if instruments.released:
+                submission.show_progress()
             submission.end(_COMPLETE)
             for fence, value in submission.signals:
                 fence.signal(value)
             pending.popleft()
+        if instruments.released:
+            self.show_progress()
         self._go_idle()
 
     async def _admit(self, submission: SubmissionImpl) -> bool:
@@ -208,10 +228,12 @@ class QueueImpl(JobImpl[QueueState]):
                     submission.enter(_WAITING)
                 if isinstance(dependency, FenceLevel):
                     await awaitable(dependency.join())
-                else:
-                    await dependency.wait_until(dependency.is_over, dependency.why_unfinished)
-                    if not dependency.is_met():
-                        return False
+                    continue  # by now the fence may have been reset, and signalled again
+                await dependency.wait_until(dependency.is_over, dependency.why_unfinished)
+                if not dependency.is_met():
+                    return False
+            if self.kernel.instruments.acquired:
+                self.acquire(dependency.causes())
         for hook in self.world.hooks.before_submission:
             hook(submission)
         while self._stalled_until > self.kernel.ticks:
@@ -265,6 +287,9 @@ class QueueImpl(JobImpl[QueueState]):
         self._stalled_until = max(self._stalled_until, ticks)
 
     def abort(self) -> None:
+        for stopped in self.kernel.instruments.stopped:
+            runnable = () if self.device.lost else self._pending
+            stopped(self.actor, [submission.contents() for submission in runnable])
         if self._task is not None:
             self._task.cancel()
             while self._pending:

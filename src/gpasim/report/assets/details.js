@@ -1,8 +1,13 @@
 // The words about one item: in the tooltip, and at more length in the Details panel.
 
 const ARROW_WORDS = {
-  target: { submit: "submitted by", fence: "fence signalled by", wait: "waited for" },
-  source: { submit: "submitted", fence: "released", wait: "released" },
+  target: {
+    submit: "submitted by",
+    fence: "fence signalled by",
+    wait: "waited for",
+    race: "races with",
+  },
+  source: { submit: "submitted", fence: "released", wait: "released", race: "races with" },
 };
 const MOST_LINKS = 8;
 

@@ -143,7 +143,7 @@ function paintMatches(pane) {
   });
 }
 
-/** A thicket of arrows says nothing, so past a limit only those of the selection are drawn. */
+/** A thicket of arrows says nothing, so past a limit only races and the selection's are drawn. */
 function paintArrows(pane) {
   const run = pane.run;
   const { time, source, target } = run.arrows;
@@ -152,7 +152,8 @@ function paintArrows(pane) {
   for (let at = 0; at < time.length && time[at] <= view.to; at++) {
     const arrival = run.spans.start[target[at]];
     if (arrival < view.from) continue;
-    const list = chosen.includes(source[at]) || chosen.includes(target[at]) ? strong : plain;
+    const isChosen = chosen.includes(source[at]) || chosen.includes(target[at]);
+    const list = isChosen || run.texts[run.arrows.kind[at]] === "race" ? strong : plain;
     if (list.length <= MOST_ARROWS && (list === strong || arrival <= view.to)) list.push(at);
   }
   pen.globalAlpha = search.text ? 0.25 : 0.7;
@@ -177,12 +178,15 @@ function paintArrow(run, at, width) {
   const y0 = from.top + from.height / 2 + leaves * Math.max(0, from.height / 2 - 2);
   const y1 = to.top + to.height / 2 - (down * to.height) / 2;
   const bend = Math.max(12, Math.abs(y1 - y0) / 2);
-  const colour = run.texts[run.arrows.kind[at]] === "submit" ? colours.submit : colours.fence;
+  const kind = run.texts[run.arrows.kind[at]];
+  const colour = { submit: colours.submit, race: colours.failure }[kind] ?? colours.fence;
   [pen.strokeStyle, pen.fillStyle, pen.lineWidth] = [colour, colour, width];
+  pen.setLineDash(kind === "race" ? [5, 3] : []);
   pen.beginPath();
   pen.moveTo(x0, y0);
   pen.bezierCurveTo(x0, y0 + leaves * bend, x1, y1 - down * bend, x1, y1 - 3 * down);
   pen.stroke();
+  pen.setLineDash([]);
   pen.beginPath();
   pen.arc(x0, y0, 2, 0, 2 * Math.PI);
   pen.moveTo(x1, y1 + 2 * down);

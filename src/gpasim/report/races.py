@@ -1,0 +1,46 @@
+"""The two accesses of each data race, and the arrow that joins them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+
+from gpasim.checks.accesses import Access, Race
+from gpasim.checks.race_report import described
+from gpasim.kernel.subjects import Subject
+from gpasim.report.chart import Arrow, Flag, Span
+from gpasim.report.record import Record
+
+
+def race_arrows(
+    record: Record, spans: Mapping[Subject, Span], plant: Callable[[Flag], Flag]
+) -> Iterator[Arrow]:
+    """Colour each command that races, `plant` a flag for each access of the host, and join them."""
+    for _, _, mark in record.marks:
+        if not isinstance(mark.data, Race):
+            continue
+        ends: list[Span | Flag] = []
+        for access in mark.data:
+            use = access.use
+            if access.submission is None and use.ticks >= record.start:
+                flag = Flag(use.ticks, "access", described(access), use.task, str(use.site))
+                ends.insert(0, plant(flag))
+            elif access.submission is not None and access.submission in spans:
+                ends.append(span := _span_of(access, spans[access.submission]))
+                span.tone = "bad"
+        if len(ends) == 2 and isinstance(target := ends[1], Span):
+            source = ends[0]
+            time = source.time if isinstance(source, Flag) else (source.start + source.end) // 2
+            yield Arrow("race", source, time, target)
+
+
+def _span_of(access: Access, submission: Span) -> Span:
+    """Return the span of the command, or that of its submission if the command has none."""
+    assert access.submission is not None
+    assert access.command is not None
+    place = access.command.place
+    for commands in submission.children:
+        if commands.subject is access.commands and place < len(commands.children):
+            ran = next(ran for ran in access.submission.lists if ran.commands is access.commands)
+            if ran.start == commands.start:  # or a bounded timeline has let its first commands go
+                return commands.children[place]
+    return submission

@@ -156,6 +156,28 @@ def test_a_reset_or_deletion_ends_what_a_session_had_under_way():
     assert of_kind(picture, "session")[-1].end == 20_000
 
 
+def test_a_race_joins_its_two_commands():
+    picture = chart_of(example("hazards/data_race", allow_hazards=True))
+    (race,) = [arrow for arrow in picture.arrows if arrow.kind == "race"]
+    assert (race.source.name, race.target.name) == ("simulate", "sparks")
+    assert {span for span in picture.spans() if span.tone == "bad"} == {race.source, race.target}
+
+
+@pytest.mark.parametrize(("pause", "kind"), [(1 * ms, "command"), (0, "submission")])
+def test_a_race_of_the_host_leads_from_its_line_to_the_work_even_if_that_never_ran(pause, kind):
+    async def scenario():
+        gpu = Gpu(CARD, latency=10 * us)
+        data = gpu.buffer(name="data", size=16)
+        gpu.copy.submit(gpu.command_list().add(gpasim.Copy(16), writes=data))
+        await asyncio.sleep(pause)
+        data[:4].read()
+
+    (race,) = [arrow for arrow in chart(scenario).arrows if arrow.kind == "race"]
+    assert race.source.text == "task 'scenario' reads bytes [0:4] of buffer 'data'"
+    assert (race.time, race.target.kind) == (round(pause * 1e9), kind)
+    assert "test_chart.py" in race.source.site
+
+
 def test_a_hazard_carries_its_steps_and_its_fix():
     run = example("hazards/queue_overlap", allow_hazards=True)
     (flag,), (hazard,) = chart_of(run).alarms, run.hazards

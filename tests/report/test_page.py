@@ -93,6 +93,16 @@ def title(page):
     return page.locator("#details h2")
 
 
+def test_each_side_of_a_data_race_links_to_the_other(show):
+    page = show(example("hazards/data_race", allow_hazards=True))
+    search(page, "cascades")
+    expect(page.locator("#details")).not_to_contain_text("races with")
+    search(page, "sparks")
+    page.locator("#details").get_by_role("button", name="simulate").click()
+    expect(title(page)).to_have_text("commandsimulate")
+    expect(page.locator("#details")).to_contain_text("races withsparks")
+
+
 def test_search_zoom_and_read_a_span(show):
     page = show(gpasim.run(frame))
     expect(page.locator("#range")).to_have_text("0 ns \N{EN DASH} 1 ms")

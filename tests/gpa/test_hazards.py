@@ -674,6 +674,19 @@ def test_a_short_copy_from_another_task_deep_inside_a_sample_is_found():
     assert (hazard.steps[-1].task, hazard.steps[-1].time) == ("streamer", pytest.approx(400 * us))
 
 
+def test_an_overlap_gives_the_start_of_work_that_began_before_the_sample():
+    async def scenario():
+        gpu = Gpu(CARD)
+        session = new_session(gpu, "CSThreadGroupsLaunched")
+        await asyncio.sleep(30 * us)
+        gpu.compute.submit(gpu.command_list(name="physics").add(Dispatch(duration=500 * us)))
+        await asyncio.sleep(70 * us)
+        await submit(session, 0)
+
+    message = the_hazard(scenario, "queue-overlap").message
+    assert "submission 'physics' ran on queue 'compute' from 30 us" in message
+
+
 # unstable-clocks
 
 

@@ -179,9 +179,10 @@ class SessionHazards:
             for piece in interval.pieces:
                 other = piece.submission
                 if other.parent is not on.parent and piece.end > piece.begin:
+                    began = format_ticks(other.lists[0].start)
                     self._report(
                         "queue-overlap",
-                        f"{other} ran on {other.parent} from {format_ticks(interval.start)}, "
+                        f"{other} ran on {other.parent} from {began}, "
                         f"during {part.sample}. Counters are global to the GPU, so the sample "
                         "counts that work too.",
                         part.step(),

@@ -18,7 +18,7 @@ from gpasim.checks.race_report import message_of, steps_of
 from gpasim.checks.ranges import RangeMap
 from gpasim.kernel.subjects import Subject
 from gpasim.timeline.records import SubmissionRecord
-from gpasim.world.entity import Place, Witness
+from gpasim.world.entity import Witness
 from gpasim.world.world import World
 
 Clock: TypeAlias = dict[Subject, int]
@@ -29,7 +29,7 @@ _HOST: Final = Subject("host", "host")
 
 
 class _Actor:
-    """The host or a queue."""
+    """The host or a queue. A swapchain counts as a queue with no commands."""
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
@@ -37,14 +37,13 @@ class _Actor:
         self.clock: Clock = {}
         """What comes before its next access. A queue's own entry moves only at a barrier."""
         self.submission: SubmissionRecord | None = None
-        self.list_starts: dict[Subject, int] = {}
-        """The submission that it started last, and the time at the start of each list of that."""
+        self.start = 0
+        """The submission that it started last, and its time then."""
 
-    def clock_after(self, place: Place | None = None) -> Clock:
+    def clock_after(self, place: int | None = None) -> Clock:
         """Return the clock of one who has waited for it to get to `place`, or to its end."""
-        time = self.time
-        if place is not None and place[0] in self.list_starts:
-            time = self.list_starts[place[0]] + place[1]
+        # The commands of a submission that started before the check did are not counted.
+        time = self.time if place is None else min(self.start + place, self.time)
         return {**self.clock, self.subject: time}
 
 
@@ -82,7 +81,7 @@ class RaceCheck:
 
     # Order
 
-    def _released(self, witness: Witness, place: Place | None) -> None:
+    def _released(self, witness: Witness, place: int | None) -> None:
         clock = self._acting().clock_after(place)
         _join(clock, witness.stamp or {})
         witness.stamp = clock
@@ -122,10 +121,9 @@ class RaceCheck:
         _join(clock, sent)
         if contents.is_ordered:
             clock[queue.subject] = queue.time
-        queue.submission, queue.list_starts = record, {}
+        queue.submission, queue.start = record, queue.time
         issued = sent.get(_HOST, 0)
         for subject, length, commands in contents.lists:
-            queue.list_starts[subject] = queue.time
             for command in commands:
                 time = queue.time + command.place + 1
                 if command.is_barrier:  # what it accesses itself lies between the two sides

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import numbers
+import operator
 from collections.abc import Iterable
 from typing import Any, Final, Self, TypeAlias, TypeVar, get_args
 
 from gpasim._faces import Face, face_of, impl_of
 from gpasim.counters.cards import Card, find_card
-from gpasim.errors import InputError, UsageError
+from gpasim.errors import InputError, UsageError, is_whole
 from gpasim.gpu.buffer import Buffer, Buffers, new_buffer, uses_of
 from gpasim.gpu.clock_modes import ClockMode
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
@@ -22,10 +24,13 @@ from gpasim.gpu.execution.queue import (
     SubmissionImpl,
     SubmissionState,
 )
+from gpasim.gpu.execution.swapchain import PresentationImpl, PresentationState, SwapchainImpl
+from gpasim.gpu.execution.timestamp import TimestampImpl
 from gpasim.gpu.fence import Fence, FenceValue
+from gpasim.gpu.timestamp import Timestamp
 from gpasim.gpu.work import Work, flattened
 from gpasim.kernel.source import caller_site
-from gpasim.kernel.units import to_ticks, us
+from gpasim.kernel.units import TICKS_PER_SECOND, to_ticks, us
 from gpasim.world.stateful import Job, Stateful
 from gpasim.world.world import current_world
 
@@ -105,13 +110,20 @@ class Gpu(Stateful[GpuState, Device]):
         self._queues.append(face_of(Queue, QueueImpl(device, kind, device.world.name(kind, name))))
         return self._queues[-1]
 
-    def command_list(self, secondary: bool = False, *, name: str | None = None) -> CommandList:
-        """Return an empty list. A `name` makes reports easier to read."""
+    def command_list(
+        self, secondary: bool = False, *, name: str | None = None, simultaneous: bool = False
+    ) -> CommandList:
+        """Return an empty list. A `name` makes reports easier to read.
+
+        A `simultaneous` list may be in flight more than once, and is done when all its runs are.
+        """
+        if not isinstance(simultaneous, bool):
+            raise InputError(f"simultaneous is True or False, not {simultaneous!r}.")
         if not isinstance(secondary, bool):
             raise InputError(
                 f"secondary is True or False, not {secondary!r}. To name a list, pass name=."
             )
-        return CommandList(CommandListImpl(self._impl, name, secondary))
+        return CommandList(CommandListImpl(self._impl, name, secondary, simultaneous))
 
     def fence(self, *, name: str | None = None) -> Fence:
         """Return an unsignalled fence."""
@@ -120,6 +132,18 @@ class Gpu(Stateful[GpuState, Device]):
     def buffer(self, *, name: str | None = None, size: int) -> Buffer:
         """Return a buffer of `size` bytes, whose accesses are checked for data races."""
         return new_buffer(self._impl, name, size)
+
+    def swapchain(self, refresh: float = 60, images: int = 3) -> Swapchain:
+        """Return so many `images`, for a screen that refreshes `refresh` times a second."""
+        is_number = isinstance(refresh, numbers.Real) and not isinstance(refresh, bool)
+        if not is_number or not 1e-3 <= refresh <= 1e6:
+            raise InputError(f"refresh is from 0.001 to 1e6 a second, such as 60, not {refresh!r}.")
+        if not is_whole(images) or not 2 <= images <= 64:
+            raise InputError(
+                f"images is a whole number from 2 to 64, not {images!r}. One is always on screen."
+            )
+        self._impl.check_usable("A new swapchain")
+        return Swapchain(SwapchainImpl(self._impl, float(refresh), operator.index(images)))
 
 
 class DeviceClock(Stateful[ClockMode, DeviceClockImpl]):
@@ -200,6 +224,12 @@ class CommandList(Job[CommandListState, CommandListImpl]):
         commands.execute(part_of(commands.device, secondary, CommandList, rule))
         return self
 
+    def timestamp(self) -> Timestamp:
+        """Have the GPU's tick count taken whenever a queue gets to the present end of the list."""
+        if self._impl.program is not None:
+            raise self._impl.closed_error("take a timestamp")
+        return Timestamp(TimestampImpl(self._impl))
+
     def reset(self) -> None:
         """Empty the list, to record it anew. It must not be in flight."""
         self._impl.reset()
@@ -260,6 +290,47 @@ class Queue(Job[QueueState, QueueImpl]):
         for commands in lists:
             checked.append(part_of(device, commands, CommandList, "submit() takes command lists"))
         return Submission(queue.submit(checked, caller_site(1), after, signals, name))
+
+
+class Presentation(Job[PresentationState, PresentationImpl]):
+    """An image on its way to the screen. Awaiting it waits until it is shown."""
+
+    __slots__ = ()
+
+    @property
+    def shown_at(self) -> float | None:
+        """The time of the refresh that showed it, or None until then."""
+        self._impl.observe()
+        ticks = self._impl.shown_at
+        return None if ticks is None else ticks / TICKS_PER_SECOND
+
+
+class Swapchain(Face[SwapchainImpl]):
+    """Images that take turns on a screen. Get one from `Gpu.swapchain`."""
+
+    __slots__ = ()
+
+    @property
+    def missed(self) -> int:
+        """How many refreshes before now have repeated an image."""
+        return self._impl.missed()
+
+    async def acquire(self, *, timeout: float | None = None) -> int:
+        """Wait for a free image, and return its index. One is free again once the next is shown."""
+        return await self._impl.acquire(timeout)
+
+    def present(self, image: int, *, wait: Wait | Iterable[Wait] = ()) -> Presentation:
+        """Show an acquired image, after those presented before it. Returns at once.
+
+        It is shown at the first refresh, at or after everything in `wait`, that shows no other.
+        """
+        if not is_whole(image):
+            raise InputError(f"present() takes what `await chain.acquire()` gave, not {image!r}.")
+        after = [_dependency(self._impl.device, each) for each in _each(wait)]
+        return Presentation(self._impl.present(operator.index(image), after))
+
+    def __repr__(self) -> str:
+        return f"<{self._impl}>"
 
 
 def part_of(device: Device, thing: object, kind: type[Face[Part]], rule: str) -> Part:

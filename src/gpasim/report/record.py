@@ -28,6 +28,7 @@ _NOT_DRAWN: Final = {
     "queue": ("RUNNING",),
     "sample": ("RECORDING", "RECORDED"),
     "capture": ("RECORDING", "RECORDED"),
+    "timestamp": ("RECORDED", "PENDING"),
 }
 _ENDLESS: Final = ("gpu", "clock", "context")
 """Kinds that have nothing to finish."""

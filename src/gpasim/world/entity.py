@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Sequence
 from enum import Enum
 from itertools import chain
-from typing import Any, ClassVar, Generic, Protocol, TypeAlias
+from typing import Any, ClassVar, Generic, Protocol
 
 from gpasim.errors import InputError, UsageError
 from gpasim.kernel.hangs.reasons import Reason
@@ -13,9 +13,6 @@ from gpasim.kernel.subjects import Subject
 from gpasim.kernel.waitable import Waitable
 from gpasim.timeline.entries import S
 from gpasim.world.world import World
-
-Place: TypeAlias = tuple[Subject, int]
-"""A list that is running, and the number of its commands that have run."""
 
 
 class Witness(Protocol):
@@ -69,8 +66,11 @@ class Entity(Waitable, Generic[S]):
         for settled in instruments.settled:
             settled()
 
-    def show_progress(self, place: Place | None = None) -> None:
-        """Announce that it now shows the queue that is acting to be at `place`, or at its end."""
+    def show_progress(self, place: int | None = None) -> None:
+        """Announce that it now shows how far the queue that is acting has got.
+
+        That is `place` commands into the present submission, or else to the end of it.
+        """
         for released in self.kernel.instruments.released:
             released(self, place)
 

@@ -23,6 +23,7 @@ class ApiDevice(Face[D]):
             raise InputError(f"A device is made on a Gpu, not on {gpu!r}.")
         super().__init__(kind(impl_of(gpu), *arguments))
         self._impl.face = self
+        self._impl.device.timer = self._impl
 
     @property
     def gpu(self) -> Gpu:

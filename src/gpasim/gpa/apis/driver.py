@@ -10,7 +10,7 @@ import attrs
 
 from gpasim.errors import GpaError, InputError, Status, did_you_mean
 from gpasim.gpa.sample_type import SampleType
-from gpasim.gpu.execution.device import TIMESTAMP_HZ, Device
+from gpasim.gpu.execution.device import TIMESTAMP_HZ, Device, Timer
 from gpasim.kernel.subjects import Mark, Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
 
@@ -37,7 +37,7 @@ class OpenStep(NamedTuple):
     """The driver object that the library holds from this step on."""
 
 
-class Driver(abc.ABC):
+class Driver(Timer, abc.ABC):
     """One API's driver on one GPU. All that differs between the APIs is in its subclasses."""
 
     api: ClassVar[str]
@@ -55,8 +55,6 @@ class Driver(abc.ABC):
         self.is_open = False
         self.timestamp_hz = TIMESTAMP_HZ
         """The frequency as the library works it out."""
-        self.timestamp_rate = TIMESTAMP_HZ, TICKS_PER_SECOND
-        """The counter really goes up by the first of these in as many ticks as the second."""
         self._vendor_id = vendor_id
 
     @abc.abstractmethod
@@ -114,14 +112,11 @@ class Driver(abc.ABC):
                 )
             if step.takes:
                 self.held.append(step.takes)
+        self.device.timer = self
 
     def close(self) -> None:
         self.held.clear()
         self.is_open = False
-
-    def timestamp(self, ticks: int) -> int:
-        """Return what the GPU's timestamp counter reads at a time."""
-        return ticks * self.timestamp_rate[0] // self.timestamp_rate[1]
 
 
 def checked_calls(calls: str | Iterable[str], known: Iterable[str]) -> tuple[str, ...]:

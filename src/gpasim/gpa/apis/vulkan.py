@@ -83,6 +83,10 @@ class VulkanDriver(Driver):
         nanoseconds, ticks = float(period32).as_integer_ratio()
         self.timestamp_rate = ticks, nanoseconds
 
+    def valid_bits(self, kind: str) -> int:
+        bits = (family.timestamp_bits for family in self.families if family.kind == kind)
+        return next(bits, super().valid_bits(kind))
+
     def sample_types(self) -> tuple[SampleType, ...]:
         return (SampleType.DISCRETE,)
 

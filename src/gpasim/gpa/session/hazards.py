@@ -230,7 +230,7 @@ class SessionHazards:
 def _is_submitted(sample: SampleImpl) -> bool:
     """Tell whether a sample has ended, and all of it has gone to a queue."""
     parts = sample.parts
-    return parts[-1].ended and all(part.reading or part.commands.submission for part in parts)
+    return parts[-1].ended and all(part.reading or part.commands.submissions for part in parts)
 
 
 def _instability(clock: DeviceClockImpl, start: int, end: int) -> tuple[str, Step | None] | None:

@@ -46,6 +46,16 @@ class ListObserver(Protocol):
         """Give up: markers that have not been reached never will be."""
 
 
+class Query(Protocol):
+    """Something that a list writes each time that it runs."""
+
+    def check_queue(self, kind: str) -> None:
+        """Refuse a kind of queue that cannot write it."""
+
+    def submitted_to(self, queue: Subject, kind: str) -> None:
+        """Expect to be written once more."""
+
+
 class CommandListImpl(JobImpl[CommandListState]):
     """The costs of a list's work, and the markers between them."""
 
@@ -58,8 +68,11 @@ class CommandListImpl(JobImpl[CommandListState]):
         "markers",
         "observers",
         "program",
+        "queries",
+        "runs",
         "secondary",
-        "submission",
+        "simultaneous",
+        "submissions",
         "uses",
     )
 
@@ -67,9 +80,12 @@ class CommandListImpl(JobImpl[CommandListState]):
     DONE = _COMPLETE
     RAN = (_COMPLETE,)
 
-    def __init__(self, device: Device, name: str | None, secondary: bool = False) -> None:
+    def __init__(
+        self, device: Device, name: str | None, secondary: bool = False, simultaneous: bool = False
+    ) -> None:
         self.device = device
         self.secondary = secondary
+        self.simultaneous = simultaneous
         self._clear()
         subject = Subject("list", device.world.name("list", name), device.subject)
         super().__init__(device.world, subject, _RECORDING)
@@ -83,8 +99,11 @@ class CommandListImpl(JobImpl[CommandListState]):
         self.observers: list[ListObserver] = []
         self.program: Program | None = None
         """What it runs, once it has closed."""
-        self.submission: JobImpl[Any] | None = None
-        """The one that it is in flight in."""
+        self.queries: list[Query] = []
+        self.submissions: list[JobImpl[Any]] = []
+        """Those that it is in flight in, oldest first."""
+        self.runs = 0
+        """On how many queues it is running."""
         self._callees: list[tuple[CommandListImpl, list[Cost]]] = []
         """Each list that it executes, with what that held then."""
         self._caller: CommandListImpl | None = None
@@ -119,6 +138,7 @@ class CommandListImpl(JobImpl[CommandListState]):
         self.add_marker(lambda _: callee.enter(_RUNNING))
         self.costs += callee.costs
         self.markers += [(base + index, marker) for index, marker in callee.markers]
+        self.queries += callee.queries
         for index, uses in callee.uses.items():
             self.uses[base + index] = uses
         self.add_marker(callee._call_finished)
@@ -154,8 +174,10 @@ class CommandListImpl(JobImpl[CommandListState]):
                 f"{self} is secondary and cannot be submitted. Call it from a primary list with "
                 "commands.execute(secondary), and submit that."
             )
-        if self.state in _IN_FLIGHT:
+        if self.state in _IN_FLIGHT and not self.simultaneous:
             raise self._in_flight_error("be submitted again")
+        for query in self.queries:
+            query.check_queue(kind)
         for callee, costs in self._callees:
             if callee.costs is not costs:
                 raise UsageError(f"{self} calls {callee}, which has been reset. Record it anew.")
@@ -177,17 +199,36 @@ class CommandListImpl(JobImpl[CommandListState]):
         ]
         return ListContents(self.subject, len(self.costs), commands)
 
-    def submitted_in(self, submission: JobImpl[Any]) -> None:
+    def submitted_in(self, submission: JobImpl[Any], queue: Subject, kind: str) -> None:
         """Go into flight, and take the lists that it calls along."""
-        self.submission = submission
-        self.enter(_PENDING)
+        self.submissions.append(submission)
+        if self.state not in _IN_FLIGHT:
+            self.enter(_PENDING)
+        for query in self.queries:
+            query.submitted_to(queue, kind)
         for callee, _ in self._callees:
             callee._call_submitted(self)
 
+    def run_began(self) -> None:
+        self.runs += 1
+        if self.runs == 1:
+            self.enter(_RUNNING)
+
+    def run_ended(self, submission: JobImpl[Any], run: Execution) -> None:
+        if self.kernel.instruments.released:
+            self.show_progress(run.place())
+        if submission in self.submissions:  # or an abort has written it off
+            self.submissions.remove(submission)
+        if self.runs > 1:
+            self.runs -= 1
+        else:
+            self.runs = 0
+            self.enter(_PENDING if self.submissions else _COMPLETE)
+
     def abort(self) -> None:
         """Never get to the end, and tell all who counted on that."""
-        self.submission = None
-        self._calls_due = 0
+        self.submissions.clear()
+        self._calls_due = self.runs = 0
         self.enter(_ABORTED)
         for observer in self.observers:
             observer.list_aborted()
@@ -208,7 +249,7 @@ class CommandListImpl(JobImpl[CommandListState]):
 
     def _in_flight_error(self, action: str) -> UsageError:
         where = ""
-        if self.submission and isinstance(sent := self.submission.subject, SubmissionRecord):
+        if self.submissions and isinstance(sent := self.submissions[0].subject, SubmissionRecord):
             where = f" on {sent.parent}, submitted at {sent.site}"
         return UsageError(
             f"{self} is still in flight ({self.state}{where}) and cannot {action}. "
@@ -232,8 +273,8 @@ class CommandListImpl(JobImpl[CommandListState]):
             return None
         if self.state is _ABORTED:
             return Reason("was aborted")
-        if self.submission is not None:
-            return Reason(f"is {self.state} in {self.submission}", [self.submission])
+        if self.submissions:
+            return Reason(f"is {self.state} in {self.submissions[0]}", self.submissions[:])
         if self._caller is None:
             return Reason("was executed by a list that has been reset since")
         return Reason(f"runs as part of {self._caller}", [self._caller])

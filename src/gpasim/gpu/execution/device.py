@@ -13,7 +13,7 @@ from gpasim.gpu.execution.engine import Engine
 from gpasim.gpu.model.cost import cost_model
 from gpasim.kernel.hangs.reasons import Blocker
 from gpasim.kernel.subjects import Actor, State, Subject
-from gpasim.kernel.units import format_ticks
+from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
 from gpasim.timeline.records import SubmissionRecord
 from gpasim.world.entity import Entity
 from gpasim.world.world import World
@@ -56,6 +56,21 @@ class DeviceQueue(Protocol):
         """Drop all work."""
 
 
+class Timer:
+    """The GPU's tick counter, as a driver shows it."""
+
+    timestamp_rate = TIMESTAMP_HZ, TICKS_PER_SECOND
+    """The counter goes up by the first of these in as many ticks as the second."""
+
+    def timestamp(self, ticks: int) -> int:
+        """Return what the counter reads at a time."""
+        return ticks * self.timestamp_rate[0] // self.timestamp_rate[1]
+
+    def valid_bits(self, kind: str) -> int:
+        """Return how many of its bits a queue of this kind writes."""
+        return 64
+
+
 class Devices(list["Device"]):
     """The GPUs of one world, oldest first."""
 
@@ -80,6 +95,9 @@ class Device(Entity[GpuState]):
         self.suffix = "" if len(devices) == 1 else f" #{len(devices)}"
         """Tells the names of its parts from those of other GPUs."""
         self.queues: list[DeviceQueue] = []
+        self.timer = Timer()
+        """That of the driver that was made or opened last."""
+        self.on_loss: list[Callable[[], None]] = []
         self.lost = ""
         """How it was lost, if it was."""
         self._parts: dict[object, Any] = {}
@@ -124,6 +142,8 @@ class Device(Entity[GpuState]):
         self.enter(GpuState.LOST)
         for queue in self.queues:
             queue.abort()
+        for abort in self.on_loss:
+            abort()
         self.engine.close_probes()
         self.world.wake_everyone()
 

@@ -22,7 +22,6 @@ from gpasim.kernel.decisions import Order
 from gpasim.kernel.subjects import Actor, Subject
 from gpasim.kernel.waits import resolve
 from gpasim.timeline.records import ListRecord, Paces, SubmissionRecord
-from gpasim.world.entity import Place
 from gpasim.world.world import World
 
 COMPLETION_ORDER: Final = Order(
@@ -38,6 +37,7 @@ class Execution:
 
     __slots__ = (
         "arrival",
+        "before",
         "notes",
         "number",
         "program",
@@ -60,6 +60,8 @@ class Execution:
         self.program = program
         self.record = record
         """Has the program's offsets at the present clocks, and the virtual time of the first."""
+        self.before = 0
+        """The number of commands in the earlier lists of its submission."""
         self.stop = 0
         """The number of commands that it may run before its queue must act."""
         self.seen: float = 0
@@ -68,9 +70,9 @@ class Execution:
         self.notes: dict[object, Any] = {}
         """Where one marker leaves something for a later one of the same list."""
 
-    def place(self) -> Place:
-        """Return how far it has got, while its queue acts."""
-        return self.record.commands, self.stop
+    def place(self) -> int:
+        """Return how many commands of its submission have run, while its queue acts."""
+        return self.before + self.stop
 
 
 Marker: TypeAlias = Callable[[Execution], None]

@@ -12,12 +12,13 @@ from typing import Final, Literal, TypeAlias
 from gpasim._words import listing
 from gpasim.checks.accesses import Contents
 from gpasim.errors import UsageError
-from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
+from gpasim.gpu.execution.commands import CommandListImpl
 from gpasim.gpu.execution.device import Device
 from gpasim.gpu.execution.engine import Execution
 from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.kernel.decisions import Delay
 from gpasim.kernel.hangs.reasons import Reason
+from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.source import Site
 from gpasim.kernel.subjects import Actor, State
 from gpasim.kernel.units import format_ticks
@@ -57,7 +58,6 @@ class SubmissionState(State):
 # Before Python 3.12, to look a member up on its enum takes several times as long.
 _IDLE, _QUEUE_WAITING, _QUEUE_RUNNING, _STALLED = QueueState
 _QUEUED, _WAITING, _RUNNING, _COMPLETE, _ABORTED = SubmissionState
-_LIST_RUNNING, _LIST_COMPLETE = CommandListState.RUNNING, CommandListState.COMPLETE
 
 
 class SubmissionImpl(JobImpl[SubmissionState]):
@@ -124,6 +124,26 @@ class SubmissionImpl(JobImpl[SubmissionState]):
 Dependency: TypeAlias = FenceLevel | SubmissionImpl
 
 
+async def until_met(dependency: Dependency) -> bool:
+    """Wait on the device for `dependency`. False: it was aborted."""
+    if isinstance(dependency, FenceLevel):
+        await awaitable(dependency.join())
+        return True
+    await dependency.wait_until(dependency.is_over, dependency.why_unfinished)
+    dependency.observe()
+    return dependency.is_met()
+
+
+async def sleep_until(kernel: Kernel, ticks: int, actor: Actor) -> None:
+    """Wait on the device until a later time."""
+    alarm = kernel.create_future()
+    timer = kernel.call_at_tick(ticks, partial(resolve, alarm), actor)
+    try:
+        await alarm
+    finally:
+        timer.cancel()
+
+
 class QueueImpl(JobImpl[QueueState]):
     """Runs submissions one after another, in a task that lives for as long as there are some."""
 
@@ -166,7 +186,7 @@ class QueueImpl(JobImpl[QueueState]):
         submission = SubmissionImpl(self, record, lists, after, signals, not_before)
         self._pending.append(submission)
         for commands in lists:
-            commands.submitted_in(submission)
+            commands.submitted_in(submission, self.actor, self.kind)
         for submitted in kernel.instruments.submitted:
             submitted(record)
         if self._task is None:
@@ -190,12 +210,14 @@ class QueueImpl(JobImpl[QueueState]):
             for started in instruments.started:
                 started(submission.contents())
 
+            before = 0
             for commands in submission.lists:
                 if clock.drifting:
                     clock.drift()
                 program = commands.close()
                 self._run = run = engine.start(submission.subject, commands.subject, program)
-                commands.enter(_LIST_RUNNING)
+                run.before, before = before, before + program.length
+                commands.run_began()
                 for place, marker in commands.markers:
                     if arrival := engine.run_to(run, place):
                         await arrival
@@ -203,10 +225,8 @@ class QueueImpl(JobImpl[QueueState]):
                 if arrival := engine.run_to(run, program.length):
                     await arrival
                 engine.finish(run)
-                self._run = commands.submission = None
-                if instruments.released:
-                    commands.show_progress(run.place())
-                commands.enter(_LIST_COMPLETE)
+                self._run = None
+                commands.run_ended(submission, run)
 
             if instruments.released:
                 submission.show_progress()
@@ -226,13 +246,9 @@ class QueueImpl(JobImpl[QueueState]):
                 self._change_to(_QUEUE_WAITING)
                 if submission.state is not _WAITING:
                     submission.enter(_WAITING)
-                if isinstance(dependency, FenceLevel):
-                    await awaitable(dependency.join())
-                    continue  # by now the fence may have been reset, and signalled again
-                await dependency.wait_until(dependency.is_over, dependency.why_unfinished)
-                if not dependency.is_met():
+                if not await until_met(dependency):
                     return False
-            if self.kernel.instruments.acquired:
+            elif self.kernel.instruments.acquired:
                 self.acquire(dependency.causes())
         for hook in self.world.hooks.before_submission:
             hook(submission)
@@ -243,12 +259,7 @@ class QueueImpl(JobImpl[QueueState]):
     async def _sleep_until(self, ticks: int, state: QueueState) -> None:
         if ticks > self.kernel.ticks:
             self._change_to(state)
-            alarm = self.kernel.create_future()
-            timer = self.kernel.call_at_tick(ticks, partial(resolve, alarm), self.actor)
-            try:
-                await alarm
-            finally:
-                timer.cancel()
+            await sleep_until(self.kernel, ticks, self.actor)
 
     def _close(self, lists: Sequence[CommandListImpl], name: str | None) -> str:
         """Check and close `lists`, and return the name of their submission."""
@@ -256,7 +267,8 @@ class QueueImpl(JobImpl[QueueState]):
             lists[0].close(lists[0].checked_for(self.kind))
             return lists[0].subject.name
         programs = [commands.checked_for(self.kind) for commands in lists]
-        if len(set(lists)) < len(lists):
+        single = [commands for commands in lists if not commands.simultaneous]
+        if len(set(single)) < len(single):
             raise UsageError("A list is in this submission twice. Submit it again once it has run.")
         if name is None and lists:
             name = f"{lists[0].name} +{len(lists) - 1}"
@@ -306,7 +318,7 @@ class QueueImpl(JobImpl[QueueState]):
             self.device.engine.drop(self._run)
             self._run = None
         for commands in submission.lists:
-            if commands.submission is submission:
+            if submission in commands.submissions:
                 commands.abort()
         submission.end(_ABORTED)
 

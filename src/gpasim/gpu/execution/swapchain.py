@@ -1,0 +1,179 @@
+"""An image's whole way, from `acquire` through `present` to the screen and back."""
+
+from __future__ import annotations
+
+import asyncio
+import enum
+import math
+from collections import deque
+from collections.abc import Sequence
+from fractions import Fraction
+
+from gpasim._words import counted
+from gpasim.errors import UsageError
+from gpasim.gpu.execution.device import Device
+from gpasim.gpu.execution.queue import Dependency, sleep_until, until_met
+from gpasim.kernel.hangs.reasons import Reason
+from gpasim.kernel.source import caller_site
+from gpasim.kernel.subjects import Actor, State, Subject
+from gpasim.kernel.units import TICKS_PER_SECOND, to_ticks
+from gpasim.kernel.waitable import Waitable
+from gpasim.world.entity import JobImpl
+
+
+class PresentationState(State):
+    """Whether an image has got to the screen."""
+
+    QUEUED = enum.auto()
+    COMPLETE = enum.auto()
+    ABORTED = enum.auto()
+    """The device was lost, or the run ended, first."""
+
+
+_QUEUED, _COMPLETE, _ABORTED = PresentationState
+
+
+class PresentationImpl(JobImpl[PresentationState]):
+    """An image on its way to the screen."""
+
+    BUSY = (_QUEUED,)
+    DONE = _COMPLETE
+    RAN = (_COMPLETE,)
+    FRESH = _QUEUED
+    FINAL = (_COMPLETE, _ABORTED)
+
+    def __init__(self, chain: SwapchainImpl, image: int, after: Sequence[Dependency]) -> None:
+        self.chain = chain
+        self.image = image
+        self.after = after
+        self.shown_at: int | None = None
+        self._site = caller_site()
+        world = chain.device.world
+        name = f"{world.name('present')} of image {image}"
+        super().__init__(world, Subject("presentation", name, chain.subject), _QUEUED)
+
+    def error(self) -> Exception | None:
+        return self.chain.device.abort_error(self) if self.state is _ABORTED else None
+
+    def waiting_for(self) -> Reason | None:
+        if self.state is not _QUEUED:
+            return None
+        if (first := self.chain.pending[0]) is not self:
+            return Reason(f"is behind {first}", [first], self._site)
+        for dependency in self.after:
+            if not dependency.is_met():
+                return dependency.why_unfinished()._replace(site=self._site)
+        return Reason("waits for the next refresh", (), self._site)
+
+
+class SwapchainImpl(Waitable):
+    """Shows images in order, in a task that lives for as long as some wait to be shown."""
+
+    def __init__(self, device: Device, refresh: float, images: int) -> None:
+        name = device.world.name("swapchain")
+        super().__init__(device.kernel, Subject("swapchain", name, device.subject))
+        self.device = device
+        self.pending: deque[PresentationImpl] = deque()
+        self._actor = Actor("task", name, self.subject, on_device=True)
+        self._task: asyncio.Task[None] | None = None
+        self._period = TICKS_PER_SECOND / Fraction(refresh)
+        self._free: deque[tuple[int, PresentationImpl | None]] = deque(
+            (image, None) for image in range(images)
+        )
+        """Each with the presentation that showed it last."""
+        self._acquired: dict[int, None] = {}
+        self._on_screen: PresentationImpl | None = None
+        self._last_refresh = -1
+        """The number of the refresh that showed that."""
+        self._missed = 0
+        device.on_loss.append(self._abort)
+        device.kernel.reporters.append(lambda: iter(self.pending))
+
+    def missed(self) -> int:
+        """Count the refreshes before now that showed the same image as the one before them."""
+        if self._on_screen is None:
+            return 0
+        return self._missed + self._next_refresh() - self._last_refresh - 1
+
+    def _next_refresh(self) -> int:
+        """Return the first unused refresh at or after now. Each falls on its nearest tick."""
+        due = math.ceil((self.kernel.ticks - Fraction(1, 2)) / self._period)
+        return max(due, self._last_refresh + 1)
+
+    async def acquire(self, timeout: float | None) -> int:
+        kernel, device = self.kernel, self.device
+        deadline = None if timeout is None else kernel.ticks + to_ticks(timeout, "timeout")
+        device.check_usable(self)
+        while not self._free:  # another task can take the image before this one wakes
+            left = None if deadline is None else max(deadline - kernel.ticks, 0) / TICKS_PER_SECOND
+            await self.wait_until(lambda: bool(self._free or device.lost), self._why_no_image, left)
+            device.check_usable(self)
+        image, shown = self._free.popleft()
+        self._acquired[image] = None
+        if shown is not None:
+            shown.observe()
+        return image
+
+    def _why_no_image(self) -> Reason:
+        text = f"waits for an image of {self}"
+        if self.pending:
+            return Reason(text, [self.pending[-1]])
+        held = counted(len(self._acquired), "image")
+        return Reason(f"{text}, of which the program holds {held} that it has not presented")
+
+    def present(self, image: int, after: Sequence[Dependency]) -> PresentationImpl:
+        self.device.check_usable(self)
+        if image not in self._acquired:
+            raise UsageError(
+                f"Image {image} of {self} is not acquired. Present once what "
+                "`await chain.acquire()` gave."
+            )
+        del self._acquired[image]
+        self.pending.append(presentation := PresentationImpl(self, image, after))
+        if self._task is None:
+            self._task = self.kernel.start_device_task(self._serve(), self._actor, self._cancelled)
+        return presentation
+
+    async def _serve(self) -> None:
+        """Take a presentation, wait for what it needs and for a refresh, show it; and so on."""
+        while self.pending:
+            presentation = self.pending[0]
+            for dependency in presentation.after:
+                if not await until_met(dependency):
+                    self._abort_next()
+                    break
+            else:
+                refresh = self._next_refresh()
+                ticks = math.floor(refresh * self._period + Fraction(1, 2))
+                if ticks > self.kernel.ticks:
+                    await sleep_until(self.kernel, ticks, self._actor)
+                self._show_next(refresh)
+        self._task = None
+
+    def _show_next(self, refresh: int) -> None:
+        presentation = self.pending.popleft()
+        if (before := self._on_screen) is not None:
+            self._missed += refresh - self._last_refresh - 1
+            self._free.append((before.image, before))
+        self._on_screen, self._last_refresh = presentation, refresh
+        presentation.shown_at, presentation.after = self.kernel.ticks, ()
+        presentation.show_progress()
+        presentation.enter(_COMPLETE)
+        self.wake()
+
+    def _cancelled(self, task: asyncio.Task[None]) -> None:
+        if task is self._task:
+            self._abort()
+
+    def _abort(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+            self._task = None
+        while self.pending:
+            self._abort_next()
+
+    def _abort_next(self) -> None:
+        presentation = self.pending.popleft()
+        self._free.append((presentation.image, None))
+        presentation.enter(_ABORTED)
+        self.wake()

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from gpasim.cli.options import DEFAULT_CARD
-from gpasim.cli.values import split_names
 from gpasim.counters.cards import Card, find_card
 from gpasim.counters.catalogue import Catalogue, counters_for
 from gpasim.errors import InputError
+from gpasim.runner.typed_values import split_names
 
 _MOST_WORDS = 7
 _LIKE_A_CARD = re.compile(r"(?i)(?:amd|radeon|rx|gfx|instinct|navi|vega|mi\d|\d{3})(?![a-z])")

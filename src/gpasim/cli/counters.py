@@ -13,10 +13,10 @@ from gpasim._words import counted
 from gpasim.cli.choosing import card_json, has_counter, refuse_if_card, split_card, titled
 from gpasim.cli.screen import Screen, short_unit
 from gpasim.cli.streams import PASSED, Streams
-from gpasim.cli.values import split_names
 from gpasim.counters.catalogue import Catalogue, counters_for
 from gpasim.counters.counter import Counter
 from gpasim.errors import GpaError
+from gpasim.runner.typed_values import split_names
 
 _MOST_HARDWARE_ROWS: Final = 200
 

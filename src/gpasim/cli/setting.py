@@ -9,12 +9,11 @@ from collections.abc import Sequence
 
 import attrs
 
-import gpasim.faults
 from gpasim.checks.hazards import allowed_hazards
-from gpasim.cli.values import parse_call, parse_time, split_names
 from gpasim.errors import InputError, did_you_mean
 from gpasim.faults import Fault
 from gpasim.kernel.limits import Limits
+from gpasim.runner.typed_values import parse_faults, parse_time, split_names
 
 
 @attrs.frozen
@@ -39,7 +38,7 @@ class Setting:
         names = split_names(hazards or [])
         return cls(
             target,
-            _faults(faults) if faults else None,
+            parse_faults(faults, "--fault") if faults else None,
             allowed_hazards("all" in names or names),
             _limits(limits or []),
         )
@@ -49,17 +48,6 @@ class Setting:
         target = f"./{self.target}" if self.target.startswith("-") else self.target
         words = ["gpasim", "run", target, "--replay", replay]
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-
-
-def _faults(texts: Sequence[str]) -> tuple[Fault, ...]:
-    kinds = {
-        name: kind
-        for name in gpasim.faults.__all__
-        if isinstance(kind := getattr(gpasim.faults, name), type) and kind is not Fault
-    }
-    return tuple(
-        parse_call(text, "--fault", kinds, "Jitter(up_to=1ms)") for text in texts if text != "none"
-    )
 
 
 def _limits(texts: Sequence[str]) -> Limits:

@@ -17,12 +17,12 @@ from gpasim.cli.scenario_file import find_scenario
 from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.setting import Setting
 from gpasim.cli.streams import BAD_USAGE, FAILED, INTERRUPTED, PASSED, Streams, in_shell_terms
-from gpasim.cli.values import parse_time
 from gpasim.errors import InputError, UsageError
 from gpasim.explore.distributed.cluster import cluster_executor
 from gpasim.explore.findings import BROKEN_EXECUTOR, INTERRUPT, StressReport
 from gpasim.explore.stress import stress
 from gpasim.explore.trials import STUCK_AFTER
+from gpasim.runner.typed_values import parse_time
 
 _REDRAW_EVERY: Final = 0.1  # real seconds
 

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 import attrs
 
 from gpasim.cli.choosing import chosen_counters, refuse_if_card, split_card
-from gpasim.cli.values import parse_call, parse_time
 from gpasim.counters.catalogue import Catalogue
 from gpasim.errors import InputError
 from gpasim.gpu.work import Barrier, Copy, Dispatch, Draw, Shader, Work
+from gpasim.runner.typed_values import parse_call, parse_time
 from gpasim.workloads.loading import load_workload
 from gpasim.workloads.workload import Piece, Workload
 

@@ -12,8 +12,16 @@ from typing import Any, Final, TypeAlias
 import attrs
 
 from gpasim.errors import InputError, is_whole
+from gpasim.explore.aim import Parents, generation_end
 from gpasim.explore.causes import NotDeterministic
-from gpasim.explore.findings import INTERRUPT, LOST_RUNS, TIME_LIMIT, Failure, StressReport
+from gpasim.explore.findings import (
+    INTERRUPT,
+    LOST_RUNS,
+    MAX_FAILURES,
+    TIME_LIMIT,
+    Failure,
+    StressReport,
+)
 from gpasim.explore.tally import Example, Tally
 from gpasim.explore.trials import Execute, SearchConfig
 from gpasim.kernel.loop import checked_seed
@@ -40,6 +48,7 @@ class Campaign:
         time_limit: float | None,
         stuck_after: float | None,
         progress: Progress | None,
+        max_failures: int | None = None,
     ) -> None:
         if progress is not None and not callable(progress):
             raise InputError(f"progress must be a function of (done, failed), not {progress!r}.")
@@ -50,6 +59,11 @@ class Campaign:
         self.deadline = time.monotonic() + (_seconds(time_limit, "time_limit") or math.inf)
         self._config = SearchConfig(setup, checked_seed(seed), _seconds(stuck_after, "stuck_after"))
         self._progress = progress
+        self._max_failures = None
+        if max_failures is not None:
+            self._max_failures = checked_count(max_failures, "max_failures")
+        self._parents = Parents()
+        self._generation_end = 1
 
     @property
     def config(self) -> SearchConfig:
@@ -60,15 +74,27 @@ class Campaign:
             setup=attrs.evolve(self._config.setup, runaway_steps=tally.runaway_steps),
             horizon=tally.horizon,
             stuck_in=frozenset(tally.stuck_in),
+            parents=self._parents.kept,
             seconds_left=self.deadline - time.monotonic(),
         )
+
+    def startable(self) -> int:
+        """Return how many runs, from the first on, can be made with what is known by now."""
+        tally = self.tally
+        if tally.runs >= self._generation_end:
+            self._parents.consider(tally.observations)
+            tally.observations.clear()
+            self._generation_end = generation_end(tally.runs) if self._parents.kept else self.runs
+        return min(self._generation_end, self.runs)
 
     def goes_on(self) -> bool:
         """Tell whether to start another run, and if not, note why. The first is always begun."""
         if self.stopped is None and self.tally.cut_short is not None:
             self.stopped = TIME_LIMIT
         if self.stopped is None and self.tally.runs:
-            if self.tally.lost >= _MOST_LOST:
+            if self._max_failures and len(self.tally.examples) >= self._max_failures:
+                self.stopped = MAX_FAILURES
+            elif self.tally.lost >= _MOST_LOST:
                 self.stopped = LOST_RUNS
             elif time.monotonic() >= self.deadline:
                 self.stopped = TIME_LIMIT
@@ -127,6 +153,7 @@ class Campaign:
             transitions=tally.coverage.changes(),
             stopped=self.stopped,
             cut_short=tally.cut_short,
+            timed=tally.timed,
         )
 
     def _examples(self) -> list[Example]:
@@ -134,7 +161,7 @@ class Campaign:
             doubt = isinstance(example.error, NotDeterministic) or not example.ended
             return doubt, example.rank, example.cause
 
-        return sorted(self.tally.examples.values(), key=order)
+        return sorted(self.tally.examples.values(), key=order)[: self._max_failures]
 
 
 def checked_count(value: Any, what: str) -> int:

@@ -23,12 +23,16 @@ TIME_LIMIT: Final = "time limit"
 INTERRUPT: Final = "interrupt"
 LOST_RUNS: Final = "lost runs"
 BROKEN_EXECUTOR: Final = "broken executor"
+MAX_FAILURES: Final = "max failures"
+
+NOT_TIMED: Final = "Timing was not varied: add `faults.timing()`."
 
 _STOPS: Final = {
     TIME_LIMIT: "the time limit was reached",
     INTERRUPT: "it was interrupted",
     LOST_RUNS: "too many runs never ended, or killed their worker",
     BROKEN_EXECUTOR: "the executor broke",
+    MAX_FAILURES: "it had found as many causes as max_failures",
 }
 
 
@@ -89,8 +93,10 @@ class StressReport:
     transitions: Mapping[tuple[str, str, str], int] = attrs.field(repr=False)
     """How often each change was made, keyed as in ("session", "NOT_STARTED", "STARTED")."""
     stopped: str | None
-    """Why it ended early, if it did: "time limit", "interrupt", "lost runs", "broken executor"."""
+    """Why it ended early, if it did: "time limit", "max failures", "interrupt", "lost runs" or
+    "broken executor"."""
     _cut_short: str | None = attrs.field(default=None, repr=False)
+    _timed: bool = attrs.field(default=False, repr=False)
 
     def check(self) -> None:
         """Raise the error of the first failure, with this report as a note, if there is one.
@@ -161,9 +167,9 @@ class StressReport:
         if not self.runs:
             del lines[1]
         if self.distinct == 1 < self.runs:
-            lines.append(
-                "Nothing in the scenario is left open. Faults such as Jitter would vary it."
-            )
+            lines.append("Nothing in the scenario is left open.")
+        if self.runs and not (self.failures or self._timed):
+            lines.append(NOT_TIMED)
         if self.stopped:
             lines.append(f"The search stopped early, because {_STOPS[self.stopped]}.")
         return "\n".join([*lines, *filter(None, [self._cut_short])])

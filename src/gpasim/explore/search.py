@@ -28,6 +28,7 @@ def search(
     time_limit: float | None = None,
     stuck_after: float | None = STUCK_AFTER,
     progress: Progress | None = None,
+    max_failures: int | None = None,
     first: Iterable[str] = (),
 ) -> StressReport:
     """Do what `stress` does, with `execute` to run each schedule in the simulation that it gets.
@@ -44,6 +45,7 @@ def search(
         time_limit=time_limit,
         stuck_after=stuck_after,
         progress=progress,
+        max_failures=max_failures,
     )
     return search_here(campaign, first)
 
@@ -77,10 +79,12 @@ def _try_first(campaign: Campaign, trials: Trials, strings: Iterable[str]) -> No
 
 
 def _explore(campaign: Campaign, trials: Trials) -> None:
+    startable = 0
     for index in range(campaign.runs):
         if not campaign.goes_on():
             return
-        campaign.tally.run(trials, index)
-        if index == 0:
+        if index == startable:
+            startable = campaign.startable()
             trials.config = campaign.config
+        campaign.tally.run(trials, index)
         campaign.tell_progress()

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from typing import Final
 
 from gpasim.explore.trials import Trial, Trials
-from gpasim.kernel.decisions import LEVELS
-from gpasim.runner.schedules import GOES, Place, Scripted
+from gpasim.kernel.decisions import LEVELS, Span
+from gpasim.runner.schedules import GOES, Place, Scripted, places_of
 
 _MOST_RUNS: Final = 1500
 _LOST_COST: Final = 150
 _FEW: Final = 8
+_ANY_SPAN: Final = 1 << 62  # a script's span is cut down to its bound
+_PROBE_EVERY: Final = 16
+_ROUND_AMOUNTS: Final = [*range(1, 10), *(n * 10**e for e in range(18) for n in range(10, 100))]
 _MOST_KEPT: Final = 10_000  # departures; any more would not fit a replay string
 
 
@@ -38,6 +42,7 @@ class _Shrinker:
         self._failures_are_slow = failing.is_lost
         self._keep = keep
         self._best = Scripted.of(failing.log).departures
+        self._spans = _span_tags(failing)
         self._tried: set[int] = set()
         self._runs_left = _MOST_RUNS
 
@@ -75,15 +80,48 @@ class _Shrinker:
         """Let fewer and stronger departures do the work of many weak ones."""
         for gone in list(self._best):
             if gone in self._best and len(self._best) > 1:
-                any(map(self._accepts, _without(self._best, gone)))
+                any(map(self._accepts, self._ways_without(gone)))
+
+    def _ways_without(self, gone: Place) -> Iterator[dict[Place, int]]:
+        spans = {place: value for place, value in self._best.items() if place[0] in self._spans}
+        levels = {place: value for place, value in self._best.items() if place not in spans}
+        if gone in levels:
+            yield from ({**spans, **way} for way in _without(levels, gone))
+        lost = spans.pop(gone, 0)
+        rest = {place: value for place, value in self._best.items() if place != gone}
+        for place, value in spans.items() if len(spans) <= _FEW else ():
+            # Delays in a row matter by their sum, and two that race by their difference.
+            for other in (value + lost, max(value - lost, 0), value + value // 16, _ANY_SPAN):
+                yield {**rest, place: other}
 
     def _lower(self) -> None:
         # Failing is not monotonic in a delay, so go up from the bottom rather than bisect.
         for place in list(self._best):
             value = self._best.get(place, 0)
+            if place[0] in self._spans:
+                self._lower_span(place, value)
+                continue
             for less in range(GOES if value >= GOES else 1, value):
                 if self._accepts({**self._best, place: less}):
                     break
+
+    def _lower_span(self, place: Place, value: int) -> None:
+        """Find about the least amount, to two digits, with which the run still fails."""
+        amounts = _ROUND_AMOUNTS[: bisect_left(_ROUND_AMOUNTS, value)]
+
+        def fails(at: int) -> bool:
+            return self._accepts({**self._best, place: amounts[at]})
+
+        # It fails in windows. So look for an earlier one with a few probes, and then for its edge.
+        probes = [at for at in range(len(amounts)) if amounts[at] >= value // 100][::_PROBE_EVERY]
+        high = next((at for at in probes if fails(at)), len(amounts))
+        low = max((at + 1 for at in probes if at < high), default=0)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (low, middle) if fails(middle) else (middle + 1, high)
+        rounded = _ROUND_AMOUNTS[min(high, len(_ROUND_AMOUNTS) - 1)]
+        if self._best.get(place, 0) not in (0, rounded):
+            self._accepts({**self._best, place: rounded})
 
     def _accepts(self, departures: Mapping[Place, int]) -> bool:
         key = hash(frozenset(departures.items()))
@@ -97,12 +135,27 @@ class _Shrinker:
         if trial.cause != self._cause:
             return False
         taken = Scripted.of(trial.log).departures
-        if _size(taken) >= _size(self._best):
+        self._spans |= _span_tags(trial)
+        if self._size(taken) >= self._size(self._best):
             return False
         self._best = taken
         if len(taken) <= _MOST_KEPT:
             self._keep(trial)
         return True
+
+    def _size(self, departures: Mapping[Place, int]) -> tuple[int, int, int]:
+        # An amount counts as the next round one, which is simpler than any below it but its own.
+        spans = [value for (tag, _), value in departures.items() if tag in self._spans]
+        ranks = [bisect_left(_ROUND_AMOUNTS, value) for value in spans]
+        uneven = sum(
+            value not in _ROUND_AMOUNTS[at : at + 1] for value, at in zip(spans, ranks, strict=True)
+        )
+        return len(departures), sum(departures.values()) - sum(spans) + sum(ranks), uneven
+
+
+def _span_tags(trial: Trial) -> set[int]:
+    found = zip(trial.log, places_of(trial.log), strict=True)
+    return {tag for decision, (tag, _) in found if isinstance(decision.kind, Span)}
 
 
 def _without(departures: Mapping[Place, int], gone: Place) -> Iterator[dict[Place, int]]:
@@ -121,7 +174,3 @@ def _without(departures: Mapping[Place, int], gone: Place) -> Iterator[dict[Plac
     for place, value in delays.items() if len(delays) <= _FEW else ():
         yield {**rest, place: min(value + lost, top)}
         yield {**rest, place: max(value - lost, 0)}
-
-
-def _size(departures: Mapping[Place, int]) -> tuple[int, int]:
-    return len(departures), sum(departures.values())

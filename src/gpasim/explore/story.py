@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict, deque
 from enum import Enum
 from typing import Final, NamedTuple
@@ -9,6 +10,7 @@ from typing import Final, NamedTuple
 from gpasim._words import counted, listing
 from gpasim.explore.causes import headline
 from gpasim.explore.trials import Trial
+from gpasim.faults.busy_machine import Lateness
 from gpasim.gpu.execution.queue import SUBMIT_LATENCY
 from gpasim.kernel.decisions import Decision, Order
 from gpasim.kernel.subjects import Mark, Subject
@@ -46,22 +48,25 @@ def story_of(trial: Trial) -> str:
     return "\n".join([opening, *(f"  {format_ticks(at):>{width}} {text}" for at, _, text in lines)])
 
 
-def _lines(trial: Trial) -> tuple[list[_Line], deque[_Line]]:
+def _lines(trial: Trial) -> tuple[list[_Line], list[_Line]]:
     """Return a line for each departure and fault, and lines for the last events."""
     causes: list[_Line] = []
-    events: deque[_Line] = deque(maxlen=_MOST_EVENTS)
     latencies: defaultdict[tuple[int, str], deque[Decision]] = defaultdict(deque)
     for decision in trial.log:
         if decision.kind == SUBMIT_LATENCY:
             latencies[decision.ticks, decision.names[0]].append(decision)
     completed: dict[int, int] = {}
     seen: set[Subject] = set()
+    late_events: list[tuple[int, Lateness]] = []
+    told: list[_Line] = []
     over = False
     for row, (ticks, subject, what) in enumerate(trial.simulation.timeline.rows()):
         is_new = subject not in seen
         seen.add(subject)
         if isinstance(what, Mark) and what.category == "fault":
             causes.append(_Line(ticks, row, f"* {_who(subject)}{what.text}"))
+            if isinstance(what.data, Lateness):
+                late_events.append((len(causes) - 1, what.data))
             continue
         if subject.kind == "submission" and is_new and subject.parent is not None:
             own = latencies[ticks, subject.parent.name]
@@ -77,8 +82,10 @@ def _lines(trial: Trial) -> tuple[list[_Line], deque[_Line]]:
         over = over or ticks > trial.ticks
         dull = (ends and state == "CANCELLED") or (is_new and state == "UNSIGNALED")
         if not over and not dull and (text := _event(subject, what)):
-            events.append(_Line(ticks, row, f"  {text}"))
+            told.append(_Line(ticks, row, text))
         over = over or (ends and state == "FAILED")
+    for at, lateness in late_events:
+        causes[at] = _with_what_it_passed(causes[at], lateness, told)
     untold = [c for c in trial.log if c.kind != SUBMIT_LATENCY and not c.kind.of_fault]
     for number, decision in enumerate([*untold, *(c for own in latencies.values() for c in own)]):
         if decision.picked:
@@ -87,7 +94,14 @@ def _lines(trial: Trial) -> tuple[list[_Line], deque[_Line]]:
             causes.append(
                 _Line(decision.ticks, after + 1 - 1 / (number + 2), f"* {_told(decision)}")
             )
-    return causes, events
+    return causes, [line._replace(text=f"  {line.text}") for line in told[-_MOST_EVENTS:]]
+
+
+def _with_what_it_passed(cause: _Line, lateness: Lateness, told: list[_Line]) -> _Line:
+    """Say what last happened while a late event was overdue, for that is what it came after."""
+    passed = told[bisect_left(told, (lateness.due,)) : bisect_left(told, (lateness.comes,))]
+    passed = [line for line in passed if line.ticks == passed[-1].ticks and line.row > cause.row]
+    return cause._replace(text=f"{cause.text}, after {passed[0].text}") if passed else cause
 
 
 def _who(subject: Subject) -> str:

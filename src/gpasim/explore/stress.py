@@ -32,6 +32,7 @@ def stress(
     time_limit: float | None = None,
     stuck_after: float | None = STUCK_AFTER,
     progress: Progress | None = None,
+    max_failures: int | None = None,
 ) -> StressReport:
     """Run `scenario` under `runs` schedules, the plain one first, and shrink what fails.
 
@@ -41,7 +42,7 @@ def stress(
     `time_limit` and `stuck_after` are real seconds: the first ends the search, with the run that
     is under way, and the second a run that stays in plain Python. Ctrl-C ends the search too, and
     the report has what was found until then. `progress` is called with the number of runs done
-    and the number that failed.
+    and the number that failed. With `max_failures`, the search stops at that many causes.
     """
     if (outer := running_kernel()) is not None and outer.loop.is_running():
         raise UsageError("A simulation is running already. Call stress() from outside a scenario.")
@@ -59,6 +60,7 @@ def stress(
         time_limit=time_limit,
         stuck_after=stuck_after,
         progress=progress,
+        max_failures=max_failures,
     )
     campaign.tally.name = name_of(scenario)
     if executor is None and workers is None:

@@ -11,6 +11,7 @@ import attrs
 
 from gpasim.checks.runaway import runaway_steps
 from gpasim.errors import GpasimError
+from gpasim.explore.aim import Observation, is_observed, observe
 from gpasim.explore.causes import NotDeterministic, RunStuck, cause_of, message_of
 from gpasim.explore.coverage import Coverage
 from gpasim.explore.determinism import ADVICE, difference, is_checked
@@ -75,6 +76,9 @@ class Tally:
         self.runs = self.failed = self.lost = self.horizon = self.runaway_steps = 0
         self.cut_short: str | None = None
         """Tells of a run that was under way when the search stopped."""
+        self.timed = False
+        """Whether timing is varied."""
+        self.observations: dict[int, Observation] = {}
         self.seconds = 0.0
         self.interrupted = False
         self.coverage = Coverage()
@@ -94,6 +98,9 @@ class Tally:
             # Later kinds of decision have streams of their own, and must not move this one.
             self.horizon = sum(1 for decision in trial.log if not decision.kind.edition)
             self.runaway_steps = runaway_steps(trial.simulation.kernel.steps)
+            self.timed = bool(trial.simulation.world.hooks.work_changes)
+        if (self.timed or trials.config.parents) and is_observed(index) and not trial.is_lost:
+            self.observations[index] = observe(trial.log, list(trial.simulation.timeline.rows()))
         self.add(trial, index)
         if is_checked(index) and not trial.is_lost and trial.cut_short is None:
             self._compare(trial, trials.run(schedule), index)
@@ -139,6 +146,8 @@ class Tally:
         self.horizon = max(self.horizon, other.horizon)
         self.runaway_steps = max(self.runaway_steps, other.runaway_steps)
         self.cut_short = self.cut_short or other.cut_short
+        self.timed |= other.timed
+        self.observations |= other.observations
         self.stuck_in |= other.stuck_in
         self.coverage.merge(other.coverage)
 

@@ -11,6 +11,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 import attrs
 
 from gpasim.errors import UsageError
+from gpasim.explore.aim import Observation, aimed
 from gpasim.explore.causes import RunStuck, cause_of
 from gpasim.explore.time_limit import TimeLimit
 from gpasim.explore.watchdog import BreakIn, Watchdog
@@ -25,6 +26,8 @@ Execute: TypeAlias = Callable[[Simulation], Run[Any]]
 
 STUCK_AFTER: Final = 10.0
 _SLOW_LIMIT: Final = 100_000
+_UNAIMED_EVERY: Final = 4
+"""Those runs are biased ones, for bugs that need an actor to be slow many times in a row."""
 
 
 @attrs.frozen
@@ -40,9 +43,13 @@ class SearchConfig:
     """The functions in which runs have been stuck."""
     seconds_left: float = math.inf
     """Real seconds, from when this is put to use."""
+    parents: tuple[Observation, ...] = ()
+    """Where timing is varied, the earlier runs from which delays are aimed."""
 
     def schedule(self, index: int) -> Schedule:
-        """Return the schedule of a run. It depends on no other run but the first, the plain one."""
+        """Return the schedule of a run. It depends on no run but the plain one and the parents."""
+        if self.parents and index % _UNAIMED_EVERY:
+            return aimed(self.parents, self.seed, index)
         return Searched(self.seed, index, self.horizon) if index else PLAIN
 
 

@@ -7,6 +7,7 @@ Every strike is marked on the timeline.
 """
 
 from gpasim.faults.base import Fault, MisplacedFault as MisplacedFault, inject
+from gpasim.faults.busy_machine import timing
 from gpasim.faults.delays import Jitter, LateResults, QueueStall
 from gpasim.faults.device import ClockChange, DeviceLoss, GpuHang
 from gpasim.faults.driver import AllocationFailure, DriverFailure
@@ -22,4 +23,5 @@ __all__ = [
     "LateResults",
     "QueueStall",
     "inject",
+    "timing",
 ]

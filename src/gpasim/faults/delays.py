@@ -32,7 +32,7 @@ class Jitter(Fault):
     def _install(self, world: World) -> None:
         longest, strikes = to_ticks(self.up_to, "up_to"), self._trigger(world)
 
-        def lateness(actor: Actor) -> int:
+        def lateness(actor: Actor, due: int) -> int:
             if self.at is not None:
                 late = longest * strikes(actor)
             elif self.chance == 1 or strikes(actor):

@@ -19,7 +19,7 @@ T = TypeVar("T")
 LEVELS: Final = 16
 """The number of options of a delay: level 0 adds nothing, and the top level adds the most."""
 
-EDITION: Final = 0
+EDITION: Final = 1
 """The highest `Kind.edition` that there is. Raise it with each release that adds a kind."""
 
 _WIDEST: Final = 16
@@ -27,7 +27,7 @@ _WIDEST: Final = 16
 
 @attrs.frozen(cache_hash=True)
 class Kind:
-    """A kind of decision. Declare each once, as an `Order`, a `Delay` or a `Strike`."""
+    """A kind of decision. Declare each once, as an `Order`, `Delay`, `Span` or `Strike`."""
 
     name: str
     """Part of digests and replay strings, so it never changes."""
@@ -56,7 +56,15 @@ class Order(Kind):
 
 
 class Delay(Kind):
-    """How much longer something takes."""
+    """How much longer something takes, in `LEVELS` steps."""
+
+
+@attrs.frozen(cache_hash=True)
+class Span(Kind):
+    """An amount that can be any whole number up to a bound, so that a search can aim it."""
+
+    in_ticks: bool = True
+    """Whether it makes an event late by so many ticks."""
 
 
 class Strike(Kind):
@@ -74,6 +82,10 @@ class Decision(NamedTuple):
     ticks: int
     delay: int = 0
     """The ticks that a delay came to."""
+    most: int = 0
+    """The bound of a span."""
+    due: int = 0
+    """When the event of a span would come without it."""
 
 
 class Strategy(Protocol):
@@ -87,6 +99,9 @@ class Strategy(Protocol):
 
     def strikes(self, kind: Strike, actor: Actor, chance: float) -> bool:
         """Tell whether a fault strikes now; `chance` is how often it should."""
+
+    def span(self, kind: Span, actor: Actor, most: int) -> int:
+        """Return an amount for `actor`, from 0 to `most`."""
 
     def stream_for(self, kind: Kind) -> Strategy:
         """Return the same way to decide, for `kind` alone, with a random stream of its own."""
@@ -142,9 +157,17 @@ class Decisions:
         self._record(kind, actor, int(struck))
         return struck
 
-    def _record(self, kind: Kind, actor: Actor, picked: int, delay: int = 0) -> None:
-        taken = Decision(kind, (actor.name,), (actor.identity,), picked, self._clock(), delay)
-        self.log.append(taken)
+    def span(self, kind: Span, actor: Actor, most: int, due: int) -> int:
+        """Return an amount from 0 to `most` for an event of `actor` that is `due` at that time."""
+        if not most or (strategy := self._strategy_for(kind)) is None:
+            return 0
+        picked = strategy.span(kind, actor, most)
+        self._record(kind, actor, picked, 0, most, due)
+        return picked
+
+    def _record(self, kind: Kind, actor: Actor, picked: int, *rest: int) -> None:
+        now = self._clock()
+        self.log.append(Decision(kind, (actor.name,), (actor.identity,), picked, now, *rest))
 
     def _strategy_for(self, kind: Kind) -> Strategy | None:
         if self.strategy is None or not kind.edition:

@@ -63,8 +63,8 @@ class Kernel(Scheduler):
         self.tasks = Tasks(loop, self, self.note)
         self.waits: dict[asyncio.Future[None], tuple[Any, Wait]] = {}
         """For each future that a task sleeps on, the `Waitable` and the wait."""
-        self.lateness: list[Callable[[Actor], int]] = []
-        """Each gives the ticks by which a fault makes a wake-up on the host late."""
+        self.lateness: list[Callable[[Actor, int], int]] = []
+        """Each gives the ticks by which a fault makes a wake-up on the host, due then, late."""
         self.reporters: list[Callable[[], Iterable[Blocker]]] = []
         """Each gives unfinished things that a hang report should show."""
         self.thread: int | None = None
@@ -98,9 +98,9 @@ class Kernel(Scheduler):
         if self.decisions.strategy is None:
             self.decisions.strategy = Uniform(0, faults_only=True)
 
-    def how_late(self, actor: Actor) -> int:
-        """Return the ticks by which the wake-up that `actor` is due for comes late."""
-        return 0 if actor.on_device else sum([lateness(actor) for lateness in self.lateness])
+    def how_late(self, actor: Actor, due: int) -> int:
+        """Return the ticks by which a wake-up of `actor` that is `due` then comes late."""
+        return 0 if actor.on_device else sum([late(actor, due) for late in self.lateness])
 
     # Running
 

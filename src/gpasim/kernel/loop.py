@@ -168,7 +168,7 @@ class SimLoop(Sealed):
             # Any wait at all takes a tick, or a loop that sleeps "the rest" would never get there.
             ticks = kernel.ticks + (floor(delay * 1e9 + 0.5) or 1)
             if kernel.lateness:
-                ticks += kernel.how_late(timer.actor)
+                ticks += kernel.how_late(timer.actor, ticks)
             kernel.set_timer(timer, 2 * ticks)
         elif delay <= 0:
             kernel.set_overdue(timer, delay)

@@ -6,7 +6,7 @@ import hashlib
 import random
 from collections.abc import Callable, Sequence
 
-from gpasim.kernel.decisions import LEVELS, Delay, Kind, Order, Strike
+from gpasim.kernel.decisions import LEVELS, Delay, Kind, Order, Span, Strike
 from gpasim.kernel.subjects import Actor
 
 
@@ -41,6 +41,10 @@ class Uniform:
 
     def strikes(self, kind: Strike, actor: Actor, chance: float) -> bool:
         return self._random() < chance
+
+    def span(self, kind: Span, actor: Actor, most: int) -> int:
+        # Half are on time, or else every two events would be far apart.
+        return max(0, int((2 * self._random() - 1) * (most + 1)))
 
 
 class Biased:
@@ -114,6 +118,12 @@ class Biased:
         elif weight > 0.8:
             chance = max(chance, min(0.5, 5 * chance))
         return self._random() < chance
+
+    def span(self, kind: Span, actor: Actor, most: int) -> int:
+        # For the whole run, one actor is mostly on time and another is seldom.
+        if self._plain(kind) or self._random() > self._rank(actor) ** 4:
+            return 0
+        return most if self._extreme else int(most * self._random() ** 3)
 
     def _plain(self, kind: Kind) -> bool:
         self._step()

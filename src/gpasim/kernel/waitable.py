@@ -98,7 +98,7 @@ class Waitable(Blocker):
             if wait in waits:  # lateness marks the timeline, which can lead back here
                 del waits[wait]
                 wait.ended_by = kernel.tasks.current()
-                if kernel.lateness and (late := kernel.how_late(wait.actor)):
+                if kernel.lateness and (late := kernel.how_late(wait.actor, kernel.ticks)):
                     wake = partial(resolve, wait.future)
                     kernel.call_at_tick(kernel.ticks + late, wake, wait.actor)
                 else:

@@ -92,7 +92,7 @@ class Fingerprint:
 def _check(log: Sequence[Decision], *, by_name: bool) -> int:
     lines = (
         f"{kind} {' '.join(names if by_name else map(str, identities))} {picked} {ticks}"
-        for kind, names, identities, picked, ticks, _ in log
+        for kind, names, identities, picked, ticks, *_ in log
     )
     return short_hash("\n".join(lines))
 

@@ -23,6 +23,7 @@ import attrs
 
 from gpasim import faults
 from gpasim.errors import InputError
+from gpasim.faults.busy_machine import Timing
 from gpasim.kernel.decisions import EDITION
 from gpasim.kernel.limits import Limits
 from gpasim.runner.replay import PYTHON, Fingerprint, Replay, Setup
@@ -150,7 +151,8 @@ def _settings_of(setup: Setup) -> dict[str, Any]:
 
 def _fault_kinds() -> dict[str, type[faults.Fault]]:
     named = {name: getattr(faults, name) for name in faults.__all__}
-    return {name: kind for name, kind in named.items() if isinstance(kind, type)}
+    kinds = {name: kind for name, kind in named.items() if isinstance(kind, type)}
+    return {**kinds, "Timing": Timing}
 
 
 def _changed(value: object, kind: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Final, TypeAlias
 
 import attrs
 
-from gpasim.kernel.decisions import LEVELS, Decision, Delay, Kind, Order, Strategy, Strike
+from gpasim.kernel.decisions import LEVELS, Decision, Delay, Kind, Order, Span, Strategy, Strike
 from gpasim.kernel.strategies import Biased, Uniform
 from gpasim.kernel.subjects import Actor
 
@@ -54,7 +54,7 @@ class Searched:
 
 @attrs.frozen
 class Scripted:
-    """The plain schedule but for `departures`: a delay's level, 1 to strike, or `GOES` and up."""
+    """The plain schedule but for `departures`: a level, a span, 1 to strike, or `GOES` and up."""
 
     departures: Mapping[Place, int]
     by_name: bool = False
@@ -129,18 +129,31 @@ class _Follower(_Places):
     def strikes(self, kind: Strike, actor: Actor, chance: float) -> bool:
         return self.next(kind, self._key(actor)) in self._departures
 
+    def span(self, kind: Span, actor: Actor, most: int) -> int:
+        return min(self._departures.get(self.next(kind, self._key(actor)), 0), most)
+
+
+def places_of(log: Sequence[Decision]) -> Iterator[Place]:
+    """Yield the place of each decision. For an order, it is that of the last contender."""
+    return (options[-1][0] for _, options in _with_options(log))
+
 
 def _departures(log: Sequence[Decision]) -> Iterator[tuple[Place, int]]:
+    for decision, options in _with_options(log):
+        if decision.picked:
+            yield options[decision.picked if len(options) > 1 else 0]
+
+
+def _with_options(log: Sequence[Decision]) -> Iterator[tuple[Decision, list[tuple[Place, int]]]]:
+    """Yield each decision with a departure for each of its actors."""
     places = _Places()
     for decision in log:
         if len(decision.identities) > 1:
-            contenders = places.contenders(decision.kind, decision.identities)
-            places.settle(contenders, decision.picked)
-            departure = contenders[decision.picked]
+            options = places.contenders(decision.kind, decision.identities)
+            places.settle(options, decision.picked)
         else:
-            departure = places.next(decision.kind, decision.identities[0]), decision.picked
-        if decision.picked:
-            yield departure
+            options = [(places.next(decision.kind, decision.identities[0]), decision.picked)]
+        yield decision, options
 
 
 @functools.lru_cache(maxsize=4096)

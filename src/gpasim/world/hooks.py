@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from gpasim.kernel.subjects import Subject
+from gpasim.kernel.subjects import Actor, Subject
 
 
 class FaultHooks:
@@ -15,11 +15,21 @@ class FaultHooks:
         self.active = False
         self.before_submission: list[Callable[[Any], None]] = []
         """Each is given a submission that is about to start."""
+        self.submission_delays: list[Callable[[Actor, str], int]] = []
+        self.work_changes: list[Callable[[Actor, Subject], int]] = []
         self.result_delays: list[Callable[[Subject], int]] = []
         self.allocations: list[Callable[[Subject, str], bool]] = []
         self.driver_calls: list[Callable[[Subject, str], bool]] = []
         self.final_checks: list[Callable[[], Exception | None]] = []
         """Each says, when the run ends, if its fault never had anything that it could strike."""
+
+    def submission_delay(self, queue: Actor, name: str) -> int:
+        """Return the ticks by which the submission of this name is late to reach `queue`."""
+        return sum(hook(queue, name) for hook in self.submission_delays)
+
+    def work_change(self, queue: Actor, commands: Subject) -> int:
+        """Return by how many thousandths the work of a list that starts now takes longer."""
+        return sum(hook(queue, commands) for hook in self.work_changes)
 
     def result_delay(self, subject: Subject) -> int:
         """Return the ticks that pass before the host can see the results of `subject`."""

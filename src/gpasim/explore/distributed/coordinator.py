@@ -112,8 +112,8 @@ class _Coordinator:
             return None
         if self._queued:
             return self._queued.popleft()
-        left = self._campaign.runs - self._next
-        if not left or not self._campaign.tally.runs:  # the others need the plain run's horizon
+        left = self._campaign.startable() - self._next
+        if not left:
             return None
         size = min(int(_BATCH_SECONDS / self._seconds_per_run), left // (2 * self._worker_count))
         start, self._next = self._next, self._next + min(left, max(size, 4))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from array import array
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ class Program:
     """What a row of commands adds up to. Get it from `program_of`."""
 
     __slots__ = (
+        "_change",
         "_other",
         "costs",
         "labels",
@@ -47,7 +49,15 @@ class Program:
         # A list weighs on the others by its mean load, so that adding a marker changes no time.
         total = self.offsets[-1] or 1
         self.load = load_of(shader // total, memory // total)
+        self._change = 0
         self._other: tuple[Clocks, Sequence[int]] | None = None
+
+    def stretched(self, per_mille: int) -> Program:
+        """Return the same work, each piece of which takes so many thousandths more time."""
+        twin = copy.copy(self)
+        twin._change, twin._other = per_mille, None
+        twin.offsets = _offsets(_changed([cost.ns for cost in self.costs], per_mille))
+        return twin
 
     def offsets_at(self, clocks: Clocks) -> Sequence[int]:
         """Return `offsets` for other clocks."""
@@ -55,7 +65,7 @@ class Program:
         if other is None or other[0] != clocks:
             # Work that takes any time takes a tick at least, so a share of it stays a share.
             durations = [cost.ns_at(clocks) or min(cost.ns, 1) for cost in self.costs]
-            other = self._other = clocks, _offsets(durations)
+            other = self._other = clocks, _offsets(_changed(durations, self._change))
         return other[1]
 
 
@@ -65,6 +75,12 @@ _shared = functools.lru_cache(maxsize=128)(Program)
 def program_of(costs: list[Cost]) -> Program:
     """Return the program for `costs`. Frames, passes and runs that repeat their work share one."""
     return (_shared if len(costs) <= _LONGEST_SHARED else Program)(tuple(costs))
+
+
+def _changed(durations: list[int], per_mille: int) -> list[int]:
+    # Rounded towards the stated time, so that work which takes any time still does.
+    sign = 1 if per_mille > 0 else -1
+    return [each + sign * (each * abs(per_mille) // 1000) for each in durations]
 
 
 def _offsets(durations: list[int]) -> Sequence[int]:

@@ -183,6 +183,8 @@ class QueueImpl(JobImpl[QueueState]):
         not_before = kernel.ticks + device.latency
         if kernel.decisions.strategy is not None and device.latency_spread:
             not_before += kernel.decisions.delay(SUBMIT_LATENCY, self.actor, device.latency_spread)
+        if self.world.hooks.submission_delays:
+            not_before += self.world.hooks.submission_delay(self.actor, name)
         submission = SubmissionImpl(self, record, lists, after, signals, not_before)
         self._pending.append(submission)
         for commands in lists:
@@ -215,6 +217,10 @@ class QueueImpl(JobImpl[QueueState]):
                 if clock.drifting:
                     clock.drift()
                 program = commands.close()
+                if hooks.work_changes and (
+                    change := hooks.work_change(self.actor, commands.subject)
+                ):
+                    program = program.stretched(change)
                 self._run = run = engine.start(submission.subject, commands.subject, program)
                 run.before, before = before, before + program.length
                 commands.run_began()

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import inspect
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Final
 
+from gpasim import faults
 from gpasim.errors import InputError, did_you_mean
 from gpasim.kernel.units import LONGEST
 
@@ -45,7 +46,19 @@ def split_names(values: Iterable[str]) -> list[str]:
     return [name for value in values for name in re.split(r"[,\s]+", value) if name]
 
 
-def parse_call(text: str, option: str, kinds: Mapping[str, type], example: str) -> Any:
+def parse_faults(texts: Iterable[str], option: str) -> tuple[faults.Fault, ...]:
+    """Return the faults that texts such as "timing" or "Jitter(1ms)" stand for. "none" is none."""
+    kinds = {
+        name: getattr(faults, name) for name in faults.__all__ if name not in ("Fault", "inject")
+    }
+    return tuple(
+        parse_call(text, option, kinds, "Jitter(up_to=1ms)") for text in texts if text != "none"
+    )
+
+
+def parse_call(
+    text: str, option: str, kinds: Mapping[str, Callable[..., Any]], example: str
+) -> Any:
     """Return one of `kinds`, made from text such as "Jitter(up_to=1ms)" or "DeviceLoss"."""
     source = _TEXT_OR_TIME.sub(lambda m: m[1] or f"({m[2]}*{m[3]})", text.strip()[:_LONGEST_CALL])
     try:
@@ -59,7 +72,7 @@ def parse_call(text: str, option: str, kinds: Mapping[str, type], example: str) 
     raise InputError(f"{option} {text[:200]!r}: {problem}")
 
 
-def _made(node: ast.expr, kinds: Mapping[str, type]) -> Any:
+def _made(node: ast.expr, kinds: Mapping[str, Callable[..., Any]]) -> Any:
     call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
     if not isinstance(call.func, ast.Name):
         raise SyntaxError
@@ -80,7 +93,7 @@ def _made(node: ast.expr, kinds: Mapping[str, type]) -> Any:
     return kind(*arguments, **keywords)
 
 
-def _value(node: ast.expr, kinds: Mapping[str, type]) -> Any:
+def _value(node: ast.expr, kinds: Mapping[str, Callable[..., Any]]) -> Any:
     match node:
         case ast.Call():
             return _made(node, kinds)

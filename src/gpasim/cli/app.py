@@ -88,6 +88,12 @@ def _stress(
         str | None,
         Option(metavar="TIME", help="End a run that stays this long in plain Python. 0: never."),
     ] = None,
+    max_failures: Annotated[
+        int | None, Option(metavar="N", min=1, help="Stop at this many causes of failure.")
+    ] = None,
+    corpus: Annotated[
+        str | None, Option(metavar="FOLDER", help="Keep failures here, and try those first.")
+    ] = None,
     html: Annotated[
         str | None, Option(metavar="FILE", help="Write each failure beside the plain run.")
     ] = None,
@@ -101,7 +107,9 @@ def _stress(
     from gpasim.cli.setting import Setting
     from gpasim.cli.stress import Search, stress_command
 
-    search = Search.parse(runs, seed, workers, cluster, time_limit, stuck_after)
+    search = Search.parse(
+        runs, seed, workers, cluster, time_limit, stuck_after, max_failures, corpus
+    )
     setting = Setting.parse(target, faults, allow_hazards, limits)
     return stress_command(context.obj, setting, search, html)
 

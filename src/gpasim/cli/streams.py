@@ -27,6 +27,8 @@ _AS_OPTIONS: Final = {
     r"limits=Limits\((\w+)=\.\.\.\)": r"--limit \1=...",
     r"(pass allow_hazards=\[[^\]]*?'), '": r"\1,",
     r"pass allow_hazards=\['([^\]]*)'\]": r"pass --allow-hazard \1",
+    r"add `faults\.timing\(\)`": "add `--fault timing`",
+    r"as max_failures": "as --max-failures",
     r" \(\w+= in Python\)": "",
 }
 

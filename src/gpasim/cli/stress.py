@@ -37,6 +37,8 @@ class Search:
     cluster: str | None
     time_limit: float | None
     stuck_after: float | None
+    max_failures: int | None
+    corpus: str | None
 
     @classmethod
     def parse(
@@ -47,6 +49,8 @@ class Search:
         cluster: str | None,
         time_limit: str | None,
         stuck_after: str | None,
+        max_failures: int | None,
+        corpus: str | None,
     ) -> Search:
         """Return the search, or say which option is wrong."""
         if workers is not None and cluster is not None:
@@ -55,7 +59,7 @@ class Search:
             )
         limit = None if time_limit is None else parse_time(time_limit, "--time-limit")
         stuck = STUCK_AFTER if stuck_after is None else parse_time(stuck_after, "--stuck-after")
-        return cls(runs, seed, workers, cluster, limit, stuck or None)
+        return cls(runs, seed, workers, cluster, limit, stuck or None, max_failures, corpus)
 
 
 def stress_command(streams: Streams, setting: Setting, search: Search, html: str | None) -> int:
@@ -78,6 +82,8 @@ def stress_command(streams: Streams, setting: Setting, search: Search, html: str
                 executor=executor,
                 time_limit=search.time_limit,
                 stuck_after=search.stuck_after,
+                max_failures=search.max_failures,
+                corpus=search.corpus,
                 progress=stack.enter_context(_progress_bar(search.runs)),
             )
         except SystemExit as error:
@@ -115,7 +121,7 @@ def _show(screen: Screen, report: StressReport, setting: Setting, faults: list[s
         screen.block(f"{number}. {title}", "bold red")
         screen.report(story.removesuffix(f"  Replay: {failure.replay}").rstrip())
         screen.verbatim(f"  Replay it with:\n    {setting.replay_command(failure.replay)}")
-    verdict, *details = report._summary().splitlines()
+    verdict, *details = in_shell_terms(report._summary()).splitlines()
     screen.block(verdict, "bold green" if _status(report) == PASSED else "bold red")
     for line in details:
         (screen.verbatim if line.startswith(" ") else screen.say)(line)

@@ -51,7 +51,8 @@ class Observation(NamedTuple):
 
 def generation_end(index: int) -> int:
     """Return the first run of the generation after that of run `index`. Each is twice the last."""
-    return _FIRST_GENERATION * (2 ** ((index - 1) // _FIRST_GENERATION + 1).bit_length() - 1) + 1
+    generation = ((index - 1) // _FIRST_GENERATION + 1).bit_length()
+    return _FIRST_GENERATION * ((1 << generation) - 1) + 1
 
 
 def is_observed(index: int) -> bool:
@@ -120,6 +121,9 @@ def aimed(parents: Sequence[Observation], seed: int, index: int) -> Scripted:
     departures = dict(parent.departures)
     if not parent.openings:
         return Scripted(departures)
+    for found in parent.openings:
+        if found[0].most == 1 and draw() < 0.4:  # an error path has races of its own
+            departures[found[int(draw() * len(found))].place] = 1
     kinds = list(accumulate(3 if found[0].due is not None else 1 for found in parent.openings))
     for _ in range(1 + int(4 * draw() ** 2)):
         found = parent.openings[bisect_left(kinds, draw() * kinds[-1])]

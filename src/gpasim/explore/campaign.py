@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import numbers
+import os
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, Final, TypeAlias
@@ -14,6 +15,7 @@ import attrs
 from gpasim.errors import InputError, is_whole
 from gpasim.explore.aim import Parents, generation_end
 from gpasim.explore.causes import NotDeterministic
+from gpasim.explore.corpus import Corpus
 from gpasim.explore.findings import (
     INTERRUPT,
     LOST_RUNS,
@@ -23,7 +25,7 @@ from gpasim.explore.findings import (
     StressReport,
 )
 from gpasim.explore.tally import Example, Tally
-from gpasim.explore.trials import Execute, SearchConfig
+from gpasim.explore.trials import Execute, SearchConfig, trials_of
 from gpasim.kernel.loop import checked_seed
 from gpasim.runner.replay import Setup
 
@@ -49,6 +51,7 @@ class Campaign:
         stuck_after: float | None,
         progress: Progress | None,
         max_failures: int | None = None,
+        corpus: str | os.PathLike[str] | None = None,
     ) -> None:
         if progress is not None and not callable(progress):
             raise InputError(f"progress must be a function of (done, failed), not {progress!r}.")
@@ -56,12 +59,15 @@ class Campaign:
         self.runs = checked_count(runs, "runs")
         self.tally = Tally()
         self.stopped: str | None = None
-        self.deadline = time.monotonic() + (_seconds(time_limit, "time_limit") or math.inf)
-        self._config = SearchConfig(setup, checked_seed(seed), _seconds(stuck_after, "stuck_after"))
+        self.deadline = time.monotonic() + (checked_seconds(time_limit, "time_limit") or math.inf)
+        self._config = SearchConfig(
+            setup, checked_seed(seed), checked_seconds(stuck_after, "stuck_after")
+        )
         self._progress = progress
         self._max_failures = None
         if max_failures is not None:
             self._max_failures = checked_count(max_failures, "max_failures")
+        self._corpus = None if corpus is None else Corpus(corpus)
         self._parents = Parents()
         self._generation_end = 1
 
@@ -77,6 +83,12 @@ class Campaign:
             parents=self._parents.kept,
             seconds_left=self.deadline - time.monotonic(),
         )
+
+    def try_corpus(self) -> None:
+        """Try the failures of earlier searches, in this process."""
+        if self._corpus is not None:
+            with self.interruptible(), trials_of(self.execute, self.config) as trials:
+                self._corpus.try_entries(trials, self.tally)
 
     def startable(self) -> int:
         """Return how many runs, from the first on, can be made with what is known by now."""
@@ -125,7 +137,12 @@ class Campaign:
             yield example, min(_SHRINK_SECONDS, max(left, GRACE_SECONDS) / len(examples))
 
     def report(self) -> StressReport:
+        """Add what was found to the corpus, and return it."""
         tally = self.tally
+        if self._corpus is not None and tally.examples:
+            config = attrs.evolve(self.config, seconds_left=_SHRINK_SECONDS)
+            with self.interruptible(), trials_of(self.execute, config) as trials:
+                self._corpus.keep(trials, self._examples(), tally.runaway_steps)
         if tally.cut_short is not None:
             self.stopped = self.stopped or TIME_LIMIT
         elif tally.runs == self.runs and self.stopped != INTERRUPT:  # the last batches came in
@@ -154,6 +171,7 @@ class Campaign:
             stopped=self.stopped,
             cut_short=tally.cut_short,
             timed=tally.timed,
+            corpus=() if self._corpus is None else tuple(self._corpus.verdicts),
         )
 
     def _examples(self) -> list[Example]:
@@ -171,7 +189,8 @@ def checked_count(value: Any, what: str) -> int:
     return int(value)
 
 
-def _seconds(value: object, what: str) -> float | None:
+def checked_seconds(value: object, what: str) -> float | None:
+    """Return real seconds, or None for no limit, or say why `what` cannot have `value`."""
     if value is None:
         return None
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not float(value) > 0:

@@ -95,6 +95,8 @@ class StressReport:
     stopped: str | None
     """Why it ended early, if it did: "time limit", "max failures", "interrupt", "lost runs" or
     "broken executor"."""
+    corpus: tuple[str, ...] = attrs.field(default=(), repr=False)
+    """A line for each entry of the corpus, which says whether it still fails."""
     _cut_short: str | None = attrs.field(default=None, repr=False)
     _timed: bool = attrs.field(default=False, repr=False)
 
@@ -127,6 +129,7 @@ class StressReport:
             "distinct": self.distinct,
             "orders": self.orders,
             "stopped": self.stopped,
+            **({"corpus": list(self.corpus)} if self.corpus else {}),
             "transitions": [
                 {"kind": kind, "from": left, "to": entered, "count": count}
                 for (kind, left, entered), count in self.transitions.items()
@@ -168,8 +171,13 @@ class StressReport:
             del lines[1]
         if self.distinct == 1 < self.runs:
             lines.append("Nothing in the scenario is left open.")
-        if self.runs and not (self.failures or self._timed):
-            lines.append(NOT_TIMED)
-        if self.stopped:
-            lines.append(f"The search stopped early, because {_STOPS[self.stopped]}.")
-        return "\n".join([*lines, *filter(None, [self._cut_short])])
+        return "\n".join([*lines, *caveats_of(self)])
+
+
+def caveats_of(report: StressReport) -> list[str]:
+    """Return a line for each thing that the numbers of `report` do not tell."""
+    lines = [NOT_TIMED] if report.runs and not (report.failures or report._timed) else []
+    lines += [f"Corpus: {verdict}" for verdict in report.corpus]
+    if report.stopped:
+        lines.append(f"The search stopped early, because {_STOPS[report.stopped]}.")
+    return [*lines, *filter(None, [report._cut_short])]

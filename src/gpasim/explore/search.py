@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 
 import attrs
@@ -29,6 +30,7 @@ def search(
     stuck_after: float | None = STUCK_AFTER,
     progress: Progress | None = None,
     max_failures: int | None = None,
+    corpus: str | os.PathLike[str] | None = None,
     first: Iterable[str] = (),
 ) -> StressReport:
     """Do what `stress` does, with `execute` to run each schedule in the simulation that it gets.
@@ -46,15 +48,19 @@ def search(
         stuck_after=stuck_after,
         progress=progress,
         max_failures=max_failures,
+        corpus=corpus,
     )
-    return search_here(campaign, first)
+    with campaign.interruptible(), trials_of(execute, campaign.config) as trials:
+        _try_first(campaign, trials, first)
+    if not (campaign.tally.failed or campaign.stopped):
+        campaign.try_corpus()
+    return search_here(campaign)
 
 
-def search_here(campaign: Campaign, first: Iterable[str] = ()) -> StressReport:
-    """Make all the runs of `campaign` on this thread."""
+def search_here(campaign: Campaign) -> StressReport:
+    """Make all the runs of `campaign` on this thread, unless an earlier failure has come back."""
     with trials_of(campaign.execute, campaign.config) as trials:
         with campaign.interruptible():
-            _try_first(campaign, trials, first)
             if not campaign.tally.failed:
                 _explore(campaign, trials)
         with campaign.interruptible():
@@ -75,7 +81,7 @@ def _try_first(campaign: Campaign, trials: Trials, strings: Iterable[str]) -> No
             trial = trials.repeat(replay._replace(setup=own))
             if trial.error is not None and not isinstance(trial.error, ReplayMismatch | CutShort):
                 campaign.tally.add(trial, index)
-                trials.config = attrs.evolve(trials.config, setup=own)
+                campaign.tally.runaway_steps = own.runaway_steps
 
 
 def _explore(campaign: Campaign, trials: Trials) -> None:

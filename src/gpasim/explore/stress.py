@@ -33,6 +33,7 @@ def stress(
     stuck_after: float | None = STUCK_AFTER,
     progress: Progress | None = None,
     max_failures: int | None = None,
+    corpus: str | os.PathLike[str] | None = None,
 ) -> StressReport:
     """Run `scenario` under `runs` schedules, the plain one first, and shrink what fails.
 
@@ -43,6 +44,9 @@ def stress(
     is under way, and the second a run that stays in plain Python. Ctrl-C ends the search too, and
     the report has what was found until then. `progress` is called with the number of runs done
     and the number that failed. With `max_failures`, the search stops at that many causes.
+
+    `corpus` is a folder in which failures are kept. They are tried first, fitted loosely to the
+    scenario as it now is, and if one still fails the search ends there.
     """
     if (outer := running_kernel()) is not None and outer.loop.is_running():
         raise UsageError("A simulation is running already. Call stress() from outside a scenario.")
@@ -61,9 +65,11 @@ def stress(
         stuck_after=stuck_after,
         progress=progress,
         max_failures=max_failures,
+        corpus=corpus,
     )
     campaign.tally.name = name_of(scenario)
-    if executor is None and workers is None:
+    campaign.try_corpus()
+    if campaign.tally.failed or campaign.stopped or (executor is None and workers is None):
         return search_here(campaign)
 
     from gpasim.explore.distributed.coordinator import search_distributed

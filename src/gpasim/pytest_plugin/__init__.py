@@ -53,6 +53,24 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     group.addoption(
         "--gpasim-html", metavar="DIR", help="save each failing test's timeline page in DIR"
     )
+    group.addoption(
+        "--gpasim-fault",
+        metavar="FAULT",
+        action="append",
+        help="add a fault, such as timing or 'Jitter(1ms)', to each simulated test",
+    )
+    group.addoption(
+        "--gpasim-max-failures",
+        metavar="N",
+        type=int,
+        help="stop each stress search at N causes of failure",
+    )
+    group.addoption(
+        "--gpasim-time-limit", metavar="TIME", help="the real time for each search, as in 30s"
+    )
+    parser.addini("gpasim_faults", "faults of stressed tests that name none", type="linelist")
+    parser.addini("gpasim_time_limit", "the real time for each stress search, as in 30s")
+    parser.addini("gpasim_corpus", "a folder for stressed tests' failures, in place of the cache")
     parser.addini("gpasim_card", "the card of the `gpu` fixture", default="RX 6800 XT")
 
 
@@ -69,10 +87,12 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "gpasim(seed=, replay=, runs=, faults=, allow_hazards=, limits=, card=, stuck_after=): "
+        "gpasim(seed=, replay=, runs=, faults=, allow_hazards=, limits=, card=, stuck_after=, "
+        "time_limit=, max_failures=): "
         "run an async test and its fixtures on the simulated clock.",
     )
-    if any(config.getoption(f"gpasim_{name}") is not None for name in ("replay", "runs", "html")):
+    checked = ("replay", "runs", "html", "fault", "max_failures", "time_limit")
+    if any(config.getoption(f"gpasim_{name}") is not None for name in checked):
         from gpasim.pytest_plugin.settings import check_options
 
         check_options(config)

@@ -1,8 +1,10 @@
-"""Keeps a stressed test's last failure in pytest's cache."""
+"""Keeps a stressed test's failures: the last one's replay string, and its corpus."""
 
 from __future__ import annotations
 
 import hashlib
+import re
+from pathlib import Path
 from typing import Final
 
 import pytest
@@ -13,6 +15,24 @@ _VERSION: Final = 1
 def digest_of_id(test: pytest.Item) -> str:
     """Return a name for `test` that any file system takes."""
     return hashlib.sha256(test.nodeid.encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def file_stem(test: pytest.Item) -> str:
+    """Return a readable name for files of `test`, which no other test has."""
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", test.name)[:80].strip("-")
+    return f"{stem}-{digest_of_id(test)[:8]}"
+
+
+def corpus_folder(test: pytest.Item) -> Path | None:
+    """Return the folder for the failures of `test`: under that of the ini file, or in the cache."""
+    config = test.config
+    if folder := config.getini("gpasim_corpus"):
+        base = config.rootpath if config.inipath is None else config.inipath.parent
+        return base / Path(folder).expanduser() / file_stem(test)
+    try:
+        return config.cache.mkdir("gpasim-corpus") / file_stem(test)
+    except (AttributeError, OSError):  # the cache is turned off, or cannot be written
+        return None
 
 
 class LastFailure:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
@@ -12,9 +11,10 @@ import pytest
 
 from gpasim._output import printable
 from gpasim._words import counted
+from gpasim.explore.findings import caveats_of
 from gpasim.kernel.units import format_ticks
 from gpasim.pytest_plugin.item import SimulatedTest
-from gpasim.pytest_plugin.memory import digest_of_id
+from gpasim.pytest_plugin.memory import file_stem
 from gpasim.pytest_plugin.settings import pages_folder
 from gpasim.pytest_plugin.trial import Trial
 
@@ -32,6 +32,7 @@ def annotate(test: SimulatedTest, report: pytest.TestReport, error: BaseExceptio
         report.duration += finding.seconds
         if report.passed and found is None:
             vars(report)["gpasim_runs"] = [finding.report.runs, finding.report.distinct]
+            vars(report)["gpasim_notes"] = caveats_of(finding.report)
     if not report.failed or error is None or (trial is not None and error is not trial.error):
         return
     if found is not None:
@@ -67,6 +68,7 @@ def _single_run(test: SimulatedTest, trial: Trial) -> list[str]:
         schedule = "on the plain schedule"
     given = {name: test.config.getoption(f"gpasim_{name}") for name in ("replay", "seed", "runs")}
     options = [f"--gpasim-{name}={value}" for name, value in given.items() if value is not None]
+    options += [f"--gpasim-fault={text}" for text in test.config.option.gpasim_fault or ()]
     return [
         f"Failed at {format_ticks(trial.ticks)} of simulated time, {schedule}. To replay it:",
         replay_command(test, *options),
@@ -79,6 +81,7 @@ def _story(test: SimulatedTest, finding: Finding) -> list[str]:
         lines = ["The last failure was tried first, and it still fails."]
     else:
         lines = [f"Failed like this in {failure.count:,} of {counted(finding.report.runs, 'run')}."]
+    lines += [f"Corpus: {verdict}" for verdict in finding.report.corpus]
     lines += [failure.story, "To replay it:"]
     lines.append(replay_command(test, f"--gpasim-replay={failure.replay}"))
     for other in others[:_MOST_OTHER_CAUSES]:
@@ -90,9 +93,7 @@ def _story(test: SimulatedTest, finding: Finding) -> list[str]:
 
 
 def _save_page(test: SimulatedTest, trial: Trial, folder: Path) -> str:
-    # The digest keeps apart the ids that differ only in what a file name cannot hold.
-    stem = re.sub(r"[^A-Za-z0-9_]+", "-", test.name)[:80].strip("-")
-    path = folder / f"{stem}-{digest_of_id(test)[:8]}.html"
+    path = folder / f"{file_stem(test)}.html"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         trial.outcome().save_html(path, beside=None if test.finding is None else test.finding.plain)

@@ -11,12 +11,13 @@ import pytest
 from gpasim.checks.hazards import allowed_hazards
 from gpasim.counters.cards import Card, find_card
 from gpasim.errors import InputError, did_you_mean
-from gpasim.explore.campaign import checked_count
+from gpasim.explore.campaign import checked_count, checked_seconds
 from gpasim.explore.trials import STUCK_AFTER
 from gpasim.faults.base import Fault, checked_faults
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
 from gpasim.kernel.loop import checked_seed
 from gpasim.runner.simulation import Simulation
+from gpasim.runner.typed_values import parse_faults, parse_time
 
 _FIXED_BY_REPLAY: Final = ("seed", "runs", "faults")
 
@@ -26,11 +27,15 @@ def _checked_runs(runs: object) -> int:
 
 
 def _checked_patience(seconds: object) -> float | None:
-    if seconds is None:
-        return None
-    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds > 0:
-        raise InputError(f"stuck_after must be real seconds above 0, or None, not {seconds!r}.")
-    return seconds
+    return checked_seconds(seconds, "stuck_after")
+
+
+def _checked_time_limit(seconds: object) -> float | None:
+    return checked_seconds(seconds, "time_limit")
+
+
+def _checked_max_failures(count: object) -> int | None:
+    return None if count is None else checked_count(count, "max_failures")
 
 
 def _checked_replay(replay: object) -> str | None:
@@ -51,6 +56,8 @@ class Settings:
     limits: Limits = DEFAULT_LIMITS
     card: Card | None = attrs.field(default=None, converter=attrs.converters.optional(find_card))
     stuck_after: float | None = attrs.field(default=STUCK_AFTER, converter=_checked_patience)
+    time_limit: float | None = attrs.field(default=None, converter=_checked_time_limit)
+    max_failures: int | None = attrs.field(default=None, converter=_checked_max_failures)
 
     def simulation(self) -> Simulation:
         """Return a fresh simulation for one run."""
@@ -79,6 +86,34 @@ def settings_of(test: pytest.Function) -> Settings:
             settings = attrs.evolve(settings, seed=option.gpasim_seed)
         if option.gpasim_runs is not None and given.get("runs") != 1:
             settings = attrs.evolve(settings, runs=option.gpasim_runs)
+        if settings.runs > 1:
+            defaults = _ini_defaults(test.config)
+            settings = attrs.evolve(
+                settings, **{k: v for k, v in defaults.items() if k not in given}
+            )
+        settings = _with_search_options(settings, test.config)
+    return settings
+
+
+def _ini_defaults(config: pytest.Config) -> dict[str, Any]:
+    limit = config.getini("gpasim_time_limit")
+    return {
+        "faults": parse_faults(config.getini("gpasim_faults"), "gpasim_faults"),
+        "time_limit": parse_time(limit, "gpasim_time_limit") if limit else None,
+    }
+
+
+def _with_search_options(settings: Settings, config: pytest.Config) -> Settings:
+    option = config.option
+    if texts := option.gpasim_fault:
+        own = () if "none" in texts else settings.faults
+        added = [fault for fault in parse_faults(texts, "--gpasim-fault") if fault not in own]
+        settings = attrs.evolve(settings, faults=(*own, *added))
+    if option.gpasim_time_limit is not None:
+        limit = parse_time(option.gpasim_time_limit, "--gpasim-time-limit")
+        settings = attrs.evolve(settings, time_limit=limit)
+    if option.gpasim_max_failures is not None:
+        settings = attrs.evolve(settings, max_failures=option.gpasim_max_failures)
     return settings
 
 
@@ -121,6 +156,10 @@ def check_options(config: pytest.Config) -> None:
     option = config.option
     if option.gpasim_runs is not None and option.gpasim_runs < 1:
         raise pytest.UsageError(f"--gpasim-runs must be 1 or more, not {option.gpasim_runs}.")
+    try:
+        _with_search_options(Settings(), config)
+    except InputError as error:
+        raise pytest.UsageError(str(error)) from None
     if option.gpasim_replay is not None:
         if option.gpasim_runs is not None or option.gpasim_seed is not None:
             raise pytest.UsageError(

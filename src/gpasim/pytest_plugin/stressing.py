@@ -21,7 +21,7 @@ from gpasim.explore.search import search
 from gpasim.explore.watchdog import BreakIn
 from gpasim.pytest_plugin.finding import Finding, Phase
 from gpasim.pytest_plugin.item import SimulatedTest
-from gpasim.pytest_plugin.memory import LastFailure
+from gpasim.pytest_plugin.memory import LastFailure, corpus_folder
 from gpasim.pytest_plugin.reporting import replay_command
 from gpasim.pytest_plugin.settings import pages_folder
 from gpasim.runner.outcome import Run
@@ -54,6 +54,9 @@ def stress(test: SimulatedTest) -> None:
                 allow_hazards=settings.allow_hazards,
                 limits=settings.limits,
                 stuck_after=settings.stuck_after,
+                time_limit=settings.time_limit,
+                max_failures=settings.max_failures,
+                corpus=corpus_folder(test),
                 first=() if recalled is None else (recalled,),
             )
         except _Unfit:
@@ -68,6 +71,8 @@ def stress(test: SimulatedTest) -> None:
             raise KeyboardInterrupt(
                 f"gpasim had found {failure.cause}. To replay it:\n{command}\nStopped"
             )
+        if not report.runs:
+            report.check()  # not even the plain run ended in time, so it cannot be shown
         last_failure.keep(None if failure is None else failure.replay)
         if failure is not None:
             any_stuck = any(isinstance(each.error, RunStuck) for each in report.failures)

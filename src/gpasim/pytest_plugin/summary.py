@@ -22,3 +22,10 @@ def write_summary(terminal: pytest.TerminalReporter, reports: Sequence[Any]) -> 
     for name, runs, distinct in lines:
         variety = "all the same" if distinct == 1 else f"{distinct:,} different"
         terminal.line(f"{name}: {runs:,} runs passed, {variety}")
+    by_note: dict[str, list[str]] = {}
+    for report in reports:
+        for note in report.gpasim_notes:
+            by_note.setdefault(note, []).append(report.nodeid)
+    for note, names in by_note.items():
+        which = names[0] if len(names) == 1 else f"{len(names):,} of these tests"
+        terminal.line(note if len(names) == len(reports) else f"{which}: {note}")

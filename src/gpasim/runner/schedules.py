@@ -135,16 +135,16 @@ class _Follower(_Places):
 
 def places_of(log: Sequence[Decision]) -> Iterator[Place]:
     """Yield the place of each decision. For an order, it is that of the last contender."""
-    return (options[-1][0] for _, options in _with_options(log))
+    return (options[-1][0] for _, options in with_options(log))
 
 
 def _departures(log: Sequence[Decision]) -> Iterator[tuple[Place, int]]:
-    for decision, options in _with_options(log):
+    for decision, options in with_options(log):
         if decision.picked:
             yield options[decision.picked if len(options) > 1 else 0]
 
 
-def _with_options(log: Sequence[Decision]) -> Iterator[tuple[Decision, list[tuple[Place, int]]]]:
+def with_options(log: Sequence[Decision]) -> Iterator[tuple[Decision, list[tuple[Place, int]]]]:
     """Yield each decision with a departure for each of its actors."""
     places = _Places()
     for decision in log:

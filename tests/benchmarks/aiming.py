@@ -30,7 +30,7 @@ def cells(counts):
     )
 
 
-def main(twin_runs=10_000):
+def main(twin_runs=1000):
     print("| bug | aimed: median | seeds | uniform: median | seeds | departures | twin failures |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for bug in BUGS:

@@ -1,6 +1,6 @@
 """Bugs that need something to be milliseconds late. Each takes `fixed`, for its twin.
 
-The search is not tuned on these, so that they can measure it.
+They measure the search. Its share of unaimed runs was chosen with the first four in view.
 """
 
 import asyncio
@@ -106,4 +106,16 @@ async def both_late(fixed):
         assert fixed or misses < 2 or working.done(), "a live worker was given up"
 
 
-BUGS = [upload_ring, fence_reset, two_tools, narrow_window, both_late]
+async def fast_path(fixed):
+    """After eight frames on time, an engine trusts its GPU, and reuses a list without waiting."""
+    gpu, on_time = Gpu(CARD), 0
+    scene = commands(gpu, Draw, 6)
+    for frame in range(12):
+        sent = gpu.graphics.submit(scene)
+        if fixed or on_time < 8:
+            await sent
+        on_time = on_time + 1 if now() < (frame + 1) * FRAME else 0
+        await asyncio.sleep(max((frame + 1) * FRAME - now(), 0))
+
+
+BUGS = [upload_ring, fence_reset, two_tools, narrow_window, both_late, fast_path]

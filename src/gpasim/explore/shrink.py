@@ -17,6 +17,7 @@ _LOST_COST: Final = 150
 _FEW: Final = 8
 _ANY_SPAN: Final = 1 << 62  # a script's span is cut down to its bound
 _PROBE_EVERY: Final = 16
+_LARGEST_SHARE: Final = 100  # larger amounts are ticks
 _ROUND_AMOUNTS: Final = [*range(1, 10), *(n * 10**e for e in range(18) for n in range(10, 100))]
 _MOST_KEPT: Final = 10_000  # departures; any more would not fit a replay string
 
@@ -110,7 +111,10 @@ class _Shrinker:
         amounts = _ROUND_AMOUNTS[: bisect_left(_ROUND_AMOUNTS, value)]
 
         def fails(at: int) -> bool:
-            return self._accepts({**self._best, place: amounts[at]})
+            # A tick less must do too, or the story would hang on a tie and not on being late.
+            less = amounts[at] - (amounts[at] > _LARGEST_SHARE)
+            sure = less == amounts[at] or self._failing_run({**self._best, place: less}) is not None
+            return sure and self._accepts({**self._best, place: amounts[at]})
 
         # It fails in windows. So look for an earlier one with a few probes, and then for its edge.
         probes = [at for at in range(len(amounts)) if amounts[at] >= value // 100][::_PROBE_EVERY]
@@ -123,16 +127,20 @@ class _Shrinker:
         if self._best.get(place, 0) not in (0, rounded):
             self._accepts({**self._best, place: rounded})
 
-    def _accepts(self, departures: Mapping[Place, int]) -> bool:
+    def _failing_run(self, departures: Mapping[Place, int]) -> Trial | None:
+        """Return the run of a script that has not been tried, if it fails in the same way."""
         key = hash(frozenset(departures.items()))
         if key in self._tried:
-            return False
+            return None
         if self._runs_left <= 0 or time.monotonic() > self._trials.deadline:
             raise _Spent
         self._tried.add(key)
         trial = self._trials.run(Scripted(departures))
         self._runs_left -= _LOST_COST if trial.is_lost else 1
-        if trial.cause != self._cause:
+        return trial if trial.cause == self._cause else None
+
+    def _accepts(self, departures: Mapping[Place, int]) -> bool:
+        if (trial := self._failing_run(departures)) is None:
             return False
         taken = Scripted.of(trial.log).departures
         self._spans |= _span_tags(trial)

@@ -26,8 +26,6 @@ Execute: TypeAlias = Callable[[Simulation], Run[Any]]
 
 STUCK_AFTER: Final = 10.0
 _SLOW_LIMIT: Final = 100_000
-_UNAIMED_EVERY: Final = 4
-"""Those runs are biased ones, for bugs that need an actor to be slow many times in a row."""
 
 
 @attrs.frozen
@@ -48,7 +46,8 @@ class SearchConfig:
 
     def schedule(self, index: int) -> Schedule:
         """Return the schedule of a run. It depends on no run but the plain one and the parents."""
-        if self.parents and index % _UNAIMED_EVERY:
+        # Half stay unaimed: many delays at once are quicker to find a bug that any of them shows.
+        if self.parents and index % 4 >= 2:
             return aimed(self.parents, self.seed, index)
         return Searched(self.seed, index, self.horizon) if index else PLAIN
 

@@ -21,11 +21,14 @@ def test_the_examples_pass_but_for_the_one_that_is_shown_failing(project):
     result.assert_outcomes(passed=6, failed=1)
     for block in blocks("text"):
         patterns = [re.escape(line.strip()) for line in block.splitlines() if line != "  ..."]
+        patterns = [
+            re.sub(r"=g2\\-\S+", r"=g2-\\S+", each) for each in patterns
+        ]  # by Python's version
         result.stdout.re_match_lines([rf"\s*{pattern}$" for pattern in patterns])
 
 
 def test_every_argument_and_option_is_listed(project):
     for name in attrs.fields_dict(Settings):
         assert f"| `{name}` |" in PAGE
-    options = set(re.findall(r"--gpasim-\w+", project.run("--help").stdout.str()))
-    assert options == set(re.findall(r"\| `(--gpasim-\w+)", PAGE)) != set()
+    options = set(re.findall(r"--gpasim-[\w-]+", project.run("--help").stdout.str()))
+    assert options == set(re.findall(r"\| `(--gpasim-[\w-]+)", PAGE)) != set()

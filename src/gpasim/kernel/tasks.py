@@ -46,7 +46,7 @@ class Tasks:
         self._announce = announce
         self._order = TaskOrder(scheduler)
         self._names: dict[str, int] = {}
-        self._children: dict[tuple[int, str], int] = {}
+        self._children: dict[Actor, dict[str, int]] = {}
         self._foreign: weakref.WeakKeyDictionary[Task, Actor] | None = None
         """The actors of tasks that a factory of the user's made, or `asyncio.Task` itself."""
 
@@ -107,9 +107,10 @@ class Tasks:
         if not self._loop.is_running():
             return Actor("task", str(name), origin="main")
         # Counted by parent and function, so that no other task's schedule can change the count.
-        lineage = self.current().identity, function
-        self._children[lineage] = count = self._children.get(lineage, 0) + 1
-        return Actor("task", str(name), origin=f"{lineage} {count}")
+        parent = self.current()
+        counts = self._children.setdefault(parent, {})
+        counts[function] = count = counts.get(function, 0) + 1
+        return Actor("task", str(name), origin=f"{parent.identity, function} {count}")
 
     def _actor_of_foreign(self, task: Task, fresh: Actor | None = None) -> Actor:
         if self._foreign is None:
@@ -128,6 +129,7 @@ class Tasks:
 
     def _ended(self, task: Task) -> None:
         actor = self.host.pop(task)
+        self._children.pop(actor, None)
         actor.name = task.get_name()
         self._watch_if_failed(task)
         if task.cancelled():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -85,14 +86,16 @@ class TimelineImpl:
         return self._histories[subject]
 
     def keep_last(self, entries: int) -> None:
-        """From now on, hold between `entries` and twice as many of the latest entries and waits."""
+        """From now on, hold between `entries` and twice as many entries, and their waits."""
         if isinstance(entries, bool) or not isinstance(entries, int) or entries < 1:
             raise InputError(f"keep must be a number of entries from 1 up, not {entries!r}.")
 
         def trim() -> None:
             if len(self.cells) > 6 * entries:
                 self._forget(len(self) - entries)
-                del self._wait_cells[: -_WAIT_CELLS * entries]
+                ends = self._wait_cells[WaitRecord._fields.index("until") :: _WAIT_CELLS]
+                over = max(bisect_left(ends, self.cells[0]), len(ends) - entries)
+                del self._wait_cells[: _WAIT_CELLS * over]
 
         self.kernel.instruments.settled += (trim,)
 

@@ -44,8 +44,10 @@ CONFTESTS = {
     "two policies": """
     @pytest.fixture(scope="session", params=[Red, Blue])
     def event_loop_policy(request):
-        class Policy(asyncio.DefaultEventLoopPolicy):
-            _loop_factory = request.param
+        import warnings
+        with warnings.catch_warnings(action="ignore"):  # policies are deprecated from 3.14
+            class Policy(asyncio.DefaultEventLoopPolicy):
+                _loop_factory = request.param
         return Policy()
     """,
 }

@@ -90,6 +90,7 @@ class _Shrinker:
             yield from ({**spans, **way} for way in _without(levels, gone))
         lost = spans.pop(gone, 0)
         rest = {place: value for place, value in self._best.items() if place != gone}
+        yield rest | dict.fromkeys(spans, _ANY_SPAN)
         for place, value in spans.items() if len(spans) <= _FEW else ():
             # Delays in a row matter by their sum, and two that race by their difference.
             for other in (value + lost, max(value - lost, 0), value + value // 16, _ANY_SPAN):

@@ -21,7 +21,7 @@ class FaultHooks:
         self.allocations: list[Callable[[Subject, str], bool]] = []
         self.driver_calls: list[Callable[[Subject, str], bool]] = []
         self.final_checks: list[Callable[[], Exception | None]] = []
-        """Each says, when the run ends, if its fault never had anything that it could strike."""
+        """Each is called when the run ends, and may fail it, as a fault with no target does."""
 
     def submission_delay(self, queue: Actor, name: str) -> int:
         """Return the ticks by which the submission of this name is late to reach `queue`."""

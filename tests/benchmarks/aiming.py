@@ -31,7 +31,7 @@ def cells(counts):
 
 
 def main(twin_runs=1000):
-    print("| bug | aimed: median | seeds | uniform: median | seeds | departures | twin failures |")
+    print("| bug | stress: median | seeds | uniform: median | seeds | departures | twin failures |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for bug in BUGS:
         scenario, twin = functools.partial(bug, False), functools.partial(bug, True)

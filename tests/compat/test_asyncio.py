@@ -130,7 +130,8 @@ async def _():
         async with anyio.create_task_group() as group:
             group.start_soon(asyncio.sleep, 1e9)
 
-    assert [await waits_in(asyncios()), await waits_in(anyios())] == [Primitive.TASK_GROUP] * 2
+    assert await waits_in(asyncios()) is Primitive.TASK_GROUP
+    assert await waits_in(anyios()) in (Primitive.TASK_GROUP, Primitive.TASKS)  # 4.6 uses wait()
 
 
 @uses("AsyncExitStack._exit_callbacks, and __aexit__ on a coroutine's stack")

@@ -91,6 +91,23 @@ def test_a_long_wait_that_will_end_is_no_hang(wait):
 
 
 @pytest.mark.usefixtures("sooner")
+def test_a_wait_for_a_lock_that_a_render_loop_holds_is_a_hang():
+    async def for_the_lock(fence):
+        async def hold():
+            async with lock:
+                await render(Gpu(CARD))
+
+        lock = asyncio.Lock()
+        if not fence.value:
+            asyncio.create_task(hold())
+            await asyncio.sleep(0)
+            await lock.acquire()
+
+    (failure,) = gpasim.stress(functools.partial(race, for_the_lock), runs=4).failures
+    assert failure.error.waiters[0].reason == "waits for a lock held by task 'hold'"
+
+
+@pytest.mark.usefixtures("sooner")
 def test_limits_lift_it():
     async def late(fence):
         async def signal_late():

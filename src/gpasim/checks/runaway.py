@@ -6,7 +6,6 @@ compare with, so it need not wait for `Limits.steps`.
 
 from __future__ import annotations
 
-import asyncio
 from typing import Final
 
 from gpasim.compat.asyncio_ import Task
@@ -55,10 +54,7 @@ class RunawayGuard:
 def _stuck_tasks(kernel: Kernel) -> list[Task]:
     """Return the tasks that have waited for most of the run, with nothing in sight to end it."""
     census = kernel.census()
-    awaits = {
-        task: [each for each in census.explain(task).blockers if isinstance(each, asyncio.Task)]
-        for task in kernel.tasks.alive()
-    }
+    awaits = {task: census.joined_tasks(task) for task in kernel.tasks.alive()}
     # A task's deadline, be it a sleep, a timeout or a cancel scope, is a timer that it has set.
     # It also bounds the tasks that this one waits for.
     timed = {timer.actor for timer in kernel.pending_timers()}

@@ -15,7 +15,7 @@ from gpasim.compat import frames
 from gpasim.compat.asyncio_ import Task, awaited_future
 from gpasim.compat.frames import LibraryWait, Primitive
 from gpasim.kernel.hangs.reasons import Blocker, Node, Reason
-from gpasim.kernel.source import is_users, site_of
+from gpasim.kernel.source import Site, is_users, site_of
 from gpasim.kernel.waits import Wait
 
 READY: Final = "is ready to run"
@@ -85,16 +85,28 @@ class Census:
 
     def explain(self, task: Task) -> Reason:
         """Say what `task` waits for."""
+        site, wait = self._look_at(task)
+        if wait is None:
+            return Reason(READY, site=site)
+        reason = wait.why() if isinstance(wait, Wait) else self._told(wait, task)
+        return reason._replace(site=site)
+
+    def joined_tasks(self, task: Task) -> list[Task]:
+        """Return the tasks for whose end `task` waits."""
+        _, wait = self._look_at(task)
+        if not isinstance(wait, LibraryWait) or wait.primitive not in _ON_TASKS:
+            return []
+        return [each for each in wait.on if each in self._rank]
+
+    def _look_at(self, task: Task) -> tuple[Site | None, Wait | LibraryWait | None]:
         inside_out = [frame for _, frame in frames.await_chain(task.get_coro())][::-1]
         site = next((site_of(frame) for frame in inside_out if is_users(frame)), None)
         if (future := awaited_future(task)) is None:
-            reason = Reason(READY)
-        elif future in self._waits:
-            reason = self._waits[future][1].why()
-        else:
-            libraries = list(takewhile(lambda frame: not is_users(frame), inside_out))
-            reason = self._told(frames.library_wait(libraries[::-1], future), task)
-        return reason._replace(site=site)
+            return site, None
+        if future in self._waits:
+            return site, self._waits[future][1]
+        libraries = list(takewhile(lambda frame: not is_users(frame), inside_out))
+        return site, frames.library_wait(libraries[::-1], future)
 
     def _told(self, wait: LibraryWait, task: Task) -> Reason:
         primitive, on = wait

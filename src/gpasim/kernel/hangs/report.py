@@ -139,8 +139,7 @@ def _longest(census: Census, ticks: int) -> dict[Task, int]:
 
     def rank(task: Task) -> tuple[bool, int]:
         # A task that waits for another one is seldom the cause.
-        blockers = census.explain(task).blockers
-        return any(isinstance(each, asyncio.Task) for each in blockers), -waited[task]
+        return bool(census.joined_tasks(task)), -waited[task]
 
     return {task: waited[task] for task in sorted(long_waits, key=rank)[:_MOST_LONGEST]}
 

@@ -14,7 +14,7 @@ from typing import Final
 
 import attrs
 
-from gpasim._output import write_atomically
+from gpasim._output import printable, write_atomically
 from gpasim.errors import InputError
 from gpasim.explore.causes import NotDeterministic, RunStuck
 from gpasim.explore.fitting import Departure, departures_of, fitted_runs
@@ -102,7 +102,7 @@ def _read(file: Path) -> tuple[str, list[Departure], int]:
     if entry["format"] != _FORMAT["format"] or len(entry["departures"]) > _MOST_DEPARTURES:
         raise ValueError("it is not what gpasim wrote")
     departures = [Departure(**each) for each in entry["departures"]]
-    return str(entry["cause"]), departures, max(int(str(entry["runaway_steps"])), 0)
+    return printable(str(entry["cause"])), departures, max(int(str(entry["runaway_steps"])), 0)
 
 
 def _problem(error: Exception) -> str:

@@ -4,12 +4,14 @@ Unlike a timing, the count is the same on every run. Give a style of `workloads.
 """
 
 import collections
+import logging
 import sys
 
 import workloads
 from table import runner
 
 LISTS = 4000
+logging.getLogger("gpasim").setLevel(logging.ERROR)  # tracing makes the run long
 
 
 def durations(producer):

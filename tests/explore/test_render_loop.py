@@ -157,7 +157,7 @@ def test_a_long_run_warns_now_and_then_and_a_limit_leads_with_the_same(monkeypat
 
 def test_ctrl_c_leads_with_the_same():
     async def scenario():
-        asyncio.get_running_loop().call_later(5, signal.raise_signal, signal.SIGINT)
+        asyncio.get_running_loop().call_later(5, signal.default_int_handler, signal.SIGINT, None)
         await stuck()
 
     with pytest.raises(KeyboardInterrupt) as interrupt:

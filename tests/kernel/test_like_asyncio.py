@@ -266,13 +266,3 @@ def test_failures_that_nobody_saw_are_told_oldest_first_though_their_tasks_were_
     with pytest.raises(KeyError, match="1") as caught:
         gpasim.run(scenario)
     assert "background task 'fail#2' at 0 ns raised KeyError(2)" in caught.value.__notes__[1]
-
-
-def test_a_run_can_start_inside_a_task_of_a_real_loop():
-    async def outer():
-        task = asyncio.current_task()
-        elapsed = gpasim.run(lambda: asyncio.sleep(60)).elapsed
-        await asyncio.sleep(0)
-        return elapsed, asyncio.current_task() is task
-
-    assert asyncio.run(outer()) == (60, True)

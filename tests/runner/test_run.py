@@ -208,9 +208,10 @@ def test_what_is_no_scenario_gets_one_clear_message(make, message):
 
 def test_a_run_can_start_inside_a_real_loop_as_in_a_notebook():
     async def cell():
-        outer = asyncio.get_running_loop()
+        outer, task = asyncio.get_running_loop(), asyncio.current_task()
         elapsed = gpasim.run(lambda: asyncio.sleep(3600)).elapsed
         await asyncio.sleep(0)
+        assert asyncio.current_task() is task
         return elapsed, asyncio.get_running_loop() is outer
 
     assert asyncio.run(cell()) == (3600, True)

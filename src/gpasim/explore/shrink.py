@@ -163,6 +163,8 @@ class _Shrinker:
 
 
 def _span_tags(trial: Trial) -> set[int]:
+    if not any(isinstance(decision.kind, Span) for decision in trial.log):
+        return set()  # and spare a second naming of every decision
     found = zip(trial.log, places_of(trial.log), strict=True)
     return {tag for decision, (tag, _) in found if isinstance(decision.kind, Span)}
 

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import shlex
 import signal
@@ -76,6 +77,7 @@ def test_a_hang_speaks_of_threads_and_keeps_what_was_printed(cli, app):
     [
         ("--limit time=5s", "would go on past 5 s"),
         ("--limit polls=500", "--limit polls="),
+        ("--limit polls=500", ", threads woke 500 times"),
         ("--time-limit 0.2s", "--time-limit stopped the run"),
     ],
 )
@@ -84,13 +86,16 @@ def test_a_limit_gives_the_report_so_far(cli, app, option, said):
     assert status == 1
     assert said in err
     assert "thread 'main' is in sleep" in err
-    assert "thread 'app'" not in err
+    assert "'app'" not in err
 
 
 def test_a_search_shows_the_failures_output_and_a_command_that_repeats_it(cli, compiled):
     options = "--card 'RX 7900 XTX' --runs 12 --fault timing --html race.html --trace race.pftrace"
     status, out, _ = cli(f"exec {options} -- {compiled(RACE)} 'an argument'")
     assert status == 1
+    assert out.startswith("1. app exited with an error, in ")
+    assert "* thread 'load' wakes" in out
+    assert "task" not in out
     assert "Its output:\n    ready: 0\n  Replay: g2-" in out
     assert "ready: 1" not in out
     assert out.endswith("Wrote race.html\nWrote race.pftrace\n")
@@ -106,6 +111,20 @@ def test_workers_find_the_same_and_the_corpus_brings_it_back(cli, compiled):
     assert cli(f"exec --workers 2 --corpus kept {search}").json["failures"] == alone["failures"]
     again = cli(f"exec --corpus kept {search}").json
     assert (again["runs"], again["failures"][0]["stdout"]) == (1, "ready: 0\n")
+
+
+def test_a_failure_that_was_stored_when_threads_were_tasks_replays(cli, compiled):
+    replay = "g2-AgsBAcCaDgDgtasEAbz3a0NREgIMMYjbEUpMgQYhhyU0DE0MQKC2FgBPBA"
+    assert cli(f"exec --json --replay {replay} -- {compiled(RACE)}").json["stdout"] == "ready: 0\n"
+    cli(f"exec --runs 12 --fault timing --corpus kept -- {compiled(RACE)}")
+    (entry,) = Path("kept").iterdir()
+    assert json.loads(entry.read_text())["departures"][0]["identity"] == 2711193118
+
+
+def test_a_programs_own_line_is_quoted_as_it_is(cli, compiled):
+    line = "int main(void) { abort(); } /* task 'upload' */"
+    program = compiled(f"#include <stdlib.h>\n{line}\n")
+    assert line in cli(f"exec --json -- {program}").json["error"]["message"]
 
 
 def test_a_search_names_a_stuck_thread(cli, app):

@@ -104,8 +104,8 @@ def test_a_hang_names_each_thread_and_its_call(compiled, flags, place):
     with pytest.raises(Hang) as raised:
         run_program(compiled(POSIX, *flags), "lost_wake_up")
     text = str(raised.value)
-    assert "'main' is in pthread_join, and waits for" in text
-    assert "'audio' is in pthread_cond_wait, and waits on a condition" in text
+    assert "thread 'main' is in pthread_join, and waits for thread 'audio' to end" in text
+    assert "thread 'audio' is in pthread_cond_wait, and waits on a condition" in text
     assert place in text
 
 

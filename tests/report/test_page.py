@@ -559,8 +559,7 @@ def test_a_native_deadlock_names_threads_calls_and_lines(native_page):
     expect(details(page)).to_contain_text("in render: pthread_mutex_lock(&profiler_lock);")
     press(page, "ArrowLeft")
     expect(title(page)).to_have_text("host waitthread render sleeps, in usleep")
-    search(page, "waits for program")
-    expect(details(page)).not_to_contain_text("line")
+    assert '"task"' not in page.content()
 
 
 def test_a_native_crash_is_marked_on_its_thread_and_has_the_programs_output(native_page):

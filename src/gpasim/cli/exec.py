@@ -190,10 +190,10 @@ def _show(
     command: str,
 ) -> None:
     error = outcome.error
-    show_allowed_hazards(screen, outcome, full=False, reword=setting.reword)
+    show_allowed_hazards(screen, outcome, full=False)
     if error is not None:
         screen.block()
-        screen.report(setting.reword(users_traceback(error)))
+        screen.report(users_traceback(error))
     screen.block()
     show_notes(screen, completed)
     verdict, style = ("passed in", "bold green") if error is None else ("failed at", "bold red")
@@ -210,6 +210,4 @@ def _document(
 ) -> dict[str, Any]:
     document = run_document(outcome, None if outcome.error is None else command, events=False)
     del document["value"]
-    for key in ("message", "traceback") if document["error"] else ():
-        document["error"][key] = setting.reword(document["error"][key])
     return {**document, "argv": setting.argv, "card": setting.card, **completed_json(completed)}

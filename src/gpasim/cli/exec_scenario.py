@@ -1,10 +1,9 @@
-"""The scenario behind `gpasim exec`, and its reports in terms of a program."""
+"""The scenario behind `gpasim exec`."""
 
 from __future__ import annotations
 
 import logging
 import os
-import re
 import shlex
 import stat
 from pathlib import Path, PurePath
@@ -12,9 +11,9 @@ from typing import Final
 
 import attrs
 
+from gpasim._faces import impl_of
 from gpasim.cli.options import DEFAULT_CARD
 from gpasim.cli.setting import Setting
-from gpasim.cli.streams import in_shell_terms
 from gpasim.explore.causes import RunStuck
 from gpasim.gpu.device import Gpu
 from gpasim.native.command import Command
@@ -43,25 +42,8 @@ class ExecSetting(Setting):
 
     @property
     def name(self) -> str:
-        """The program's name, which is also that of the task that awaits it."""
+        """The program's name, which is also that of the scenario."""
         return PurePath(self.argv[0]).name
-
-    def reword(self, text: str) -> str:
-        """Return a report with threads for tasks, and without the task that awaits the program."""
-        own = re.escape(f"task {self.name!r}")
-        text = re.sub(
-            rf"(?m)^.* {own} (waits for program .*|is ready to run|is FAILED)\n", "", text
-        )
-        text = re.sub(rf"(, )?{own} \([^()]* or more\)(?(1)|(, )?)", "", text)
-        text = text.replace("Waiting longest: .\n", "").replace(", tasks woke ", ", threads woke ")
-        text = re.sub(r"\btask (?=['\"])", "thread ", in_shell_terms(text))
-        text = re.sub(r"^ProgramFailed \(ProgramFailed: (.*?)( with status _|\.)?\),", _cause, text)
-        text = text.replace(" are in HazardError.hazards", " are not shown")
-        return text.replace("If the scenario is right", "If the program is right")
-
-
-def _cause(match: re.Match[str]) -> str:
-    return f"{match[1]}{' with an error' * (match[2] == ' with status _')},"
 
 
 class Execution:
@@ -78,7 +60,9 @@ class Execution:
     async def __call__(self) -> None:
         self.completed = None
         command = Command.checked(self._argv)
-        program = Program(Gpu(self._card), command, self._plumbing, self._stuck_after)
+        gpu = Gpu(self._card)
+        impl_of(gpu).world.kernel.tasks.current().kind = "program"  # a C program has no tasks
+        program = Program(gpu, command, self._plumbing, self._stuck_after)
         _LOG.addFilter(_never)  # a program may well take long, so that is no news
         try:
             (await program.run()).check()

@@ -6,6 +6,7 @@ import contextlib
 import sys
 from typing import Any, Final
 
+from gpasim._words import counted
 from gpasim.cli.documents import save
 from gpasim.cli.exec import (
     check_program,
@@ -16,7 +17,7 @@ from gpasim.cli.exec import (
 )
 from gpasim.cli.exec_scenario import ExecSetting, Execution, repeatable_input
 from gpasim.cli.screen import Screen, one_line
-from gpasim.cli.streams import BAD_USAGE, FAILED, Streams
+from gpasim.cli.streams import BAD_USAGE, FAILED, Streams, in_shell_terms
 from gpasim.cli.stress import (
     Search,
     progress_bar,
@@ -29,7 +30,7 @@ from gpasim.cli.stress import (
 from gpasim.explore.causes import NotDeterministic, WorkerDied
 from gpasim.explore.findings import Failure, StressReport
 from gpasim.explore.stress import stress
-from gpasim.native.completed import Completed
+from gpasim.native.completed import Completed, ProgramFailed
 from gpasim.native.launch import CannotStart, Plumbing, end_launches_in, private_folder
 from gpasim.runner.outcome import Run
 from gpasim.runner.run import attempt
@@ -82,7 +83,7 @@ def search_command(
         document = report_document(report, setting, pages)
         for told, output in zip(document["failures"], outputs, strict=True):
             told.update(completed_json(output))
-            told.update({key: setting.reword(told[key]) for key in ("message", "story")})
+            told.update({key: in_shell_terms(told[key]) for key in ("message", "story")})
         notes = completed_json(last)["notes"]
         streams.answer({**document, "argv": setting.argv, "card": setting.card, "notes": notes})
     else:
@@ -125,15 +126,24 @@ def _show(
     last: Completed | None,
 ) -> None:
     for number, (failure, output) in enumerate(zip(report.failures, outputs, strict=True), 1):
-        title, story = map(setting.reword, story_of(failure))
+        title, story = story_of(failure)
+        if isinstance(failure.error, ProgramFailed):
+            title = f"{_ending(failure.error)}, in {counted(failure.count, 'run')}"
         screen.block(f"{number}. {title}", "bold red")
         screen.report(story)
         if output is not None:
             _show_output(screen, "Its output", output.stdout)
             _show_output(screen, "Its standard error", output.stderr)
         show_replay(screen, failure.replay, setting.replay_command(failure.replay), "  ")
-    show_summary(screen, report, setting.faults or (), reword=setting.reword)
+    show_summary(screen, report, setting.faults or ())
     show_notes(screen, next(filter(None, outputs), last))
+
+
+def _ending(error: ProgramFailed) -> str:
+    """Say how the program ended, without the status, in which the runs of one cause may differ."""
+    headline = str(error).partition("\n")[0].removesuffix(".")
+    name, exited, _ = headline.rpartition(" exited with status ")
+    return f"{name} exited with an error" if exited else headline
 
 
 def _show_output(screen: Screen, title: str, text: str) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, Final
 
 from gpasim._words import counted
@@ -79,9 +78,7 @@ def save_views(outcome: Run[Any], html: str | None, trace: str | None) -> list[s
     return [file for file in (html, trace) if file is not None]
 
 
-def show_allowed_hazards(
-    screen: Screen, outcome: Run[Any], *, full: bool, reword: Callable[[str], str] = str
-) -> None:
+def show_allowed_hazards(screen: Screen, outcome: Run[Any], *, full: bool) -> None:
     """Print the hazards that the run's error does not tell of."""
     error = outcome.error
     told = {hazard.name for hazard in error.hazards} if isinstance(error, HazardError) else set()
@@ -89,7 +86,7 @@ def show_allowed_hazards(
         same = [hazard for hazard in outcome.hazards if hazard.name == name]
         screen.block(f"Allowed hazard, met {counted(len(same), 'time')}", "bold yellow")
         for hazard in same if full else same[:1]:
-            screen.report(reword(str(hazard)))
+            screen.report(str(hazard))
 
 
 def _show(

@@ -133,14 +133,9 @@ def story_of(failure: Failure) -> tuple[str, str]:
     return title, story.removesuffix(f"  Replay: {failure.replay}").rstrip()
 
 
-def show_summary(
-    screen: Screen,
-    report: StressReport,
-    faults: Sequence[Fault],
-    reword: Callable[[str], str] = str,
-) -> None:
+def show_summary(screen: Screen, report: StressReport, faults: Sequence[Fault]) -> None:
     """Print the verdict, and what it does not tell."""
-    verdict, *details = reword(in_shell_terms(report._summary())).splitlines()
+    verdict, *details = in_shell_terms(report._summary()).splitlines()
     screen.block(verdict, "bold green" if status_of(report) == PASSED else "bold red")
     for line in details:
         (screen.verbatim if line.startswith(" ") else screen.say)(line)

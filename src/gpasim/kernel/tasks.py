@@ -85,6 +85,13 @@ class Tasks:
         options["loop"] = self._loop
         return self._add(OrderedTask(coro, actor, self._order, self.failures, **options), actor)
 
+    def create_as_thread(self, coro: Coroutine[Any, Any, T], name: str) -> asyncio.Task[T]:
+        """Start a host task that acts for a thread of a native program."""
+        actor = self._new_actor(coro, name)
+        actor.kind = "thread"  # its identity stays a task's, which seeds and stored failures name
+        task = OrderedTask(coro, actor, self._order, self.failures, loop=self._loop)
+        return self._add(task, actor)
+
     def adopt(self, task: asyncio.Task[T], coro: object, name: object) -> asyncio.Task[T]:
         """Name and keep a task that the user's factory has made."""
         actor = self._new_actor(coro, name)

@@ -239,7 +239,7 @@ class Program:
     def _add(self, thread: Thread, name: str) -> None:
         kernel, process = self._kernel, thread.process
         name = self._turns.unique(name)
-        thread.task = kernel.tasks.create(act_as(thread, self._live), name=name)
+        thread.task = kernel.tasks.create_as_thread(act_as(thread, self._live), name)
         thread.actor = kernel.tasks.host[thread.task]
         self._threads.append(thread)
         self._turns.threads[thread.actor] = thread

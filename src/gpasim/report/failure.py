@@ -18,6 +18,8 @@ from gpasim.report.record import Record
 from gpasim.report.source import Reportable, failure_text, first_error
 
 _MOST_CALLERS: Final = 6
+_SCENARIOS: Final = ("task", "program")
+"""The kinds of actor that a scenario can be."""
 
 
 def failure_flag(run: Reportable, error: BaseException, record: Record) -> Flag:
@@ -31,8 +33,8 @@ def failure_flag(run: Reportable, error: BaseException, record: Record) -> Flag:
         if _users_lines(error):  # or it only brings word, as of a native program's end
             flag.facts = [("raised by", str(flag.subject))]
     elif isinstance(error, Hang | HazardError):
-        tasks = (each for each in record.changes if each.kind == "task" and each.name == run.name)
-        flag.subject = next(tasks, flag.subject)
+        tasks = (each for each in record.changes if each.kind in _SCENARIOS)
+        flag.subject = next((each for each in tasks if each.name == run.name), flag.subject)
         return flag  # its text has the lines
     if sites := _users_lines(error):
         flag.site = sites[0].quoted()
@@ -72,7 +74,7 @@ def _raiser(error: BaseException, record: Record) -> tuple[Subject, int] | None:
     failed = [
         (subject, changes[-1].ticks)
         for subject, changes in record.changes.items()
-        if subject.kind == "task" and changes[-1].state == "FAILED"
+        if subject.kind in _SCENARIOS and changes[-1].state == "FAILED"
     ]
     return failed[0] if raisers is None and len(failed) == 1 else None
 

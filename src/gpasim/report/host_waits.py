@@ -107,7 +107,7 @@ def _all_waits(record: Record) -> Iterator[tuple[Actor, HostWait]]:
     watcher = record.timeline.watcher
     begun = {key: iter(each) for key, each in watcher.begun.items()} if watcher else {}
     for own in record.timeline.waits():
-        if not own.actor.on_device:
+        if not own.actor.on_device and own.actor.kind != "program":
             site, level = next(begun.get((own.actor, own.since), iter(())), (None, 0))
             yield own.actor, _of_gpasim(own, site, _words(own, level, record))
     for other in () if watcher is None else watcher.waits:

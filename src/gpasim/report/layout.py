@@ -25,11 +25,12 @@ _PROFILING: Final = "Profiling"
 _TRACES: Final = "Thread traces"
 _DRIVER: Final = "Driver"
 _MOST_NAMED_TASKS: Final = 8
-_ACTORS: Final = ("task", "thread")
+_ACTORS: Final = ("program", "task", "thread")
 
 # Each kind's group and lane, in the order of showing. None is the group of the subject's GPU,
 # where any other kind goes too.
 _PLACES: Final[dict[str, tuple[str | None, str]]] = {
+    "program": (_HOST, "programs"),
     "task": (_HOST, "tasks"),
     "thread": (_HOST, "threads"),
     "run": (_HOST, "run"),
@@ -68,9 +69,7 @@ def chart_of(run: Reportable, record: Record | None = None) -> Chart:
         marks[-1].links = leads_of(run.error, alarms, sheet.stuck())
     taken = [sheet.plant(flag) for flag in departures(record)]
     plots = plots_of(record)
-    chart = Chart(record.start, record.end, sheet.groups(), links, alarms, plots, taken)
-    record.native.reword(chart)
-    return chart
+    return Chart(record.start, record.end, sheet.groups(), links, alarms, plots, taken)
 
 
 class _Sheet:

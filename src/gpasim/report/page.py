@@ -13,9 +13,7 @@ import attrs
 import jinja2
 from markupsafe import Markup
 
-from gpasim._faces import impl_of
 from gpasim._output import printable
-from gpasim.report.native_threads import NativeThreads
 from gpasim.report.parting import partings
 from gpasim.report.payload import payload_of
 from gpasim.report.source import Reportable, headline, verdict
@@ -70,11 +68,10 @@ def _page(
     command: str,
 ) -> str:
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS.split())
-    reworded = NativeThreads(impl_of(run.timeline)).reworded
     style = _asset("page.css")
     return _template("page.html").render(
         name=printable(target or run.name),
-        failure="" if run.error is None else printable(reworded(headline(run.error))),
+        failure="" if run.error is None else printable(headline(run.error)),
         command=printable(command) if run.error is not None or run.seed is not None else "",
         data={"format": FORMAT, "runs": runs, "partings": parts},
         script=Markup(script),

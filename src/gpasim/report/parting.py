@@ -8,11 +8,9 @@ from typing import Final
 
 import attrs
 
-from gpasim._faces import impl_of
 from gpasim.kernel.subjects import Mark, Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.report.departures import departures
-from gpasim.report.native_threads import NativeThreads
 from gpasim.report.record import Record
 from gpasim.report.source import Reportable, unwrapped
 from gpasim.timeline.timeline import rows_of
@@ -89,9 +87,8 @@ def _same(step: tuple[int, str], steps: list[tuple[int, str]]) -> Step:
 
 def _steps(run: Reportable, since: int, *, delays: bool) -> list[tuple[int, str]]:
     """Return a run's entries and its ending, with or without those that any delay brings."""
-    reworded = NativeThreads(impl_of(run.timeline)).reworded
     steps = [
-        (ticks, reworded(str(what) if subject.kind == "run" else f"{subject} {what}"))
+        (ticks, str(what) if subject.kind == "run" else f"{subject} {what}")
         for ticks, subject, what in rows_of(run.timeline)
         if ticks >= since and (delays or not _comes_with_delay(subject, what))
     ]

@@ -142,7 +142,7 @@ class _Packer:
         histories = [self._record.changes.get(subject, ()) for subject in subjects]
         changes = [change for history in histories for change in history]
         columns["subjects"] = {
-            "kind": self._indices(map(self._record.native.kind_of, subjects)),
+            "kind": self._indices(subject.kind for subject in subjects),
             "name": self._indices(subject.name for subject in subjects),
             "parent": [subjects[s.parent] if s.parent else -1 for s in subjects],
             "changes": [len(history) for history in histories],

@@ -15,7 +15,9 @@ from gpasim.compat import frames
 from gpasim.compat.asyncio_ import Task, awaited_future
 from gpasim.compat.frames import LibraryWait, Primitive
 from gpasim.kernel.hangs.reasons import Blocker, Node, Reason
+from gpasim.kernel.ordered_task import OrderedTask
 from gpasim.kernel.source import Site, is_users, site_of
+from gpasim.kernel.subjects import title_of
 from gpasim.kernel.waits import Wait
 
 READY: Final = "is ready to run"
@@ -74,8 +76,11 @@ class Census:
 
     @functools.cached_property
     def nodes(self) -> list[Node]:
-        """The tasks. One that asyncio made only to await a job is given as that job."""
-        return [_wrapped_job(task) or task for task in self._rank]
+        """The tasks. One that asyncio made only to await a job is given as that job.
+
+        One that stands for a native program is left out, because its threads say it all.
+        """
+        return [_wrapped_job(task) or task for task in self._rank if kind_of(task) != "program"]
 
     def since(self, task: Task) -> int | None:
         """Return the time by which `task` had begun its wait, if it waits and that is known."""
@@ -144,12 +149,17 @@ class Census:
         return holders
 
 
+def kind_of(node: Node) -> str:
+    """Return the kind of actor that a task is."""
+    return node.actor.kind if isinstance(node, OrderedTask) else "task"
+
+
 def title(node: Node) -> str:
     """Return how reports name `node`."""
     if isinstance(node, Blocker):
         return str(node)
     if (awaitable := frames.wrapped_awaitable(node)) is None:
-        return f"task {node.get_name()!r}"
+        return title_of(kind_of(node), node.get_name())
     has_text = type(awaitable).__str__ is not object.__str__  # which would hold an address
     return f"task for {awaitable if has_text else f'a {type(awaitable).__name__}'}"
 

@@ -13,7 +13,7 @@ import attrs
 from gpasim.compat.asyncio_ import Task
 from gpasim.compat.handles import Handle
 from gpasim.errors import GpasimError
-from gpasim.kernel.hangs.census import READY, Census, title
+from gpasim.kernel.hangs.census import READY, Census, kind_of, title
 from gpasim.kernel.hangs.reasons import Blocker, Node, Reason
 from gpasim.kernel.source import Site
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
@@ -61,7 +61,7 @@ class Hang(GpasimError):
         if cycle:
             lines.append(f"These wait for each other in a cycle: {' -> '.join([*cycle, cycle[0]])}")
         if limit:
-            lines.append(f"If the scenario is right, raise the limit: limits=Limits({limit}=...).")
+            lines.append(f"If nothing is wrong, raise the limit: limits=Limits({limit}=...).")
         super().__init__("\n".join(lines))
         self.time = ticks / TICKS_PER_SECOND
         self.waiters = tuple(waiters)
@@ -97,6 +97,8 @@ def hang_of(
         order.sort(key=lambda node: node not in culprits and reasons[node].text != _SPINS)
     waiters = [_waiter(node, reasons[node]) for node in order]
     names = [title(node) for node in cycle]
+    if limit == "polls" and {kind_of(node) for node in census.nodes} == {"thread"}:
+        headline = f"threads{headline.removeprefix('tasks')}"
     return Hang(headline, ticks, [*waiters, *callbacks], names, limit, longest=_lead(longest))
 
 

@@ -30,7 +30,6 @@ _MESSAGES: Final = {
     r"(?<=is no sample type\. Use) one of .*": " kGpaSessionSampleTypeDiscreteCounter.",
     r"(?<=is discrete) and has no .*": ", and Vulkan has no SPM or SQTT sessions.",
     r"The task is in": "The thread is in",
-    r"begun by task": "begun by thread",
 }
 _FIXES: Final = {
     "shared-planner": (

@@ -4,6 +4,7 @@
 const pen = canvas.getContext("2d", { alpha: false });
 const FONT = '11px system-ui, "Segoe UI", "Liberation Sans", sans-serif';
 const KIND_HUES = {
+  program: 255,
   task: 255,
   thread: 225,
   sample: 190,

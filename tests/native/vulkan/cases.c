@@ -360,6 +360,70 @@ static void copies(void) {
     printf("%u %u\n", staging.words[30], staging.words[31]);
 }
 
+// One colour goes through two resolves and two blits, of which the first mirrors.
+static void blits(void) {
+    VkFormat bytes = VK_FORMAT_R8G8B8A8_UNORM;
+    VkImage samples = new_multisampled(bytes, 16, 8, 1, VK_SAMPLE_COUNT_4_BIT);
+    VkImage plain = new_image(bytes, 16, 8, 1);
+    VkImage wide = new_image(VK_FORMAT_R16G16B16A16_UNORM, 32, 32, 1);
+    struct buffer read = new_buffer(64, STAGING);
+    VkImageSubresourceLayers first = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1};
+    VkImageLayout general = VK_IMAGE_LAYOUT_GENERAL;
+    VkCommandBuffer commands = begin();
+    vkCmdClearColorImage(commands, samples, general, &(VkClearColorValue){{1, 0, 1, 0}}, 1,
+                         &(VkImageSubresourceRange){VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1});
+    barrier(commands);
+    vkCmdResolveImage(commands, samples, general, plain, general, 1,
+                      &(VkImageResolve){first, {0}, first, {0}, {16, 8, 1}});
+    barrier(commands);
+    VkImageResolve2 part = {TYPE(IMAGE_RESOLVE_2), NULL, first, {0}, first, {0}, {4, 2, 1}};
+    vkCmdResolveImage2(commands, &(VkResolveImageInfo2){TYPE(RESOLVE_IMAGE_INFO_2), NULL, samples,
+                                                        general, plain, general, 1, &part});
+    barrier(commands);
+    VkImageBlit halves[] = {{first, {{0}, {16, 8, 1}}, first, {{32, 0, 0}, {0, 16, 1}}},
+                            {first, {{0}, {16, 8, 1}}, first, {{0, 16, 0}, {8, 32, 1}}}};
+    vkCmdBlitImage(commands, plain, general, wide, general, 2, halves, VK_FILTER_NEAREST);
+    barrier(commands);
+    VkImageBlit2 back = {TYPE(IMAGE_BLIT_2), NULL, first, {{0}, {32, 16, 1}}, first,
+                         {{0}, {2, 2, 1}}};
+    vkCmdBlitImage2(commands, &(VkBlitImageInfo2){TYPE(BLIT_IMAGE_INFO_2), NULL, wide, general,
+                                                  plain, general, 1, &back});
+    barrier(commands);
+    vkCmdCopyImageToBuffer(commands, plain, general, read.handle, 1,
+                           &(VkBufferImageCopy){.imageSubresource = first, {0}, {1, 1, 1}});
+    barrier(commands);
+    finish(commands);
+    printf("%08x\n", read.words[0]);
+}
+
+// It prints the vertices that lavapipe has drawn.
+static void multi_draws(void) {
+    struct target target = new_target(64, 64, 1);
+    struct buffer indices = new_buffer(256, ANY_USE);
+    VkQueryPool counted;
+    VkQueryPoolCreateInfo info = {TYPE(QUERY_POOL_CREATE_INFO), NULL, 0,
+                                  VK_QUERY_TYPE_PIPELINE_STATISTICS, 1,
+                                  VK_QUERY_PIPELINE_STATISTIC_INPUT_ASSEMBLY_VERTICES_BIT};
+    CHECK(vkCreateQueryPool(device, &info, NULL, &counted));
+    vkResetQueryPool(device, counted, 0, 1);
+    VkCommandBuffer commands = begin();
+    begin_pass(commands, &target, 0, VK_SUBPASS_CONTENTS_INLINE);
+    vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_GRAPHICS,
+                      new_graphics(describe_cube(&target, 0)));
+    vkCmdBindIndexBuffer(commands, indices.handle, 0, VK_INDEX_TYPE_UINT32);
+    vkCmdBeginQuery(commands, counted, 0, 0);
+    VkMultiDrawInfoEXT spaced[] = {{0, 36}, {0, 999}, {3, 6}, {0, 999}};
+    FUNCTION(vkCmdDrawMultiEXT)(commands, 2, spaced, 3, 0, 2 * sizeof *spaced);
+    VkMultiDrawIndexedInfoEXT indexed[] = {{0, 9, 0}, {9, 12, 0}};
+    FUNCTION(vkCmdDrawMultiIndexedEXT)(commands, 2, indexed, 1, 0, sizeof *indexed, &(int32_t){0});
+    vkCmdEndQuery(commands, counted, 0);
+    vkCmdEndRenderPass(commands);
+    finish(commands);
+    uint32_t vertices;
+    CHECK(vkGetQueryPoolResults(device, counted, 0, 1, 4, &vertices, 4, VK_QUERY_RESULT_WAIT_BIT));
+    printf("%u\n", vertices);
+}
+
 static void timestamps(void) {
     struct buffer data = new_buffer(4 * 60000, ANY_USE), resolved = new_buffer(64, ANY_USE),
     read = new_buffer(64, STAGING);
@@ -568,7 +632,8 @@ int main(int argc, char **argv) {
         CASE(unsignalled_fences) CASE(unsignalled_timeline) CASE(late_binary) CASE(unset_event)
         CASE(unwritten_query) CASE(resubmitted) CASE(rerecorded) CASE(stale_fence)
         CASE(destroyed_in_use) CASE(lost) CASE(destroy_all) CASE(two_threads) CASE(nested)
-        CASE(long_polls) CASE(endless_polls) CASE(endless_timeouts) return 2;
+        CASE(long_polls) CASE(endless_polls) CASE(endless_timeouts) CASE(blits)
+        CASE(multi_draws) return 2;
         if (device) vkDeviceWaitIdle(device);
     }
 }

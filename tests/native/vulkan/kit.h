@@ -35,8 +35,9 @@ static void open_device(void) {
     CHECK(vkCreateInstance(&about, NULL, &instance));
     CHECK(vkEnumeratePhysicalDevices(instance, &(uint32_t){1}, &physical));
 
+    VkPhysicalDeviceMultiDrawFeaturesEXT multi = {TYPE(PHYSICAL_DEVICE_MULTI_DRAW_FEATURES_EXT)};
     VkPhysicalDeviceGraphicsPipelineLibraryFeaturesEXT libraries = {
-        TYPE(PHYSICAL_DEVICE_GRAPHICS_PIPELINE_LIBRARY_FEATURES_EXT)};
+        TYPE(PHYSICAL_DEVICE_GRAPHICS_PIPELINE_LIBRARY_FEATURES_EXT), &multi};
     VkPhysicalDeviceVulkan13Features v13 = {TYPE(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES), &libraries};
     VkPhysicalDeviceVulkan12Features v12 = {TYPE(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), &v13};
     VkPhysicalDeviceVulkan11Features v11 = {TYPE(PHYSICAL_DEVICE_VULKAN_1_1_FEATURES), &v12};
@@ -45,13 +46,14 @@ static void open_device(void) {
     const char *extensions[] = {"VK_KHR_synchronization2", "VK_KHR_timeline_semaphore",
                                 "VK_KHR_swapchain", "VK_KHR_pipeline_library",
                                 "VK_EXT_graphics_pipeline_library", "VK_EXT_calibrated_timestamps",
-                                "VK_AMD_shader_core_properties", "VK_AMD_gpa_interface"};
+                                "VK_EXT_multi_draw", "VK_AMD_shader_core_properties",
+                                "VK_AMD_gpa_interface"};
     VkDeviceQueueCreateInfo queues = {TYPE(DEVICE_QUEUE_CREATE_INFO), .queueCount = 1,
                                       .pQueuePriorities = &(float){1}};
     // The validation layer warns of AMD's profiling extension, which it does not know.
     VkDeviceCreateInfo info = {TYPE(DEVICE_CREATE_INFO), &features, .queueCreateInfoCount = 1,
                                .pQueueCreateInfos = &queues, .ppEnabledExtensionNames = extensions,
-                               .enabledExtensionCount = 8 - about.enabledLayerCount};
+                               .enabledExtensionCount = 9 - about.enabledLayerCount};
     CHECK(vkCreateDevice(physical, &info, NULL, &device));
     vkGetDeviceQueue(device, 0, 0, &queue);
 
@@ -143,10 +145,11 @@ static struct buffer new_buffer(VkDeviceSize size, VkBufferUsageFlags usage) {
 }
 
 // An image in the general layout.
-static VkImage new_image(VkFormat format, uint32_t width, uint32_t height, uint32_t layers) {
+static VkImage new_multisampled(VkFormat format, uint32_t width, uint32_t height, uint32_t layers,
+                                VkSampleCountFlagBits samples) {
     VkImage image;
     VkImageCreateInfo info = {TYPE(IMAGE_CREATE_INFO), .imageType = VK_IMAGE_TYPE_2D, format,
-                              {width, height, 1}, 1, layers, VK_SAMPLE_COUNT_1_BIT,
+                              {width, height, 1}, 1, layers, samples,
                               .usage = STAGING | VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT};
     CHECK(vkCreateImage(device, &info, NULL, &image));
     VkMemoryRequirements needs;
@@ -160,6 +163,10 @@ static VkImage new_image(VkFormat format, uint32_t width, uint32_t height, uint3
                                                         .imageMemoryBarrierCount = 1, &change});
     finish(commands);
     return image;
+}
+
+static VkImage new_image(VkFormat format, uint32_t width, uint32_t height, uint32_t layers) {
+    return new_multisampled(format, width, height, layers, VK_SAMPLE_COUNT_1_BIT);
 }
 
 // Pipelines

@@ -109,7 +109,7 @@ def test_a_lost_device_is_reported_as_vulkan_does(vulkan):
 
 @validation
 def test_the_validation_layer_finds_nothing_in_valid_programs(vulkan):
-    done = vulkan(*VALID, "timestamps", env={"VALIDATE": "1"}).value
+    done = vulkan(*VALID, "timestamps", "blits", "multi_draws", env={"VALIDATE": "1"}).value
     assert "Validation" not in done.stdout + done.stderr
     assert done.stdout.startswith("".join(PRINTS.values()))
 

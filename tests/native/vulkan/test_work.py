@@ -100,6 +100,23 @@ def test_copies_and_clears_have_their_sizes_and_directions(vulkan, work):
     ]
 
 
+def test_resolves_and_blits_are_copies_of_what_they_write(vulkan, work):
+    assert vulkan("blits").value.stdout == "00ff00ff\n"
+    assert only(Copy, work)[1:-1] == [
+        Copy(16 * 8 * 4),
+        Copy(4 * 2 * 4),
+        Copy((32 * 16 + 8 * 16) * 8),
+        Copy(2 * 2 * 4),
+    ]
+
+
+def test_a_multi_draw_is_each_of_its_draws(vulkan, work):
+    drawn = int(vulkan("multi_draws").value.stdout)
+    counts = [(each.vertices, each.instances) for each in only(Draw, work)]
+    assert counts == [(36, 3), (6, 3), (9, 1), (12, 1)]
+    assert drawn == sum(vertices * instances for vertices, instances in counts)
+
+
 @pytest.mark.parametrize("ranges", reference_files("native", "cube-ranges.csv"))
 @pytest.mark.parametrize("generation", cube.CARDS)
 def test_a_cube_profiled_through_the_drop_in_meets_amds_ranges(vulkan, ranges, generation):

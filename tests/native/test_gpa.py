@@ -210,6 +210,30 @@ def test_null_stale_and_made_up_ids_give_their_statuses_in_every_function(progra
         assert not any(text in line for text in ("%", "0x", "None", "Out(")), line
 
 
+@both
+def test_a_wild_count_of_new_sample_ids_fails_and_reads_none(program, major):
+    body = """
+        void *inner = NULL, *outer = NULL;
+        VkCommandBuffer secondary = new_commands(1), primary = new_commands(0);
+        DO(GpaBeginCommandList(session, 0, secondary, PRIMARY + 1, &inner));
+        DO(GpaBeginSample(1, inner));
+        DO(GpaEndSample(inner));
+        DO(GpaEndCommandList(inner));
+        CHECK(!vkEndCommandBuffer(secondary));
+        DO(GpaBeginCommandList(session, 0, primary, PRIMARY, &outer));
+        vkCmdExecuteCommands(primary, 1, &secondary);
+        DO(GpaRegisterLoggingCallback(1, print));
+        uint32_t id = 7;
+        GIVES(FAILED, GpaCopySecondarySamples(inner, outer, UINT32_MAX, &id));
+        GIVES(FAILED, GpaCopySecondarySamples(inner, outer, 1 << 28, &id));
+        GIVES(FAILED, GpaCopySecondarySamples(inner, outer, 0, &id));
+        GIVES(NULL_POINTER, GpaCopySecondarySamples(NULL, outer, UINT32_MAX, &id));
+        DO(GpaCopySecondarySamples(inner, outer, 1, &id));
+        GIVES(FAILED, GpaBeginSample(7, outer));
+    """
+    assert "4294967295 ids were given for 1 samples." in output_of(program(major, ONE_PASS + body))
+
+
 def test_null_pointers_and_handles_that_are_none(program):
     body = """
         void *list = NULL, *stray = &gpa;

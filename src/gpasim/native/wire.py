@@ -46,6 +46,8 @@ class Reply(enum.IntEnum):
     TURNS_ARE_OPEN = 2
     """Who goes next is being decided, so even a lock that is free is worth a call."""
     HAS_WAITED = 4
+    SEND_MEMORY = 8
+    """No answer either: send the bytes at the value's address, as many as stand for the ticks."""
 
 
 class Effect(enum.IntEnum):
@@ -144,6 +146,11 @@ class Connection:
         """Return the return addresses, innermost first, of a thread that waits for a reply."""
         self.reply(Reply.SEND_STACK, 0, 0, bytearray())
         return self.read_stack()
+
+    def memory(self, address: int, size: int) -> bytes:
+        """Have a thread that waits for a reply read its memory. A wild address crashes it."""
+        self.reply(Reply.SEND_MEMORY, address, size, bytearray())
+        return self._read(size)
 
     def read_stack(self) -> list[int]:
         """Return the return addresses that the thread is sending."""

@@ -132,6 +132,11 @@ void flush(void) {
     self.batched = 0;
 }
 
+static void send_memory(const void *start, size_t size) {
+    append(start, size);
+    flush();
+}
+
 static int compare_texts(const void *one, const void *other) { return strcmp(one, other); }
 
 /* A copy of `text` that lives as long as the process. Equal texts share one. */
@@ -172,8 +177,11 @@ static uint64_t await_reply(int cancel_state) {
         char bytes[256];
     } first;
     size_t size = receive(&first, sizeof first.reply, sizeof first);
-    while (first.reply.flags & REPLY_SEND_STACK) {
-        send_stack(self.slot->socket);
+    while (first.reply.flags & (REPLY_SEND_STACK | REPLY_SEND_MEMORY)) {
+        if (first.reply.flags & REPLY_SEND_STACK)
+            send_stack(self.slot->socket);
+        else
+            send_memory((const void *)first.reply.value, (size_t)first.reply.now);
         size = receive(&first, sizeof first.reply, sizeof first);
     }
     char *whole = first.bytes;

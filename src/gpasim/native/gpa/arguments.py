@@ -5,11 +5,13 @@ from __future__ import annotations
 import functools
 import struct
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Final, NamedTuple
 
+from gpasim._faces import impl_of
+from gpasim.errors import GpaError, Status
 from gpasim.gpa.flat import Out as Variable
-from gpasim.native.gpa.client import Client, log_to
+from gpasim.native.gpa.client import CALLER, Client, log_to
 from gpasim.native.gpa.handles import command_list_of, device_of
 from gpasim.native.table import Handle, Handles, Int, Out, Text, UInt, UInt32s
 from gpasim.native.wire import Output
@@ -48,6 +50,18 @@ def _callback(client: Client, function: int) -> object:
     return functools.partial(log_to, function) if function else None
 
 
+def _new_sample_ids(client: Client, address: int, count: int, source: int) -> Iterator[int] | None:
+    """Return ids that are read once the lists have been checked, and only if the count is right."""
+
+    def read() -> Iterator[int]:
+        secondary: Any = client.find(source)
+        if count > (samples := len(impl_of(secondary).parts)):
+            raise GpaError(Status.FAILED, f"{count} ids were given for {samples} samples.")
+        yield from memoryview(CALLER.get().connection.memory(address, 4 * count)).cast("I")
+
+    return read() if address else None
+
+
 def _output(c_type: str, give: Callable[[Client, Output, Any], None]) -> Kind:
     return Kind(c_type, {"{0}": Out}, _variable, give)
 
@@ -57,7 +71,8 @@ KINDS: Final = {
     "size": Kind("size_t", {"{0}": UInt}),
     "status": Kind("int32_t", {"{0}": Int}),
     "text": Kind("const char *", {"{0}": Text}),
-    "u32s": Kind("const uint32_t *", {"{0}, {1}": UInt32s}, lambda _, numbers: numbers or None),
+    # As many as the previous parameter says, for the samples of the list that the first one names.
+    "u32s": Kind("const uint32_t *", {"{0}": Handle, "{1}": UInt, "p0": Handle}, _new_sample_ids),
     "id": Kind("void *", {"{0}": Handle}, Client.find),
     "owner": Kind("void *", {"{0}": Handle}, Client.find_owner),
     "callback": Kind("void *", {"{0}": Handle}, _callback),

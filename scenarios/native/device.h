@@ -24,7 +24,10 @@ public:
     VkDevice handle;
 
     Device() {
+        VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO};
+        application.apiVersion = VK_API_VERSION_1_1;  // VK_AMD_shader_core_properties needs it
         VkInstanceCreateInfo instance_info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO};
+        instance_info.pApplicationInfo = &application;
         CHECK(vkCreateInstance(&instance_info, nullptr, &instance));
         uint32_t count = 1;
         vkEnumeratePhysicalDevices(instance, &count, &physical);

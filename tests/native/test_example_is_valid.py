@@ -1,0 +1,24 @@
+"""The manual's example passes the validation layer that the manual recommends."""
+
+from pathlib import Path
+
+import pytest
+
+from gpasim.cli import main
+from gpasim.native import vulkan
+from tests.native.programs import needs_part
+
+ENGINE = Path(__file__).parents[2] / "scenarios" / "native" / "engine.cpp"
+
+
+@pytest.mark.skipif(
+    not Path("/usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json").exists(),
+    reason="Khronos's validation layer is not installed; it is in vulkan-validationlayers",
+)
+def test_the_engine_is_valid_vulkan(compiled, monkeypatch, capfd):
+    needs_part(vulkan.PART)
+    monkeypatch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+    assert main(["exec", "--", str(compiled(ENGINE, "-lvulkan", "-ldl"))]) == 0
+    printed = "".join(capfd.readouterr())
+    assert "1024 wavefronts" in printed
+    assert "Validation" not in printed

@@ -7,20 +7,31 @@ from pathlib import Path
 import pytest
 
 import gpasim
+from gpasim.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+OUTPUT = re.compile(r"^```text\n(.*?)^```", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ gpasim (run [^\n]*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def text_of(page):
     return page.read_text(encoding="utf-8")
 
 
+def assert_shown(shown, printed):
+    """A page may wrap its lines, leave text out with `...`, and give its script any name."""
+    shown, rest = (re.sub(r"\w+\.py:\d+", "FILE", " ".join(t.split())) for t in (shown, printed))
+    for part in map(str.strip, shown.split("...")):
+        assert part in rest
+        rest = rest[rest.index(part) + len(part) :]
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name
 )
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     # One file with the page's own line numbers, so that reports can quote their source lines.
     text, source = text_of(page), ""
     for block in BLOCK.finditer(text):
@@ -31,6 +42,21 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.chdir(tmp_path)
     exec(compile(source, script, "exec"), module.__dict__)
+    if page.name != "pytest.md":  # what pytest prints is checked in plugin/test_manual.py
+        assert_shown("...".join(OUTPUT.findall(text)), capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [pytest.param(*each, id=each[0]) for page in PAGES for each in COMMAND.findall(text_of(page))],
+)
+def test_a_command_prints_what_is_shown(command, shown, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    main(command.split())
+    assert_shown(shown, capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -19,7 +19,9 @@ def test_example(cli, tmp_path, line):
     assert answer.json if "--json" in line else answer.out
 
 
-@pytest.mark.parametrize("command", ["run", "stress", "profile", "counters", "passes", "cards"])
+@pytest.mark.parametrize(
+    "command", ["run", "stress", "exec", "profile", "counters", "passes", "cards"]
+)
 def test_every_option_is_in_the_manual(cli, command):
     options = set(re.findall(r"--[a-z-]+", cli(f"{command} --help").out))
     assert options - set(re.findall(r"--[a-z-]+", MANUAL)) == set()

@@ -12,6 +12,7 @@ from gpasim.errors import GpasimError
 from gpasim.gpa.context import Session
 from gpasim.kernel.hangs.report import Hang
 from gpasim.kernel.units import format_ticks
+from gpasim.native.siginfo import name_of
 from gpasim.native.symbols import NativeSite
 
 
@@ -92,5 +93,4 @@ class Completed:
 
 
 def _signal_name(number: int) -> str:
-    names = {member.value: member.name for member in signal.Signals}
-    return f"{names.get(number, f'signal {number}')} ({signal.strsignal(number)})"
+    return f"{name_of(number)} ({signal.strsignal(number)})"

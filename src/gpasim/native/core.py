@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import Final
 
+from gpasim.native import signals  # noqa: F401  (it adds its calls to the table)
 from gpasim.native.part import Library, Part
 from gpasim.native.pthreads import TABLE
 from gpasim.native.stubs import header_of
@@ -49,7 +50,7 @@ CORE: Final = Part(
     libraries=(
         Library(
             CORE_LIBRARY,
-            ("wire.c", "threads.c", "locks.c", "c11.c", "clocks.c", "signals.c"),
+            ("wire.c", "threads.c", "locks.c", "c11.c", "clocks.c", "signals.c", "timers.c"),
             ("-fexceptions", "-ldl"),
         ),
     ),

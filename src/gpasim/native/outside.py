@@ -24,9 +24,11 @@ from gpasim.kernel.subjects import Actor
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.native import procfs
 from gpasim.native.process import Process
+from gpasim.native.signals import Signals
 from gpasim.native.thread import Thread
 from gpasim.native.turns import Turns
 from gpasim.native.watch import Activity, Watch
+from gpasim.native.wire import NEVER
 from gpasim.world.world import World
 
 STUCK_AFTER: Final = 10.0
@@ -72,6 +74,7 @@ class _Absence:
     program: Running
     watch: Watch
     since: float
+    awaits_signal: bool
     runs_since: float | None = None
 
 
@@ -102,6 +105,7 @@ class Outside:
         self._away: dict[Thread, _Absence] = {}
         self._back: list[Thread] = []
         self._has_been_away: set[Thread] = set()
+        self._have_awaited_signals: set[Thread] = set()
         self._timer: TimerHandle | None = None
         self._owed = 0.0
         """The simulated seconds that have passed ahead of real time, while the two are to agree."""
@@ -151,16 +155,19 @@ class Outside:
         """Wait until `thread` has sent something. False: it is to go away, or is stuck."""
         watch = thread.watch
         is_suspect = (watch is not None and watch.spins) or thread in self._has_been_away
+        is_suspect = is_suspect or thread in self._have_awaited_signals
         if self._has_sent(thread, _SOONEST_LOOK if is_suspect else _FIRST_LOOK):
             return True
         watch = thread.watch = watch or Watch(thread.connection.hello)
         idle, start = _Stopwatch(), monotonic()
         while watch.verdict is None and not self._is_stopping():
             activity = watch.look()
-            is_alone = len(self._turns.threads) == 1 and not self._has_news()
+            is_alone = self._is_alone(thread)
             if idle.count(activity in _BLOCKED_FOR):
-                has_been_away = activity is Activity.BLOCKED and thread in self._has_been_away
-                if not is_alone and (has_been_away or idle.seconds > _BLOCKED_FOR[activity]):
+                will_stay = activity is Activity.BLOCKED and (
+                    thread in self._has_been_away or watch.awaits_signal()
+                )
+                if not is_alone and (will_stay or idle.seconds > _BLOCKED_FOR[activity]):
                     return self._has_sent(thread, 0)
                 if idle.seconds > program.stuck_after:
                     idle.seconds = 0
@@ -178,6 +185,10 @@ class Outside:
             if self._has_sent(thread, _pause_after(monotonic() - start)):
                 return True
         return watch.verdict is not None and self._has_sent(thread, _LONGEST_GAP)
+
+    def _is_alone(self, thread: Thread) -> bool:
+        expects_signal = thread.signals or thread.process.part(Signals).next_due != NEVER
+        return len(self._turns.threads) == 1 and not (expects_signal or self._has_news())
 
     def _has_sent(self, thread: Thread, timeout: float) -> bool:
         if (poller := self._pollers.get(thread)) is None:
@@ -206,8 +217,8 @@ class Outside:
             self.ignore(file)
             self._back.append(thread)
 
-        self._away[thread] = _Absence(program, watch, monotonic())
-        self._has_been_away.add(thread)
+        self._away[thread] = absence = _Absence(program, watch, monotonic(), watch.awaits_signal())
+        (self._have_awaited_signals if absence.awaits_signal else self._has_been_away).add(thread)
         self.on_input(file, come_back)
         try:
             await thread.wait(lambda: Reason(watch.describe()))
@@ -255,15 +266,15 @@ class Outside:
             if self._back or any(self._is_settling(each) for each in self._away.values()):
                 continue
             if gap < math.inf:
-                if not (is_busy or self._is_paced()):
+                if not (is_busy or self._is_paced() or self._is_interrupted_after(gap, waited)):
                     return False
                 if waited + _SOONEST_LOOK > self._owed + gap:
                     self._owed = max(0.0, self._owed + gap - waited)
                     return False
             elif self._turns.release_spinners():
                 return True
-            elif idle.count(not (is_busy or self._has_busy_threads())) and self._is_hopeless(idle):
-                return False
+            elif idle.count(not (is_busy or self._may_be_woken())) and self._is_hopeless(idle):
+                return self._fail_unless_deadlocked()
         return True
 
     def _is_all_inside(self) -> bool:
@@ -312,9 +323,37 @@ class Outside:
         for absence in self._away.values():
             if len(absence.program.processes) == 1 and absence.watch.awaits_child():
                 return True
-        times = [absence.since for absence in self._away.values()]
+        times = [absence.since for absence in self._away.values() if not absence.awaits_signal]
         times += filter(None, (process.has_children_since for process in self._processes()))
         return any(monotonic() < since + _PACED_FOR for since in times)
+
+    def _is_interrupted_after(self, gap: float, waited: float) -> bool:
+        """Tell whether a timer is next, and might cut short a real wait that deserves its time."""
+        then = self._kernel.ticks + round(gap * TICKS_PER_SECOND)
+        return any(
+            thread.process.part(Signals).next_due <= then and waited < absence.program.stuck_after
+            for thread, absence in self._away.items()
+            if not absence.awaits_signal
+        )
+
+    def _may_be_woken(self) -> bool:
+        """Tell whether a free thread, or a process that may send a signal, is still at work."""
+        if self._has_busy_threads():
+            return True
+        if any(process.driver_spins for process in self._processes()):
+            return False
+        return bool(self._why_no_deadlock()) and any(each.is_running() for each in self._programs)
+
+    def _why_no_deadlock(self) -> str | None:
+        doubts = (process.part(Signals).why_no_deadlock() for process in self._processes())
+        doubt = next(filter(None, doubts), None)
+        return None if doubt is None or self._kernel.hang("", None).cycle else doubt
+
+    def _fail_unless_deadlocked(self) -> bool:
+        """End a run that only something unsimulated could take further, and tell if it was one."""
+        if doubt := self._why_no_deadlock():
+            self._kernel.fail(self._kernel.hang(f"every thread waits. {doubt}", None))
+        return bool(doubt)
 
     def _has_busy_threads(self) -> bool:
         """Tell whether one of the driver's threads, or another free one, may yet wake an actor."""
@@ -333,7 +372,7 @@ class Outside:
         if idle.seconds < 5 * _SOONEST_LOOK:
             return False
         if not self._away and not any(process.has_free_threads for process in self._processes()):
-            return True
+            return idle.seconds > _SETTLES_IN or not self._why_no_deadlock()
         if _PACED_FOR / 4 < idle.seconds < _PACED_FOR and self._kernel.hang("", None).cycle:
             return True  # nothing from outside can end that
         if idle.seconds < max(program.stuck_after for program in self._programs):

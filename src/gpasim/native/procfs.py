@@ -6,6 +6,7 @@ import bisect
 import contextlib
 import os
 import platform
+import re
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -32,6 +33,14 @@ class Status(NamedTuple):
     def is_running(self) -> bool:
         """Whether it has a processor, or waits only for one or for a disk."""
         return self.state in "RD"
+
+
+class SignalSets(NamedTuple):
+    """What a thread does about each signal. Those that it is in `sigwait` for are not blocked."""
+
+    blocked: set[int]
+    ignored: set[int]
+    caught: set[int]
 
 
 class Mapping(NamedTuple):
@@ -69,6 +78,13 @@ def status_of(pid: int, tid: int | None = None) -> Status:
     return Status(fields[0], int(fields[3]), used)
 
 
+def signals_of(pid: int, tid: int) -> SignalSets:
+    """Return the signals that a thread blocks, ignores and has handlers for."""
+    status = _read(f"/proc/{pid}/task/{tid}/status")
+    masks = re.findall(r"(?m)^Sig(?:Blk|Ign|Cgt):\s*(\w+)", status) or ["0"] * 3
+    return SignalSets(*({n + 1 for n in range(64) if int(mask, 16) >> n & 1} for mask in masks))
+
+
 def threads_of(pid: int) -> list[int]:
     """Return the ids of a process's threads."""
     return _numbered(f"/proc/{pid}/task")
@@ -96,8 +112,10 @@ def has_not_ended(pid: int) -> bool:
 
 def blocking_call(pid: int, tid: int) -> tuple[str, str]:
     """Return the system call in which a thread is, and the file that it reads, if it does."""
-    number, first, *_ = (*_read(f"/proc/{pid}/task/{tid}/syscall").split(), "", "")
+    number, first, _, third, *_ = (*_read(f"/proc/{pid}/task/{tid}/syscall").split(), *[""] * 4)
     name = _BLOCKING_CALLS.get(number, "a system call")
+    if name == "sigwait" and int(third, 16):
+        name = "sigtimedwait"
     return name, os.path.realpath(f"/proc/{pid}/fd/{int(first, 16)}") if name == "read" else ""
 
 
@@ -108,6 +126,13 @@ def memory_of(pid: int, tid: int, address: int, size: int) -> bytes:
             return os.pread(memory.fileno(), size, address)
     except OSError:
         return b""
+
+
+def write_memory(pid: int, tid: int, address: int, data: bytes) -> None:
+    """Store `data` in a thread's memory, unless that cannot be written."""
+    path = Path(f"/proc/{pid}/task/{tid}/mem")
+    with contextlib.suppress(OSError), path.open("r+b", buffering=0) as memory:
+        os.pwrite(memory.fileno(), data, address)
 
 
 class MemoryMap:

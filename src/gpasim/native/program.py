@@ -25,6 +25,7 @@ from gpasim.native.launch import Launch, Plumbing
 from gpasim.native.outside import Outside
 from gpasim.native.process import Process
 from gpasim.native.pthreads import TABLE, Threads
+from gpasim.native.signals import Signals
 from gpasim.native.stand_in import act_as
 from gpasim.native.symbols import Symbols
 from gpasim.native.table import MOST_CALLS, Call
@@ -115,6 +116,9 @@ class Program:
             crash=self._crash,
             last_calls=tuple(calls),
         )
+
+    def note(self, key: object, text: str) -> None:
+        self._notes.setdefault(key, text)
 
     def _is_over(self) -> bool:
         return self._returncode is not None or self._error is not None
@@ -256,6 +260,7 @@ class Program:
             thread.task.cancel()
         if not any(other.process is thread.process for other in self._threads):
             del self.processes[thread.process.pid]
+            thread.process.part(Signals).stop_timers()
 
     async def _live(self, thread: Thread) -> None:
         try:
@@ -324,6 +329,8 @@ class Program:
             if value is not None:
                 thread.effects += effect(Effect.TEXT, 0, c_string(str(value)))
             value = 0
+        while thread.signals:
+            thread.effects += effect(Effect.SIGNAL, 0, thread.signals.pop(0).packed())
         flags = Reply.TURNS_ARE_OPEN if self._turns.are_open() else 0
         if thread.has_waited:
             flags |= Reply.HAS_WAITED
@@ -339,10 +346,13 @@ class Program:
         thread.call, thread.caller = "", 0
         if watch.verdict is not None:
             await self._give_up_on(thread, watch.verdict)
-        if not self._kernel.stopping:
+        if not (self._kernel.stopping or watch.awaits_signal()):
             text = f"Thread {thread.actor.name!r} {watch.describe()}. The others went on meanwhile"
-            self._notes.setdefault(thread, f"{text}, so this run may not repeat exactly.")
-        await self._outside.let_away(thread, self)
+            self.note(thread, f"{text}, so this run may not repeat exactly.")
+        if not thread.signals:
+            await self._outside.let_away(thread, self)
+        if thread.signals:
+            thread.send_signal()
 
     async def after_probe(self, thread: Thread, spins: bool) -> None:
         assert thread.watch is not None

@@ -109,6 +109,8 @@ async def await_end(thread: Thread, call: Text, handle: UInt, deadline: Int) -> 
         return Outcome.UNSEEN
     why = partial(_for_the_end_of, other)
     while not other.has_ended:
+        if thread.signals:
+            return Outcome.SIGNALLED
         outcome = await threads.wait_at(thread, handle, why, deadline)
         if outcome is Outcome.TIMED_OUT and not other.has_ended:
             return outcome
@@ -163,6 +165,8 @@ async def wait(
     """Wait at an address. A sleep waits at none."""
     process, threads = thread.process, thread.process.part(Threads)
     thread.call = str(call)
+    if thread.signals:
+        return Outcome.WOKEN
     if deadline != NEVER:
         since = process.has_children_since or monotonic()
         process.has_children_since = since if has_children else None

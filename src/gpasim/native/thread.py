@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import struct
 from collections.abc import Callable
 from functools import partial
 from typing import Final, Protocol
@@ -14,7 +15,9 @@ from gpasim.kernel.subjects import Actor, Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.kernel.waitable import Waitable
 from gpasim.kernel.waits import resolve
+from gpasim.native import procfs
 from gpasim.native.process import Process
+from gpasim.native.siginfo import Siginfo
 from gpasim.native.symbols import NativeSite
 from gpasim.native.watch import Watch
 from gpasim.native.wire import NEVER, Connection, Effect, Outcome, c_string, effect
@@ -32,6 +35,9 @@ class Owner(Protocol):
     async def after_probe(self, thread: Thread, spins: bool) -> None:
         """Decide what becomes of a thread that a probe has interrupted."""
 
+    def note(self, key: object, text: str) -> None:
+        """Tell the user something about the run, once for each `key`."""
+
 
 class Thread:
     """Its handlers run in a task of its own. It runs only while that task waits on its socket."""
@@ -48,6 +54,8 @@ class Thread:
         self.tid, self.handle = connection.hello.tid, connection.hello.number
         self.effects = bytearray()
         """What the thread is to do before its present call returns."""
+        self.signals: list[Siginfo] = []
+        """Those that it takes when it next runs."""
         self.call = ""
         """The name of the function that it has called."""
         self.caller = 0
@@ -67,6 +75,18 @@ class Thread:
     def call_back(self, function: int, kind: int, message: str) -> None:
         """Have the thread call `void function(int, const char *)` before its call returns."""
         self.effects += effect(Effect.CALLBACK, function, c_string(message), kind)
+
+    def signal(self, info: Siginfo) -> None:
+        """Have the thread take a signal when it next runs, and end its `wait` for that."""
+        if info.queues or info not in self.signals:
+            self.signals.append(info)
+        self.wake()
+
+    def send_signal(self) -> None:
+        """Really send its oldest signal. It has the turn, but is in no call to the simulator."""
+        pid, now = self.process.pid, struct.pack("=q", self._kernel.ticks)
+        procfs.write_memory(pid, self.tid, self.connection.hello.now_at, now)
+        self.signals.pop(0).send(pid, self.tid)
 
     def site(self) -> Site:
         """Return the place in the program's own code from which it has called."""

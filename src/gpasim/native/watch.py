@@ -20,6 +20,7 @@ PROBE_SIGNAL: Final = "SIGURG"
 
 _LEAST_BETWEEN_PROBES: Final = 200_000  # nanoseconds of processor time
 _REPEATS: Final = 3
+_SIGNAL_WAITS: Final = ("pause", "sigsuspend", "sigwait")
 _RED_ZONE, _STACK_BYTES = 128, 1024
 
 
@@ -67,6 +68,10 @@ class Watch:
         """Tell whether it waits for the end of a child process."""
         return procfs.blocking_call(self._pid, self._tid)[0] == "waitpid"
 
+    def awaits_signal(self) -> bool:
+        """Tell whether it is in a wait that nothing but a signal ends."""
+        return procfs.blocking_call(self._pid, self._tid)[0] in _SIGNAL_WAITS
+
     def reads_terminal(self) -> bool:
         """Tell whether it waits for a person to type, which may take any time."""
         return procfs.blocking_call(self._pid, self._tid)[1].startswith(("/dev/pts/", "/dev/tty"))
@@ -79,6 +84,8 @@ class Watch:
             return "is blocked in the Vulkan driver"
         if self.activity is Activity.BLOCKED:
             call, _ = procfs.blocking_call(self._pid, self._tid)
+            if call in _SIGNAL_WAITS:
+                return f"waits in {call} for a signal from outside, which gpasim does not simulate"
             return f"is blocked in {call}, which gpasim cannot see"
         return "spins or computes, and makes no call"
 

@@ -11,7 +11,7 @@ import socket
 import struct
 from typing import Final, NamedTuple
 
-HELLO: Final = struct.Struct("=III4xQQ")
+HELLO: Final = struct.Struct("=III4xQQQ")
 CALL: Final = struct.Struct("=IIQ")
 """Size, number and return address. A word for each parameter follows, and then the arrays."""
 REPLY: Final = struct.Struct("=IIQq")
@@ -57,6 +57,8 @@ class Effect(enum.IntEnum):
     TEXT = enum.auto()
     """Keep a string for good, and store a pointer to it. With no address, return that."""
     CALLBACK = enum.auto()
+    SIGNAL = enum.auto()
+    """Send itself the signal that this `siginfo_t` describes."""
 
 
 class Outcome(enum.IntEnum):
@@ -66,6 +68,8 @@ class Outcome(enum.IntEnum):
     TIMED_OUT = enum.auto()
     UNSEEN = enum.auto()
     """It has not begun. Its end is up to something that is not simulated, so wait for real."""
+    SIGNALLED = enum.auto()
+    """A join has stopped for a signal, and is to go on."""
 
 
 class Hello(NamedTuple):
@@ -77,6 +81,8 @@ class Hello(NamedTuple):
     number: int
     inside_at: int
     """The address of the count that is above 0 while the thread is in the driver."""
+    now_at: int
+    """The address of the ticks from which the process tells the time."""
 
 
 def effect(kind: Effect, address: int, data: bytes, number: int = 0) -> bytes:

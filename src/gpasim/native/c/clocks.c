@@ -32,7 +32,7 @@ static int64_t nanoseconds(const struct timespec *time) {
     return time->tv_sec < 0 ? 0 : time->tv_sec * SECOND + time->tv_nsec;
 }
 
-static struct timespec as_timespec(int64_t time) {
+struct timespec as_timespec(int64_t time) {
     return (struct timespec){time / SECOND, time % SECOND};
 }
 
@@ -54,6 +54,8 @@ void continue_real_clocks(void) {
 bool is_valid(const struct timespec *time) {
     return time && time->tv_nsec >= 0 && time->tv_nsec < SECOND;
 }
+
+bool is_span(const struct timespec *span) { return is_valid(span) && span->tv_sec >= 0; }
 
 static int64_t deadline_in(int64_t span) { return span > CENTURY ? NEVER : simulated_now + span; }
 
@@ -113,20 +115,20 @@ GPASIM_EXPORT clock_t clock(void) {
 
 /* Sleeping */
 
-static int sleep_until(const void *caller, const char *call, int64_t deadline) {
-    enum outcome outcome;
+/* As nanosleep does, it gives -1 and the time that is left if a signal's handler has run. */
+static int sleep_until(const void *caller, const char *call, int64_t deadline,
+                       struct timespec *left) {
     do {
         pthread_testcancel();
-        outcome = wait_at(caller, call, NULL, NULL, deadline);
-    } while (outcome != OUTCOME_TIMED_OUT);
-    return 0;
+        if (wait_at(caller, call, NULL, NULL, deadline) == OUTCOME_TIMED_OUT) return 0;
+    } while (!self.is_interrupted);
+    if (left) *left = as_timespec(deadline > simulated_now ? deadline - simulated_now : 0);
+    return errno = EINTR, -1;
 }
-
-static bool is_span(const struct timespec *span) { return is_valid(span) && span->tv_sec >= 0; }
 
 GPASIM_EXPORT int nanosleep(const struct timespec *span, struct timespec *left) {
     if (!is_simulated(CALLER) || !is_span(span)) return REAL(nanosleep)(span, left);
-    return sleep_until(CALLER, __func__, deadline_after(span));
+    return sleep_until(CALLER, __func__, deadline_after(span), left);
 }
 
 GPASIM_EXPORT int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time,
@@ -134,22 +136,24 @@ GPASIM_EXPORT int clock_nanosleep(clockid_t clock, int flags, const struct times
     if (!is_simulated(CALLER) || !is_known(clock) || !is_span(time))
         return REAL(clock_nanosleep)(clock, flags, time, left);
     int64_t deadline = flags & TIMER_ABSTIME ? deadline_at(clock, time) : deadline_after(time);
-    return sleep_until(CALLER, __func__, deadline);
+    return sleep_until(CALLER, __func__, deadline, flags & TIMER_ABSTIME ? NULL : left) ? EINTR : 0;
 }
 
 GPASIM_EXPORT int thrd_sleep(const struct timespec *span, struct timespec *left) {
     if (!is_simulated(CALLER) || !is_span(span)) return REAL(thrd_sleep)(span, left);
-    return sleep_until(CALLER, __func__, deadline_after(span));
+    return sleep_until(CALLER, __func__, deadline_after(span), left);
 }
 
 GPASIM_EXPORT unsigned sleep(unsigned seconds) {
     if (!is_simulated(CALLER)) return REAL(sleep)(seconds);
-    return (unsigned)sleep_until(CALLER, __func__, deadline_in(seconds * SECOND));
+    struct timespec left = {0, 0};
+    sleep_until(CALLER, __func__, deadline_in(seconds * SECOND), &left);
+    return (unsigned)left.tv_sec;
 }
 
 GPASIM_EXPORT int usleep(useconds_t microseconds) {
     if (!is_simulated(CALLER)) return REAL(usleep)(microseconds);
-    return sleep_until(CALLER, __func__, deadline_in(microseconds * INT64_C(1000)));
+    return sleep_until(CALLER, __func__, deadline_in(microseconds * INT64_C(1000)), NULL);
 }
 
 /* A wait for files is real, and one that times out takes its time on the simulated clock too. After
@@ -171,7 +175,7 @@ static struct file_wait begin_file_wait(const void *caller, bool has_files, int6
 static int end_file_wait(struct file_wait wait, const char *call, int ready) {
     if (!wait.is_simulated) return ready;
     if (ready || !wait.only_looks) self.waited_in_vain = ready ? 0 : self.waited_in_vain + wait.span;
-    return ready ? ready : sleep_until(wait.caller, call, wait.deadline);
+    return ready ? ready : sleep_until(wait.caller, call, wait.deadline, NULL);
 }
 
 GPASIM_EXPORT int poll(struct pollfd *files, nfds_t count, int milliseconds) {
@@ -191,7 +195,12 @@ GPASIM_EXPORT int select(int count, fd_set *in, fd_set *out, fd_set *urgent, str
     int64_t exact = span ? nanoseconds(&(struct timespec){span->tv_sec, span->tv_usec * 1000}) : -1;
     struct file_wait wait = begin_file_wait(CALLER, count && (in || out || urgent), exact);
     if (wait.only_looks) *span = (struct timeval){0, 0};
-    return end_file_wait(wait, __func__, REAL(select)(count, in, out, urgent, span));
+    int ready = end_file_wait(wait, __func__, REAL(select)(count, in, out, urgent, span));
+    if (ready < 0 && wait.is_simulated && wait.deadline > simulated_now) {
+        struct timespec left = as_timespec(wait.deadline - simulated_now);
+        TIMESPEC_TO_TIMEVAL(span, &left);
+    }
+    return ready;
 }
 
 GPASIM_EXPORT int pselect(int count, fd_set *in, fd_set *out, fd_set *urgent,

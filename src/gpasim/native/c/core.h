@@ -49,6 +49,8 @@ struct thread {
     /* The timeouts of its latest waits for files, if they all timed out. */
     int64_t waited_in_vain;
     void *signal_stack;
+    /* Whether a signal's handler has run in its latest wait, and whether that has SA_RESTART. */
+    bool is_interrupted, restarts;
 };
 
 extern __thread struct thread self __attribute__((tls_model("initial-exec")));
@@ -90,6 +92,8 @@ int run_once(const void *caller, const char *call, pthread_once_t *once, void (*
 /* clocks.c */
 void continue_real_clocks(void);
 bool is_valid(const struct timespec *time);
+bool is_span(const struct timespec *span);
+struct timespec as_timespec(int64_t time);
 int64_t deadline_at(clockid_t clock, const struct timespec *time);
 int64_t deadline_after(const struct timespec *span);
 struct timespec real_deadline(clockid_t clock, int64_t deadline);
@@ -98,6 +102,9 @@ struct timespec real_deadline(clockid_t clock, int64_t deadline);
 void watch_process(void);
 void watch_thread(void);
 void unwatch_thread(void);
+
+/* timers.c */
+void take_signal(const void *described);
 
 /* Defines a function that tries to take an object. A try that fails is a poll. */
 #define TRYING(name, type)                                              \

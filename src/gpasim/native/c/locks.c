@@ -84,6 +84,8 @@ static int acquire(const void *caller, const char *call, const struct lock *lock
         outcome = wait_at(caller, call, object, owner, deadline);
         if (lock->can_be_cancelled) pthread_testcancel();
         status = lock->take(object, &at_once);
+        if (status == ETIMEDOUT && lock == &SEMAPHORE && self.is_interrupted && !self.restarts)
+            return EINTR;
     }
     return status;
 }

@@ -191,6 +191,7 @@ enum outcome wait_at(const void *caller, const char *call, const void *object, c
                      int64_t deadline) {
     bool children = deadline != NEVER && has_children();
     pid_t held_by = owner ? __atomic_load_n(owner, __ATOMIC_RELAXED) : 0;
+    self.is_interrupted = false;
     return (enum outcome)gpasim_wait_from(caller, call, object, owner, held_by, deadline, children);
 }
 
@@ -253,8 +254,9 @@ GPASIM_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attrib
 
 int join_thread(const void *caller, const char *call, pthread_t thread, void **result,
                 int64_t deadline) {
-    enum outcome outcome = OUTCOME_UNSEEN;
-    if (!pthread_equal(thread, pthread_self()))
+    bool is_own = pthread_equal(thread, pthread_self());
+    enum outcome outcome = is_own ? OUTCOME_UNSEEN : OUTCOME_SIGNALLED;
+    while (outcome == OUTCOME_SIGNALLED)
         outcome = (enum outcome)gpasim_await_end_from(caller, call, (uintptr_t)thread, deadline);
     pthread_testcancel();
     if (outcome == OUTCOME_TIMED_OUT) return ETIMEDOUT;

@@ -17,7 +17,7 @@
 
 struct hello {
     uint32_t greeting, pid, tid, unused;
-    uint64_t number, inside_at;
+    uint64_t number, inside_at, now_at;
 };
 struct call_head {
     uint32_t size, number;
@@ -38,8 +38,9 @@ int64_t simulated_now;
 bool turns_are_open;
 
 void *next_function(const char *name) {
-    /* Asked by name alone, older releases of glibc give the conditions of before 2.3.2. */
+    /* Asked by name alone, older releases of glibc give the first conditions and timers. */
     void *found = strstr(name, "pthread_cond_") ? dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : NULL;
+    if (!strncmp(name, "timer_", 6)) found = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.3");
     return found ? found : dlsym(RTLD_NEXT, name);
 }
 
@@ -88,7 +89,8 @@ int open_socket(enum greeting greeting, uint64_t number) {
     if (made < 0) give_up("each thread needs a file descriptor. Raise `ulimit -n`.");
     while (connect(made, (struct sockaddr *)&address, sizeof address))
         if (errno != EINTR) leave();
-    struct hello hello = {greeting, getpid(), gettid(), 0, number, (uintptr_t)&self.inside};
+    struct hello hello = {greeting, getpid(), gettid(), 0, number, (uintptr_t)&self.inside,
+                          (uintptr_t)&simulated_now};
     send_all(made, &hello, sizeof hello);
     return made;
 }
@@ -161,6 +163,8 @@ static uint64_t apply(const char *at, const char *end, uint64_t value) {
             memcpy((void *)effect.address, at, effect.size);
         } else if (effect.kind == EFFECT_CALLBACK) {
             ((void (*)(int, const char *))effect.address)((int)effect.number, at);
+        } else if (effect.kind == EFFECT_SIGNAL) {
+            take_signal(at);
         } else if (effect.address) {
             *(const char **)effect.address = interned(at);
         } else {

@@ -76,10 +76,6 @@ def _record(session: Session, queue: Queue, pieces: Sequence[Work]) -> None:
     with session.running():
         for index in range(session.pass_count):
             commands = queue.gpu.command_list(name=f"{session.name} pass {index}")
-            with session.record(index, commands) as face:
-                recorder = impl_of(face)  # nobody gets to hold these samples
-                for sample_id, piece in enumerate(pieces):
-                    recorder.begin_sample(sample_id)
-                    commands.add(piece)
-                    recorder.end_sample()
+            with session.record(index, commands) as recorder:
+                impl_of(recorder).sample_each(pieces)
             queue.submit(commands)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from gpasim.errors import GpaError, Status
-from gpasim.gpa.session.passes import PartObserver, PassImpl, PassSession, PassState
+from gpasim.gpa.session.passes import PassImpl, PassSession, PassState
+from gpasim.gpa.session.samples import PartObserver
 from gpasim.gpu.capture.trains import Window
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
 from gpasim.gpu.execution.engine import Execution

@@ -20,13 +20,9 @@ class Divergence(NamedTuple):
     parts: tuple[Part, Part]
 
 
-def outline(samples: dict[int, SampleImpl]) -> list[tuple[int, list[Cost]]]:
-    """Return what each part of a pass's samples covers. Passes with one outline do not diverge."""
-    return [
-        (sample_id, part.costs[part.first : part.last])
-        for sample_id, sample in samples.items()
-        for part in sample.parts
-    ]
+def outline(parts: list[Part]) -> list[tuple[int, list[Cost]]]:
+    """Return what each part of a pass covers. Passes with one outline do not diverge."""
+    return [(part.sample.id, part.costs[part.first : part.last]) for part in parts]
 
 
 def divergence(one: SampleImpl, other: SampleImpl) -> Divergence | None:

@@ -130,12 +130,12 @@ class SessionHazards:
                 self._here("read results"),
             )
 
-    def part_added(self, one_pass: PassImpl, part: Part) -> None:
+    def part_added(self, part: Part) -> None:
         """A sample, or one more part of a sample, was added to a pass."""
         self._compared = False
-        if one_pass.collected is not None:
-            sample = part.sample
-            if sample.id in one_pass.collected:
+        sample = part.sample
+        if (one_pass := sample.owner).collected is not None:
+            if not sample.late:
                 deed, loss = "continued in", "its result leaves this part out"
             else:
                 deed, loss = "added to", "asking for its result gives FAILED"
@@ -147,15 +147,13 @@ class SessionHazards:
                 part.step(),
             )
 
-    def part_ran(
-        self, one_pass: PassImpl, part: Part, reading: Reading, on: SubmissionRecord
-    ) -> None:
+    def part_ran(self, part: Part, reading: Reading, on: SubmissionRecord) -> None:
         """A part of a sample has run on the GPU."""
         if type(reading) is tuple and not self._suspects:
             return  # it ran alone, and is like its twins in the other passes
         session = self._session
         aborted = session.is_running() and not session.is_active()
-        if aborted or one_pass.collected is not None:
+        if aborted or part.sample.owner.collected is not None:
             return  # nobody can read what it measured
         if part.sample.id in self._suspects:
             self._compare(part.sample.id, session.passes[1:], final=False)
@@ -202,8 +200,8 @@ class SessionHazards:
         passes = self._session.passes
         if not self._compared and len(passes) > 1:
             self._compared = not any(one_pass.open_lists for one_pass in passes)
-            first = outline(passes[0].samples)
-            if others := [later for later in passes[1:] if outline(later.samples) != first]:
+            first = outline(passes[0].parts)
+            if others := [later for later in passes[1:] if outline(later.parts) != first]:
                 for sample_id in passes[0].samples:
                     self._compare(sample_id, others, final)
 

@@ -5,17 +5,16 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, Protocol
+from typing import Protocol
 
 from gpasim.checks.hazards import Step, step_here
 from gpasim.counters.blocks import Event
 from gpasim.errors import GpaError, Status
-from gpasim.gpa.session.samples import Part, Reading, SampleImpl, SampleState
+from gpasim.gpa.session.samples import Part, PartObserver, Readings, SampleImpl, SampleState
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
 from gpasim.gpu.execution.device import Device
 from gpasim.kernel.hangs.reasons import Node, Reason
 from gpasim.kernel.subjects import State, Subject
-from gpasim.timeline.records import SubmissionRecord
 from gpasim.world.entity import Entity
 
 
@@ -45,15 +44,6 @@ class PassSession(Protocol):
     def wake(self) -> None: ...
     def gone(self) -> GpaError | None: ...
     def check_takes_samples(self) -> None: ...
-
-
-class PartObserver(Protocol):
-    """Hears of each part of each sample of a pass."""
-
-    def part_added(self, one_pass: PassImpl, part: Part) -> None: ...
-    def part_ran(
-        self, one_pass: PassImpl, part: Part, reading: Reading, on: SubmissionRecord
-    ) -> None: ...
 
 
 class PassList(Protocol):
@@ -90,9 +80,11 @@ class PassImpl(Entity[PassState]):
         self.timing = timing
         self.recorders: list[PassList] = []
         self.samples: dict[int, SampleImpl] = {}
+        self.parts: list[Part] = []
+        """Those of all its samples, in the order of recording."""
         self.open_lists = self.unrun_lists = self.invalid_samples = 0
-        self.collected: dict[int, tuple[Any, ...]] | None = None
-        """The `Reading`s of each sample when a poll found the pass complete."""
+        self.collected: Readings | None = None
+        """What its `parts` had read when a poll found the pass complete."""
         self.collected_by: Step | None = None
         self.aborted: PassList | None = None
         self.discarded = False
@@ -105,15 +97,15 @@ class PassImpl(Entity[PassState]):
         self.open_lists += 1
         self.unrun_lists += 1
 
+    def add_part(self, part: Part) -> None:
+        self.parts.append(part)
+        self.observer.part_added(part)
+
     def lose_list(self, recorder: PassList) -> None:
         """Take note that one of its lists will never run."""
         self.aborted = recorder
         self.wake()
         self.session.wake()
-
-    def part_ran(self, part: Part, reading: Reading, on: SubmissionRecord) -> None:
-        if not self.discarded:
-            self.observer.part_ran(self, part, reading, on)
 
     def recording_fault(self) -> GpaError | None:
         """Check that the recording is complete, and latch it if it is."""
@@ -142,10 +134,7 @@ class PassImpl(Entity[PassState]):
         """Collect the pass if it is complete, and tell whether it has been collected."""
         if self.collected is None and self.is_collectable():
             self._recording_complete = True
-            self.collected = {
-                sample_id: tuple([part.reading for part in sample.parts if part.reading])
-                for sample_id, sample in self.samples.items()
-            }
+            self.collected = tuple([part.reading for part in self.parts])
             self.collected_by = step_here(self.world, f"found {self} complete")
             for sample in self.samples.values():
                 if sample.state is _PAUSED:
@@ -191,7 +180,7 @@ class PassImpl(Entity[PassState]):
     def _unended_samples(self) -> Iterator[str]:
         for sample in self.samples.values():
             if not (sample.ended or sample.continued):
-                where = sample.parts[0].commands
+                where = sample.commands
                 problem = "was neither ended nor continued"
                 yield f"pass {self.index}: sample {sample.id} on {where} {problem}"
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate, repeat
-from typing import Final, NamedTuple
+from itertools import accumulate
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +19,14 @@ from gpasim.gpa.measured_results import MeasuredResults, with_measured
 from gpasim.gpa.results import Columns, Results
 from gpasim.gpa.session.counting import count_passes
 from gpasim.gpa.session.passes import PassImpl
-from gpasim.gpa.session.samples import Timing
-from gpasim.gpu.execution.probe import Window
+from gpasim.gpa.session.samples import Reading, Readings, Timing
 from gpasim.gpu.work import Work, measured_in
 
 _BATCH: Final = 200
 """How many samples are worked out together. The events of one can take 30 kB."""
+
+_Collected: TypeAlias = tuple[tuple[int, ...], Readings]
+"""For each part in a pass, the id of its sample, and what it has read."""
 
 
 class _Wiring(NamedTuple):
@@ -63,7 +66,7 @@ def why_unreadable(plan: Plan, passes: Sequence[PassImpl], sample_id: int) -> Gp
                 f"{sample} was copied before its secondary list had run, so it holds nothing. "
                 "Call commands.execute(secondary) first, and copy_samples after it.",
             )
-        if sample_id not in (one_pass.collected or ()):
+        if sample.late:
             return GpaError(
                 Status.FAILED,
                 f"{sample} was added after a poll had collected the pass, so it was never read. "
@@ -112,13 +115,16 @@ def _batches(
     place of. In the last it is the total.
     """
     stamps = {}
-    alike: dict[tuple[Window, ...], list[int]] = {}  # most passes see the same
+    alike: dict[_Collected, list[int]] = {}  # most passes see the same
     for one_pass in passes:
-        readings = tuple(map((one_pass.collected or {}).get, ids, repeat(())))
+        collected = tuple([part.sample.id for part in one_pass.parts]), one_pass.collected or ()
         if one_pass.timing:
-            stamps[one_pass.index] = _timestamps(one_pass, readings, driver, blocks)
+            stamps[one_pass.index] = _timestamps(
+                one_pass, _by_sample(collected, ids), driver, blocks
+            )
         else:
-            alike.setdefault(readings, []).append(one_pass.index)
+            alike.setdefault(collected, []).append(one_pass.index)
+    seen = [(_by_sample(collected, ids), indices) for collected, indices in alike.items()]
 
     starts = _wiring(plan).starts
     total, room = np.zeros(starts[-1]), np.zeros((starts[-1], min(len(ids), _BATCH) + 1))
@@ -126,7 +132,7 @@ def _batches(
         size = min(len(ids) - first, _BATCH)
         events = room[:, : size + (len(ids) != 1)]
         events[:, -1] = 0
-        for windows, indices in alike.items():
+        for windows, indices in seen:
             some = windows[first : first + size]
             for index, counts in count_passes(driver.device.model, plan, tuple(indices), some):
                 events[starts[index] : starts[index + 1], :size] = counts
@@ -136,6 +142,15 @@ def _batches(
         for index, rows in stamps.items():
             events[starts[index] : starts[index + 1]] = rows[:, batch]
         yield batch, events
+
+
+def _by_sample(collected: _Collected, ids: Sequence[int]) -> tuple[tuple[Any, ...], ...]:
+    """Return for each id what the parts of its sample have read."""
+    found: defaultdict[int, list[Reading]] = defaultdict(list)
+    for sample_id, reading in zip(*collected, strict=False):  # parts can be added too late
+        if reading is not None:
+            found[sample_id].append(reading)
+    return tuple([tuple(found[sample_id]) for sample_id in ids])
 
 
 def _timestamps(

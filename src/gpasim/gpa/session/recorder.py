@@ -9,9 +9,10 @@ from typing import Any, Final, NoReturn
 
 from gpasim.errors import GpaError, Status, is_whole
 from gpasim.gpa.session.passes import PassImpl
-from gpasim.gpa.session.samples import Part, SampleImpl, SampleState
+from gpasim.gpa.session.samples import Origin, Part, SampleImpl, SampleState, origin_here
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
 from gpasim.gpu.execution.engine import Execution
+from gpasim.gpu.work import Work
 from gpasim.kernel.subjects import State, Subject, actor_for
 from gpasim.world.entity import Entity
 
@@ -57,8 +58,21 @@ class RecorderImpl(Entity[RecorderState]):
         if sample_id in one_pass.samples:
             self._refuse(f"sample {sample_id} is in {one_pass} already. Use another id")
         self._check_free(f"begin sample {sample_id}")
-        sample = SampleImpl(one_pass, sample_id, self.commands.secondary)
-        one_pass.samples[sample_id] = sample
+        return self._begin(sample_id, origin_here(self.kernel))
+
+    def sample_each(self, pieces: Iterable[Work]) -> None:
+        """Add work with a sample around each piece, as the first samples of a discrete pass."""
+        origin, commands = origin_here(self.kernel), self.commands
+        for sample_id, piece in enumerate(pieces):
+            sample = self._begin(sample_id, origin)
+            commands.costs.append(commands.device.model.cost(piece))
+            self._end(sample)
+
+    def _begin(self, sample_id: int, origin: Origin) -> SampleImpl:
+        one_pass = self.owner
+        sample = one_pass.samples[sample_id] = SampleImpl(
+            one_pass, sample_id, self.commands, origin
+        )
         one_pass.invalid_samples += 1
         self._open_part(sample)
         return sample
@@ -66,18 +80,20 @@ class RecorderImpl(Entity[RecorderState]):
     def end_sample(self) -> None:
         self.check_exists()
         self._check_open("end a sample")
-        part, self._open = self._open, None
-        if part is None:
+        if self._open is None:
             self._refuse(f"no sample is open on {self.commands}. Begin or continue one first")
+        self._end(self._open)
+
+    def _end(self, part: Part) -> None:
+        self._open = None
         part.close()
         sample = part.sample
-        if part is sample.parts[0]:
+        if part is sample:
             if sample.continued:
                 self._refuse(
                     f"sample {sample.id} was continued on {sample.parts[1].commands}. "
                     "End it there, and only there"
                 )
-            sample.ended = True
             self.owner.invalid_samples -= 1
         part.ended = True
         if sample.state is _RECORDING:
@@ -99,9 +115,7 @@ class RecorderImpl(Entity[RecorderState]):
         if not (sample.ended or sample.continued):
             sample.continued = True
             one_pass.invalid_samples -= 1
-        if sample.state is SampleState.COMPLETE:
-            sample.enter(SampleState.PAUSED)
-        self._open_part(sample)
+        self._open_part(sample.continue_on(commands, origin_here(self.kernel)))
         return sample
 
     def copy_samples(self, secondary: RecorderImpl, ids: Iterable[int]) -> list[SampleImpl]:
@@ -120,14 +134,14 @@ class RecorderImpl(Entity[RecorderState]):
         self._check_free("copy samples")
         if len(ids) != len(secondary.parts):
             self._refuse(f"{len(ids)} ids were given for {len(secondary.parts)} samples")
+        origin = origin_here(self.kernel)
         for sample_id, original in zip(ids, secondary.parts.values(), strict=True):
-            one_pass.samples[sample_id] = sample = SampleImpl(one_pass, sample_id, secondary=False)
-            sample.ended = True
-            part = Part(sample, self.commands)
-            part.copy(original)
-            self._copies.append(part)
+            sample = SampleImpl(one_pass, sample_id, self.commands, origin)
+            one_pass.samples[sample_id] = sample
+            sample.copy(original)
+            self._copies.append(sample)
             sample.enter(_RECORDED)
-            one_pass.observer.part_added(one_pass, part)
+            one_pass.add_part(sample)
         return [one_pass.samples[sample_id] for sample_id in ids]
 
     def end(self) -> None:
@@ -140,10 +154,10 @@ class RecorderImpl(Entity[RecorderState]):
         self.enter(RecorderState.ENDED)
         self.owner.review()
 
-    def _open_part(self, sample: SampleImpl) -> None:
-        self.parts[sample.id] = self._open = part = Part(sample, self.commands)
-        part.open()
-        self.owner.observer.part_added(self.owner, part)
+    def _open_part(self, part: Part) -> None:
+        self.parts[part.sample.id] = self._open = part
+        self.commands.add_marker(part)
+        self.owner.add_part(part)
 
     def _cut(self) -> None:
         if self._open is not None:

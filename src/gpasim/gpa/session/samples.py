@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import sys
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeAlias
@@ -14,10 +15,12 @@ from gpasim.gpu.execution.engine import Execution
 from gpasim.gpu.execution.probe import Probe, Solo
 from gpasim.gpu.work import Work
 from gpasim.kernel.hangs.reasons import Reason
-from gpasim.kernel.source import caller_site
-from gpasim.kernel.subjects import State, Subject
+from gpasim.kernel.kernel import Kernel
+from gpasim.kernel.source import Site, caller_site
+from gpasim.kernel.subjects import Actor, State, Subject
 from gpasim.timeline.records import SubmissionRecord
 from gpasim.world.entity import JobImpl
+from gpasim.world.world import World
 
 
 class SampleState(State):
@@ -47,33 +50,112 @@ Reading: TypeAlias = Timing | Probe | Solo
 """What one part of a sample measured: its times in a timing pass, and in any other what ran."""
 
 
+Readings: TypeAlias = tuple[Reading | None, ...]
+
+Origin: TypeAlias = tuple[Actor, int, Site]
+"""Who recorded a part, when, and at which line."""
+
+
+def origin_here(kernel: Kernel) -> Origin:
+    """Return the origin of what a recorder is asked to record now."""
+    return kernel.tasks.current(), kernel.ticks, caller_site(3)
+
+
+class PartObserver(Protocol):
+    """Hears of each part of each sample of a session."""
+
+    def part_added(self, part: Part) -> None: ...
+    def part_ran(self, part: Part, reading: Reading, on: SubmissionRecord) -> None: ...
+
+
 class SamplePass(Protocol):
     """What a sample needs of its pass."""
 
     subject: Subject
+    world: World
     device: Device
+    observer: PartObserver
     index: int
     timing: bool
     discarded: bool
+    collected: Readings | None
+    collected_by: Step | None
 
     def terminal_error(self) -> Exception | None: ...
-    def part_ran(self, part: Part, reading: Reading, on: SubmissionRecord) -> None: ...
 
 
-class SampleImpl(JobImpl[SampleState]):
-    """One sample id in one pass. It has a part on each list that it spans."""
+class Part:
+    """The stretch of a sample on one list. It is the marker at both its ends."""
 
-    __slots__ = (
-        "_abort_error",
-        "continued",
-        "copied_early",
-        "ended",
-        "id",
-        "owner",
-        "parts",
-        "secondary",
-        "unread_parts",
-    )
+    def __init__(self, sample: SampleImpl, commands: CommandListImpl, origin: Origin) -> None:
+        self.sample = sample
+        self.commands = commands
+        self.origin = origin
+        self.costs = commands.costs
+        self.first = len(commands.costs)
+        self.last: int | None = None
+        self.ended = False
+        """Whether the application ended it, as against its being cut at the end of the list."""
+        self.probe: Probe | None = None
+        self.reading: Reading | None = None
+
+    @property
+    def site(self) -> Site:
+        return self.origin[2]
+
+    def step(self) -> Step:
+        """Return its recording as a step of a hazard."""
+        task, ticks, site = self.origin
+        return step_by(task, f"recorded {self.sample} on {self.commands}", ticks, site)
+
+    def close(self) -> None:
+        """End the part at the present end of its list."""
+        self.last = self.commands.add_marker(self)
+
+    def abandon(self, error: Callable[[], Exception]) -> None:
+        """Stop measuring, because the list will not get to the end of the part."""
+        if self.probe is not None:
+            self.commands.device.engine.close_probe(self.probe)
+            self.probe = None
+        if self.reading is None or self.sample.state is _RUNNING:
+            self.sample.abort(error)
+
+    def __call__(self, run: Execution) -> None:
+        sample = self.sample
+        owner = sample.owner
+        # A list can run on two queues at once, so what is under way is kept per run.
+        begun = run.notes.pop(self, None)
+        if begun is None:
+            if owner.timing:
+                run.notes[self] = sample.kernel.ticks
+            else:
+                run.notes[self] = self.probe = owner.device.engine.open_probe_at(run)
+            sample.enter(_RUNNING)
+            return
+        reading: Reading
+        if owner.timing:
+            reading = Timing(begun, sample.kernel.ticks)
+        else:
+            reading, self.probe = owner.device.engine.close_probe_at(run, begun), None
+        sample.unread_parts -= self.reading is None
+        self.reading = reading
+        if self.commands.secondary:
+            run.notes[sample.subject] = reading  # for its copies
+        if not owner.discarded:
+            owner.observer.part_ran(self, reading, run.submission)
+        sample.part_ran(run)
+
+
+@functools.lru_cache(maxsize=4096)
+def _name(sample_id: int) -> str:
+    return sys.intern(str(sample_id))
+
+
+class SampleImpl(JobImpl[SampleState], Part):
+    """One sample id in one pass. It has a part on each list that it spans, and is the first itself.
+
+    The library judges a sample by that part alone.
+    """
 
     BUSY = (_RUNNING,)
     RESTING = (_PAUSED,)
@@ -81,18 +163,49 @@ class SampleImpl(JobImpl[SampleState]):
     RAN = (_PAUSED, _COMPLETE)
     FRESH = _RECORDING
 
-    def __init__(self, owner: SamplePass, sample_id: int, secondary: bool) -> None:
+    def __init__(
+        self, owner: SamplePass, sample_id: int, commands: CommandListImpl, origin: Origin
+    ) -> None:
+        Part.__init__(self, self, commands, origin)
         self.owner = owner
         self.id = sample_id
-        self.secondary = secondary
-        self.parts: list[Part] = []
-        self.unread_parts = 0
-        # The library judges a sample by its first part alone, so these two are about that part.
-        self.ended = self.continued = False
-        self.copied_early = False
+        self.secondary = commands.secondary
+        self.later: list[Part] | tuple[()] = ()
+        """The parts that continue it."""
+        self.unread_parts = 1
+        self.continued = self.copied_early = False
+        self.late = owner.collected is not None
+        """Whether it was begun after a poll had collected its pass."""
         self._abort_error: Callable[[], Exception] | None = None
-        subject = Subject("sample", sys.intern(str(sample_id)), owner.subject)
-        JobImpl.__init__(self, owner.device.world, subject, _RECORDING)
+        subject = Subject("sample", _name(sample_id), owner.subject)
+        JobImpl.__init__(self, owner.world, subject, _RECORDING)
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self, *self.later
+
+    def continue_on(self, commands: CommandListImpl, origin: Origin) -> Part:
+        """Return a new last part, which starts at the present end of `commands`."""
+        if self.state is _COMPLETE:
+            self.enter(_PAUSED)
+        self.later = self.later or []
+        self.later.append(part := Part(self, commands, origin))
+        self.unread_parts += 1
+        return part
+
+    def copy(self, source: Part) -> None:
+        """Take over what `source` has read, when its own list gets to the present end."""
+        self.ended = True
+        self.costs, self.first, self.last = source.costs, source.first, source.last
+        self.commands.add_marker(functools.partial(self._take_over, source))
+
+    def _take_over(self, source: Part, run: Execution) -> None:
+        self.unread_parts -= self.reading is None
+        self.reading = run.notes.get(source.sample.subject) or source.reading
+        if self.reading is None:
+            self.reading = Timing(0, 0) if self.owner.timing else Probe()
+            self.copied_early = True
+        self.part_ran(run)
 
     def work(self) -> list[Work]:
         """Return all that it covers."""
@@ -101,7 +214,7 @@ class SampleImpl(JobImpl[SampleState]):
     def part_ran(self, run: Execution) -> None:
         if self.kernel.instruments.released:
             self.show_progress(run.place())
-        whole = self.parts[-1].ended and not self.unread_parts
+        whole = (self.later[-1] if self.later else self).ended and not self.unread_parts
         if self._abort_error is None or whole:
             self._abort_error = None
             self.enter(_COMPLETE if whole else _PAUSED)
@@ -129,97 +242,3 @@ class SampleImpl(JobImpl[SampleState]):
                 return Reason(f"is {self.state} in {part.commands}", [part.commands], part.site)
         last = self.parts[-1]
         return Reason(f"was open when {last.commands} ended, and is not continued", (), last.site)
-
-
-class Part:
-    """The stretch of a sample on one list. It is the marker at both its ends."""
-
-    __slots__ = (
-        "commands",
-        "costs",
-        "ended",
-        "first",
-        "last",
-        "probe",
-        "reading",
-        "sample",
-        "site",
-        "source",
-        "task",
-        "ticks",
-    )
-
-    def __init__(self, sample: SampleImpl, commands: CommandListImpl) -> None:
-        kernel = sample.kernel
-        self.sample = sample
-        self.commands = commands
-        self.costs = commands.costs
-        self.first = 0
-        self.last: int | None = None
-        self.ended = False
-        """Whether the application ended it, as against its being cut at the end of the list."""
-        self.source: Part | None = None
-        self.probe: Probe | None = None
-        self.reading: Reading | None = None
-        self.site, self.ticks, self.task = caller_site(3), kernel.ticks, kernel.tasks.current()
-        sample.parts.append(self)
-        sample.unread_parts += 1
-
-    def step(self) -> Step:
-        """Return its recording as a step of a hazard."""
-        what = f"recorded {self.sample} on {self.commands}"
-        return step_by(self.task, what, self.ticks, self.site)
-
-    def open(self) -> None:
-        """Start the part at the present end of its list."""
-        self.first = self.commands.add_marker(self)
-
-    def close(self) -> None:
-        """End the part at the present end of its list."""
-        self.last = self.commands.add_marker(self)
-
-    def copy(self, source: Part) -> None:
-        """Make this part take over what `source` has read, when its list gets to this place."""
-        self.source, self.ended = source, True
-        self.costs, self.first, self.last = source.costs, source.first, source.last
-        self.commands.add_marker(self._copy)
-
-    def abandon(self, error: Callable[[], Exception]) -> None:
-        """Stop measuring, because the list will not get to the end of the part."""
-        if self.probe is not None:
-            self.commands.device.engine.close_probe(self.probe)
-            self.probe = None
-        if self.reading is None or self.sample.state is _RUNNING:
-            self.sample.abort(error)
-
-    def __call__(self, run: Execution) -> None:
-        sample, engine = self.sample, self.commands.device.engine
-        # A list can run on two queues at once, so what is under way is kept per run.
-        begun = run.notes.pop(self, None)
-        if begun is None:
-            if sample.owner.timing:
-                run.notes[self] = sample.kernel.ticks
-            else:
-                run.notes[self] = self.probe = engine.open_probe_at(run)
-            sample.enter(_RUNNING)
-            return
-        reading: Reading
-        if sample.owner.timing:
-            reading = Timing(begun, sample.kernel.ticks)
-        else:
-            reading, self.probe = engine.close_probe_at(run, begun), None
-        sample.unread_parts -= self.reading is None
-        self.reading = reading
-        if self.commands.secondary:
-            run.notes[sample] = reading  # for its copies
-        sample.owner.part_ran(self, reading, run.submission)
-        sample.part_ran(run)
-
-    def _copy(self, run: Execution) -> None:
-        assert self.source is not None
-        self.sample.unread_parts -= self.reading is None
-        self.reading = run.notes.get(self.source.sample) or self.source.reading
-        if self.reading is None:
-            self.reading = Timing(0, 0) if self.sample.owner.timing else Probe()
-            self.sample.copied_early = True
-        self.sample.part_ran(run)

@@ -90,6 +90,8 @@ class Engine:
         self.hung = False
         self._kernel = world.kernel
         self._pinned = True
+        self._blank: Probe | None = None
+        """A probe that was closed with nothing in it, and can serve again."""
         self._started = self._load = self._settled_load = self._seen = 0
         self._slowdown = FULL
         self._epoch = self._virtual_epoch = 0
@@ -270,14 +272,20 @@ class Engine:
         # Nothing else is on the card, and at a marker there is no need to search for its place.
         run.seen, run.seen_commands = run.record.offsets[run.stop], run.stop
         self._seen = self._kernel.ticks
-        self.probes.append(probe := Probe())
+        probe, self._blank = self._blank or Probe(), None
+        self.probes.append(probe)
         return probe
 
     def close_probe_at(self, run: Execution, probe: Probe) -> Probe | Solo:
         """Stop watching, at a later marker of the same `run`, and return what was seen."""
         # Probes are told of every change on the card, so one that has heard nothing missed none.
-        if not probe.intervals and self._pinned and len(self.running) == len(self.probes) == 1:
-            self.probes.clear()
+        if (
+            not probe.intervals
+            and self._pinned
+            and len(self.running) == 1
+            and self.probes == [probe]
+        ):
+            self._blank = self.probes.pop()
             return run.program, run.seen_commands, run.stop
         self.close_probe(probe)
         return probe

@@ -26,9 +26,10 @@ class Activity:
 
     def count(self, name: str, amount: float) -> int:
         """Add to a quantity that comes in whole numbers, and return what was added."""
-        whole = round(amount)
-        if whole:
-            self.amounts[name] = self.amounts.get(name, 0) + whole
+        if not amount or not (whole := round(amount)):
+            return 0
+        amounts = self.amounts
+        amounts[name] = amounts[name] + whole if name in amounts else whole
         return whole
 
     def split(self, total: float, share: float, part: str, rest: str) -> None:

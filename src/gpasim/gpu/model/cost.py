@@ -52,7 +52,8 @@ class _Pace(NamedTuple):
     ns: int
     shader_load: int
     memory_load: int
-    open: bool
+    pipeline: Pipeline | None
+    """None for open work, which is laid out anew for each duration."""
 
 
 class Cost:
@@ -110,9 +111,9 @@ class Cost:
 
     @property
     def pipeline(self) -> Pipeline:
-        """The work laid out on the card. It is worked out on each use."""
-        cycles = None if self.work.duration is None else self.cycles
-        return lay_out(self.model.machine, self.work, cycles)
+        """The work laid out on the card."""
+        work, model = self.work, self.model
+        return model.pace_of(work).pipeline or lay_out(model.machine, work, self.cycles)
 
     @property
     def waves(self) -> tuple[WaveGroup, ...]:
@@ -170,11 +171,10 @@ class CostModel:
 
     def _new_cost(self, work: Work) -> Cost:
         duration = work.duration
-        key = (_DESCRIBE[type(work)](work), duration is None)
-        demand, ns, shader, memory, fills = self._paces.get(key) or self._pace(key, work)
+        demand, ns, shader, memory, pipeline = self.pace_of(work)
         if duration is not None:
             natural, ns = ns, round(duration * 1e9)
-            if not fills:
+            if pipeline is not None:
                 # The same work in more time leaves more of the card to others.
                 shader = min(round(shader * natural / (ns or 1)), 1000)
                 memory = min(round(memory * natural / (ns or 1)), 1000)
@@ -187,7 +187,11 @@ class CostModel:
         found: _T | None = self._shared.get(key)
         return self._shared.keep(key, compute(cost)) if found is None else found
 
-    def _pace(self, key: Hashable, work: Work) -> _Pace:
+    def pace_of(self, work: Work) -> _Pace:
+        """Return what `work` shares with all of the same description."""
+        key = (_DESCRIBE[type(work)](work), work.duration is None)
+        if (known := self._paces.get(key)) is not None:
+            return known
         if work.duration is None or not is_open(work):
             return self._paces.keep(key, self._measure(work, inferred=False))
         # Open work fills its duration whatever its size, so similar sizes can share one pace.
@@ -214,7 +218,8 @@ class CostModel:
         span = max(_REFERENCE_CYCLES, demand.engine, demand.memory) if inferred else cycles
         shader_load = round(1000 * pipeline.shader_cycles / span)
         memory_load = round(1000 * demand.memory / span)
-        return _Pace(demand, round(seconds * 1e9), shader_load, memory_load, inferred)
+        kept = None if inferred else pipeline
+        return _Pace(demand, round(seconds * 1e9), shader_load, memory_load, kept)
 
 
 @functools.lru_cache(maxsize=32)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import abc
-import itertools
 import math
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -123,8 +124,8 @@ class Windows(Tally):
         series: bool,
     ) -> None:
         """`activities` are the distinct ones, and `which` indexes them for each entry."""
-        self._amounts = [activity.amounts for activity in activities]
-        self._rates = [activity.rates for activity in activities]
+        self._amounts = _by_name([activity.amounts for activity in activities])
+        self._rates = _by_name([activity.rates for activity in activities])
         self._which = which
         self._series = series
         self._windows = len(exposure.cycles)
@@ -138,17 +139,26 @@ class Windows(Tally):
         return rounded(value, self._series)
 
     def _total(self, name: str) -> NDArray[np.float64]:
-        entries = self._of_entries(self._amounts, name) * self._fraction
-        if name.endswith("_time") or name in self._ceilings:  # a plain count has no rate
-            entries += self._of_entries(self._rates, name) * self._work_cycles
+        if name not in self._amounts and name not in self._rates:
+            return np.zeros(self._windows)
+        entries = np.zeros(len(self._which))
+        for table, extent in (self._amounts, self._fraction), (self._rates, self._work_cycles):
+            if name in table:
+                entries += table[name][self._which] * extent
         return np.bincount(self._window, np.maximum(entries, 0.0), self._windows).astype(np.float64)
-
-    def _of_entries(self, tables: list[dict[str, float]], name: str) -> NDArray[np.float64]:
-        values = map(dict.get, tables, itertools.repeat(name), itertools.repeat(0.0))
-        return np.fromiter(values, np.float64, len(tables))[self._which]
 
     def _least(self, first: Any, second: Any) -> Any:
         return np.minimum(first, second)
 
     def _floor(self, value: Any) -> Any:
         return np.floor(value)
+
+
+def _by_name(tables: list[dict[str, float]]) -> dict[str, NDArray[np.float64]]:
+    """Return for each name that occurs its value in every table, with 0 where it is missing."""
+    row_of: defaultdict[str, int] = defaultdict(count().__next__)
+    rows = np.fromiter(map(row_of.__getitem__, chain.from_iterable(tables)), np.intp)
+    columns = np.repeat(np.arange(len(tables)), list(map(len, tables)))
+    values = np.zeros((len(row_of), len(tables)))
+    values[rows, columns] = np.fromiter(chain.from_iterable(map(dict.values, tables)), np.float64)
+    return dict(zip(row_of, values, strict=True))

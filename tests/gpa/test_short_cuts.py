@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 import gpasim
-from gpasim import Barrier, Dispatch, Draw, Gpu, InputError, Shader, open_context, us
+from gpasim import Barrier, Dispatch, Draw, Gpu, InputError, Shader, faults, open_context, us
 from gpasim._faces import impl_of
 from gpasim.gpa.session import counting, readout
+from gpasim.gpa.session.ranges import SampleRange
 from gpasim.gpu.model.memo import REMEMBERED, Memo
 from gpasim.kernel.scheduler import Scheduler
 from tests.helpers import CARD
@@ -66,6 +67,77 @@ def test_a_sample_that_runs_alone_reads_what_a_probe_would_see(seed):
         for watched in (False, True)
     )
     assert (plain.value, plain.digest) == (watched.value, watched.digest)
+
+
+async def interrupted_profile(seed, *, watched=False):
+    """A call of `profile`, during which something looks at its samples or gets in their way."""
+    pick = random.Random(seed).choice
+    gpu, seen = Gpu(CARD), []
+    context = open_context(gpu)
+    if watched:  # while a condition is in force, every sample is an object from the start
+        gpasim.always(lambda: True)
+    work = [pick(PIECES) for _ in range(pick([0, 1, 6, 6, 6]))]
+    timeout = pick([None, None, None, 150 * us])
+    profiling = asyncio.create_task(gpasim.profile(context, work, COUNTERS, timeout=timeout))
+    await asyncio.sleep(0)
+    passes = [one_pass for session in context.sessions for one_pass in session.passes]
+
+    def look():
+        seen.append([(each.state, each.history) for one in passes for each in one.samples])
+        return True
+
+    for _ in range(2):
+        await asyncio.sleep(pick(range(0, 150, 5)) * us)
+        pick(
+            [
+                look,
+                lambda: gpasim.always(look),
+                lambda: gpu.buffer(size=4),
+                lambda: gpu.compute.submit(gpu.command_list().add(pick(PIECES[:5]))),
+                lambda: context.set_clock_mode("peak"),
+                lambda: None,
+            ]
+        )()
+    try:
+        seen.append(table(await profiling))
+    except gpasim.GpasimError as error:
+        seen.append(str(error))
+    await asyncio.sleep(pick([0, 1]))
+    look()
+    return seen
+
+
+def run_interrupted(seed, **options):
+    trouble = faults.DeviceLoss(at=seed * us), faults.GpuHang(at=seed * us, lost_after=None)
+    run = gpasim.run(
+        functools.partial(interrupted_profile, seed, **options),
+        faults=trouble[seed % 8 : seed % 8 + 1],
+        allow_hazards=True,
+        check=False,
+    )
+    return run.value, run.digest, str(run.error), list(map(str, run.hazards))
+
+
+def test_a_range_of_samples_gives_the_run_of_ordinary_ones(monkeypatch):
+    expanded_in = set()
+
+    def expand(self, real=SampleRange.expand):
+        samples = real(self)
+        expanded_in.update(sample.state.name for sample in samples)
+        return samples
+
+    monkeypatch.setattr(SampleRange, "expand", expand)
+    for seed in range(200):
+        assert run_interrupted(seed) == run_interrupted(seed, watched=True), seed
+    assert expanded_in == {"RECORDED", "RUNNING", "COMPLETE"}
+
+
+def test_an_undisturbed_profile_expands_no_range(monkeypatch):
+    async def scenario():
+        return table(await gpasim.profile(Gpu(CARD), PIECES, COUNTERS))
+
+    monkeypatch.delattr(SampleRange, "expand")
+    assert len(gpasim.run(scenario).value) == len(PIECES) + 1
 
 
 @pytest.mark.parametrize("batch", [1, 5, 11, 12])

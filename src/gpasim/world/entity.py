@@ -38,14 +38,18 @@ class Entity(Waitable, Generic[S]):
     RAN: ClassVar[tuple[Enum, ...]] = ()
     """The states which tell whoever sees them that its work has run."""
 
-    def __init__(self, world: World, subject: Subject, state: S) -> None:
+    def __init__(self, world: World, subject: Subject, state: S, *, is_new: bool = True) -> None:
+        """Unless it `is_new`, its subject is on the timeline already."""
         Waitable.__init__(self, world.kernel, subject)
         self.world = world
         self.face: Any = None
         self.stamp: Any = None
         self.number = len(world.timeline.cells)
         """What its face hashes as, so that a user's set has one order in every run."""
-        self.enter(state)
+        if is_new:
+            self.enter(state)
+        else:
+            self.state = state
 
     @property
     def name(self) -> str:

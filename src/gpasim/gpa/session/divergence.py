@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import attrs
 
 from gpasim._words import counted, listing
+from gpasim.gpa.session.passes import PassImpl
 from gpasim.gpa.session.samples import Part, SampleImpl
-from gpasim.gpu.model.cost import Cost
 from gpasim.gpu.work import Shader, Work
 from gpasim.kernel.units import format_ticks, to_ticks
 
@@ -20,9 +20,9 @@ class Divergence(NamedTuple):
     parts: tuple[Part, Part]
 
 
-def outline(parts: list[Part]) -> list[tuple[int, list[Cost]]]:
-    """Return what each part of a pass covers. Passes with one outline do not diverge."""
-    return [(part.sample.id, part.costs[part.first : part.last]) for part in parts]
+def outline(one_pass: PassImpl) -> object:
+    """Return what the parts of a pass cover. Passes with one outline do not diverge."""
+    return one_pass.part_ids(), one_pass.covered()
 
 
 def divergence(one: SampleImpl, other: SampleImpl) -> Divergence | None:

@@ -200,8 +200,8 @@ class SessionHazards:
         passes = self._session.passes
         if not self._compared and len(passes) > 1:
             self._compared = not any(one_pass.open_lists for one_pass in passes)
-            first = outline(passes[0].parts)
-            if others := [later for later in passes[1:] if outline(later.parts) != first]:
+            first = outline(passes[0])
+            if others := [later for later in passes[1:] if outline(later) != first]:
                 for sample_id in passes[0].samples:
                     self._compare(sample_id, others, final)
 

@@ -10,9 +10,11 @@ from typing import Protocol
 from gpasim.checks.hazards import Step, step_here
 from gpasim.counters.blocks import Event
 from gpasim.errors import GpaError, Status
+from gpasim.gpa.session.ranges import SampleRange
 from gpasim.gpa.session.samples import Part, PartObserver, Readings, SampleImpl, SampleState
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
 from gpasim.gpu.execution.device import Device
+from gpasim.gpu.model.cost import Cost
 from gpasim.kernel.hangs.reasons import Node, Reason
 from gpasim.kernel.subjects import State, Subject
 from gpasim.world.entity import Entity
@@ -79,12 +81,14 @@ class PassImpl(Entity[PassState]):
         self.events = events
         self.timing = timing
         self.recorders: list[PassList] = []
-        self.samples: dict[int, SampleImpl] = {}
-        self.parts: list[Part] = []
+        self.range: SampleRange | None = None
+        """All its samples, for as long as they need not be objects."""
+        self._samples: dict[int, SampleImpl] = {}
+        self._parts: list[Part] = []
         """Those of all its samples, in the order of recording."""
         self.open_lists = self.unrun_lists = self.invalid_samples = 0
         self.collected: Readings | None = None
-        """What its `parts` had read when a poll found the pass complete."""
+        """What its parts had read when a poll found the pass complete."""
         self.collected_by: Step | None = None
         self.aborted: PassList | None = None
         self.discarded = False
@@ -92,13 +96,42 @@ class PassImpl(Entity[PassState]):
         self._recording_complete = False
         super().__init__(self.device.world, Subject("pass", str(index), session.subject), _EMPTY)
 
+    @property
+    def samples(self) -> dict[int, SampleImpl]:
+        """By id, in the order of recording."""
+        if self.range is not None:
+            self.expand()
+        return self._samples
+
+    def expand(self) -> None:
+        """Make objects of the samples in its range, if it has one."""
+        if self.range is not None:
+            samples, self.range = self.range.expand(), None
+            self._samples.update(enumerate(samples))
+            self._parts += samples
+
+    def sample_count(self) -> int:
+        return len(self.range or self._samples)
+
+    def part_ids(self) -> tuple[int, ...]:
+        """Return for each part the id of its sample."""
+        if self.range is not None:
+            return tuple(range(len(self.range)))
+        return tuple([part.sample.id for part in self._parts])
+
+    def covered(self) -> list[list[Cost]]:
+        """Return for each part the work in it."""
+        if self.range is not None:
+            return [[cost] for cost in self.range.costs]
+        return [part.costs[part.first : part.last] for part in self._parts]
+
     def add_list(self, recorder: PassList) -> None:
         self.recorders.append(recorder)
         self.open_lists += 1
         self.unrun_lists += 1
 
     def add_part(self, part: Part) -> None:
-        self.parts.append(part)
+        self._parts.append(part)
         self.observer.part_added(part)
 
     def lose_list(self, recorder: PassList) -> None:
@@ -134,9 +167,11 @@ class PassImpl(Entity[PassState]):
         """Collect the pass if it is complete, and tell whether it has been collected."""
         if self.collected is None and self.is_collectable():
             self._recording_complete = True
-            self.collected = tuple([part.reading for part in self.parts])
+            self.collected = tuple(
+                self.range.readings if self.range else [part.reading for part in self._parts]
+            )
             self.collected_by = step_here(self.world, f"found {self} complete")
-            for sample in self.samples.values():
+            for sample in self._samples.values():
                 if sample.state is _PAUSED:
                     sample.enter(SampleState.COMPLETE)
             self.enter(_COLLECTED)
@@ -156,7 +191,7 @@ class PassImpl(Entity[PassState]):
     def discard(self) -> None:
         self.discarded = True
         self.wake()
-        for sample in self.samples.values():
+        for sample in self._samples.values():
             if sample.waits:
                 sample.wake()
         self.world.done_callbacks.look_again()
@@ -178,7 +213,7 @@ class PassImpl(Entity[PassState]):
                 yield f"pass {self.index}: {recorder.commands} was begun but never ended"
 
     def _unended_samples(self) -> Iterator[str]:
-        for sample in self.samples.values():
+        for sample in self._samples.values():
             if not (sample.ended or sample.continued):
                 where = sample.commands
                 problem = "was neither ended nor continued"

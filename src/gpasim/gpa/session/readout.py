@@ -52,6 +52,8 @@ def why_unreadable(plan: Plan, passes: Sequence[PassImpl], sample_id: int) -> Gp
     """Return the error that the real library gives if a pass lacks this sample's result."""
     for index in _wiring(plan).order:
         one_pass = passes[index]
+        if one_pass.range is not None and sample_id < len(one_pass.range):
+            continue
         sample = one_pass.samples.get(sample_id)
         if sample is None:
             return GpaError(
@@ -117,7 +119,7 @@ def _batches(
     stamps = {}
     alike: dict[_Collected, list[int]] = {}  # most passes see the same
     for one_pass in passes:
-        collected = tuple([part.sample.id for part in one_pass.parts]), one_pass.collected or ()
+        collected = one_pass.part_ids(), one_pass.collected or ()
         if one_pass.timing:
             stamps[one_pass.index] = _timestamps(
                 one_pass, _by_sample(collected, ids), driver, blocks

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Final, NoReturn
 
 from gpasim.errors import GpaError, Status, is_whole
 from gpasim.gpa.session.passes import PassImpl
+from gpasim.gpa.session.ranges import SampleRange
 from gpasim.gpa.session.samples import Origin, Part, SampleImpl, SampleState, origin_here
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
 from gpasim.gpu.execution.engine import Execution
@@ -42,6 +43,7 @@ class RecorderImpl(Entity[RecorderState]):
         self.ran = False
         """Whether the host can see that the list has finished, which a fault can delay."""
         self._copies: list[Part] = []
+        self._range: SampleRange | None = None
         self._open: Part | None = None
         self._closed = self._finished = False
         commands.observers.append(self)
@@ -60,19 +62,27 @@ class RecorderImpl(Entity[RecorderState]):
         self._check_free(f"begin sample {sample_id}")
         return self._begin(sample_id, origin_here(self.kernel))
 
-    def sample_each(self, pieces: Iterable[Work]) -> None:
-        """Add work with a sample around each piece, as the first samples of a discrete pass."""
-        origin, commands = origin_here(self.kernel), self.commands
+    def sample_each(self, pieces: Sequence[Work]) -> None:
+        """Fill a new list that no user holds, with a sample around each piece of work.
+
+        They must be the first samples of their pass, and get the ids 0, 1, 2 and so on.
+        """
+        one_pass, commands = self.owner, self.commands
+        origin, cost_of = origin_here(self.kernel), commands.device.model.cost
+        # Results are read by the samples of pass 0, and timing is checked sample by sample.
+        if one_pass.index and not one_pass.timing and not self.kernel.instruments.settled:
+            self._range = SampleRange(one_pass, commands, list(map(cost_of, pieces)), origin)
+            one_pass.range = self._range
+            return
         for sample_id, piece in enumerate(pieces):
-            sample = self._begin(sample_id, origin)
-            commands.costs.append(commands.device.model.cost(piece))
-            self._end(sample)
+            self._begin(sample_id, origin)
+            commands.costs.append(cost_of(piece))
+            self.end_sample()
 
     def _begin(self, sample_id: int, origin: Origin) -> SampleImpl:
         one_pass = self.owner
-        sample = one_pass.samples[sample_id] = SampleImpl(
-            one_pass, sample_id, self.commands, origin
-        )
+        sample = SampleImpl(one_pass, sample_id, self.commands, origin)
+        one_pass.samples[sample_id] = sample
         one_pass.invalid_samples += 1
         self._open_part(sample)
         return sample
@@ -80,12 +90,9 @@ class RecorderImpl(Entity[RecorderState]):
     def end_sample(self) -> None:
         self.check_exists()
         self._check_open("end a sample")
-        if self._open is None:
+        part, self._open = self._open, None
+        if part is None:
             self._refuse(f"no sample is open on {self.commands}. Begin or continue one first")
-        self._end(self._open)
-
-    def _end(self, part: Part) -> None:
-        self._open = None
         part.close()
         sample = part.sample
         if part is sample:
@@ -190,6 +197,9 @@ class RecorderImpl(Entity[RecorderState]):
     def list_aborted(self) -> None:
         self._open = None
         self._closed = True
+        if self._range is not None:
+            self.owner.expand()
+            self.parts = dict(enumerate(self._range.samples))
         for part in (*self.parts.values(), *self._copies):
             part.abandon(self.abort_error)
         if not self._finished:

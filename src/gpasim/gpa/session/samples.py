@@ -151,6 +151,11 @@ def _name(sample_id: int) -> str:
     return sys.intern(str(sample_id))
 
 
+def sample_subject(owner: SamplePass, sample_id: int) -> Subject:
+    """Return a new subject for a sample."""
+    return Subject("sample", _name(sample_id), owner.subject)
+
+
 class SampleImpl(JobImpl[SampleState], Part):
     """One sample id in one pass. It has a part on each list that it spans, and is the first itself.
 
@@ -164,7 +169,12 @@ class SampleImpl(JobImpl[SampleState], Part):
     FRESH = _RECORDING
 
     def __init__(
-        self, owner: SamplePass, sample_id: int, commands: CommandListImpl, origin: Origin
+        self,
+        owner: SamplePass,
+        sample_id: int,
+        commands: CommandListImpl,
+        origin: Origin,
+        known_as: Subject | None = None,
     ) -> None:
         Part.__init__(self, self, commands, origin)
         self.owner = owner
@@ -177,8 +187,8 @@ class SampleImpl(JobImpl[SampleState], Part):
         self.late = owner.collected is not None
         """Whether it was begun after a poll had collected its pass."""
         self._abort_error: Callable[[], Exception] | None = None
-        subject = Subject("sample", _name(sample_id), owner.subject)
-        JobImpl.__init__(self, owner.world, subject, _RECORDING)
+        subject = known_as or sample_subject(owner, sample_id)
+        JobImpl.__init__(self, owner.world, subject, _RECORDING, is_new=known_as is None)
 
     @property
     def parts(self) -> tuple[Part, ...]:

@@ -188,7 +188,7 @@ class SessionImpl(Entity[SessionState], abc.ABC):
                 "Record the same work once for each of range(session.pass_count).",
             )
         for one_pass in passes if len(passes) > 1 else ():
-            count, first = len(one_pass.samples), len(passes[0].samples)
+            count, first = one_pass.sample_count(), passes[0].sample_count()
             if (fault := one_pass.recording_fault()) or count != first:
                 uneven = f"pass {one_pass.index} has {count} samples, and pass 0 has {first}"
                 raise GpaError(
@@ -319,7 +319,7 @@ class SessionImpl(Entity[SessionState], abc.ABC):
 
     def sample_count(self) -> int:
         self.check_not_running()
-        return len(self.passes[0].samples) if self.passes else 0
+        return self.passes[0].sample_count() if self.passes else 0
 
     def sample_id(self, index: int) -> int:
         count = self.sample_count()

@@ -128,6 +128,11 @@ class CommandListImpl(JobImpl[CommandListState]):
         self.places.append(place := len(self.costs))
         return place
 
+    def add_marker_everywhere(self, marker: Marker) -> None:
+        """Have `marker` called before, between and after the commands of a list that has none."""
+        self.places += range(len(self.costs) + 1)
+        self.markers += [marker] * len(self.places)
+
     def execute(self, callee: CommandListImpl) -> None:
         """Append a call of a secondary list, which closes that list."""
         if self.secondary or not callee.secondary:

@@ -12,7 +12,7 @@ import pytest
 import gpasim
 from gpasim import Barrier, Dispatch, Draw, Gpu, InputError, Shader, faults, open_context, us
 from gpasim._faces import impl_of
-from gpasim.gpa.session import counting, readout
+from gpasim.gpa.session import counting
 from gpasim.gpa.session.ranges import SampleRange
 from gpasim.gpu.model.memo import REMEMBERED, Memo
 from gpasim.kernel.scheduler import Scheduler
@@ -144,7 +144,8 @@ def test_an_undisturbed_profile_expands_no_range(monkeypatch):
 def test_values_and_totals_do_not_depend_on_the_batches(monkeypatch, batch):
     scenario = functools.partial(disturbed, 3)
     whole = gpasim.run(scenario, allow_hazards=True).value
-    monkeypatch.setattr(readout, "_BATCH", batch)
+    monkeypatch.setattr(counting, "_BATCH", batch)
+    monkeypatch.setattr(counting, "_COUNTED", Memo())
     assert gpasim.run(scenario, allow_hazards=True).value == whole
 
 

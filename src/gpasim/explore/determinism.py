@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from itertools import zip_longest
-from typing import Final
+from operator import itemgetter
+from typing import Final, TypeAlias
 
 from gpasim.explore.causes import NotDeterministic, headline
 from gpasim.explore.trials import Trial
-from gpasim.kernel.subjects import Mark
+from gpasim.kernel.subjects import Mark, Subject
 from gpasim.kernel.units import format_ticks
 from gpasim.timeline.records import SubmissionRecord
 
@@ -15,6 +16,9 @@ ADVICE: Final = (
     "Look for the wall clock, an unseeded random source, the order of a set, id(), or state that "
     "outlives a run. Until then a replay string may not repeat a failure."
 )
+
+_Event: TypeAlias = tuple[int, str, object]
+"""The time, and the two halves of a line. They are joined only for the error."""
 
 
 def is_checked(index: int) -> bool:
@@ -34,35 +38,40 @@ def difference(first: Trial, second: Trial) -> NotDeterministic | None:
     return None
 
 
-def _events(trial: Trial) -> list[tuple[int, str]]:
-    events = []
+def _events(trial: Trial) -> list[_Event]:
+    events: list[_Event] = []
     for decision in trial.log:
-        events.append(
-            (decision.ticks, f"a {decision.kind} is decided for {', '.join(decision.names)}")
-        )
-    described = set()
+        text = f"a {decision.kind} is decided for {', '.join(decision.names)}"
+        events.append((decision.ticks, text, ""))
+    headings: dict[Subject, str] = {}
     for ticks, subject, what in trial.simulation.timeline.rows():
-        # A note may well hold an address or the wall time, and it changes nothing in the run.
-        text = "a note" if isinstance(what, Mark) and what.category == "note" else what
-        site = f" ({what.site})" if isinstance(what, Mark) and what.site else ""
-        events.append((ticks, f"{subject!s}: {text!s}{site}"))
-        if isinstance(subject, SubmissionRecord) and subject not in described:
-            described.add(subject)
+        if is_new := subject not in headings:
+            headings[subject] = f"{subject}: "
+        events.append((ticks, headings[subject], _text_of(what) if type(what) is Mark else what))
+        if is_new and isinstance(subject, SubmissionRecord):
             for ran in subject.lists:
                 work = f"{len(ran.labels)} commands, {format_ticks(ran.offsets[-1])} in all"
-                events.append((ran.start, f"{ran.commands} runs {work}"))
-    return sorted(events, key=lambda event: event[0])
+                events.append((ran.start, f"{ran.commands} runs ", work))
+    return sorted(events, key=itemgetter(0))
 
 
-def _told(event: tuple[int, str] | None) -> str:
-    return "nothing more happens" if event is None else f"at {format_ticks(event[0])}, {event[1]}"
+def _text_of(mark: Mark) -> str:
+    # A note may well hold an address or the wall time, and it changes nothing in the run.
+    text = "a note" if mark.category == "note" else str(mark)
+    return f"{text} ({mark.site})" if mark.site else text
+
+
+def _told(event: _Event | None) -> str:
+    if event is None:
+        return "nothing more happens"
+    return f"at {format_ticks(event[0])}, {event[1]}{event[2]!s}"
 
 
 def _ending(trial: Trial) -> str:
     return "it passes" if trial.error is None else f"it fails with {headline(trial.error)}"
 
 
-def _parted(agreed: tuple[int, str] | None, one: str, other: str) -> NotDeterministic:
+def _parted(agreed: _Event | None, one: str, other: str) -> NotDeterministic:
     last = "the start" if agreed is None else _told(agreed)
     return NotDeterministic(
         "The scenario is not deterministic: two runs of one schedule parted.\n"

@@ -1,45 +1,92 @@
-"""Counts the events of passes. Work that ran alone is counted once, whatever the frame or run."""
+"""What follows from the work in samples, whenever it ran. Equal sessions count it only once."""
 
 from __future__ import annotations
 
-from itertools import accumulate, chain, pairwise
-from typing import Final, TypeAlias
+from collections.abc import Iterator
+from itertools import chain
+from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpasim.counters.plan import Plan
+from gpasim.gpa.session.wiring import wiring_of
 from gpasim.gpu.execution.probe import Probe, Window, exposure_of
 from gpasim.gpu.model.cost import CostModel
 from gpasim.gpu.model.events import count_events
 from gpasim.gpu.model.memo import Memo
 
-Counted: TypeAlias = list[tuple[int, NDArray[np.float64]]]
-"""Passes by their index, each with a row for each event and a column for each window."""
+Seen: TypeAlias = tuple[tuple[tuple[int, ...], tuple[Window, ...]], ...]
+"""Groups of passes by their indices, each with what all of them saw in every sample."""
 
-_COUNTS_IN_A_PIECE: Final = 500  # that many take the memory of a piece of work with its activity
-_MOST_COUNTS: Final = 100_000  # the batches of a larger session would only push each other out
+
+class Counted(NamedTuple):
+    """Unless there is just one sample, both tables end with the total. Do not write to them."""
+
+    values: NDArray[np.float64]
+    """A row for each sample and a column for each counter. Timed counters are left at 0."""
+    events: NDArray[np.float64]
+    """The `timed_rows` of the wiring, with a column for each sample. Timestamps are left at 0."""
+
+
+_BATCH: Final = 200
+"""How many samples are worked out together. The events of one can take 30 kB."""
+
+_NUMBERS_IN_A_PIECE: Final = 150  # that many take the memory of a piece of work with its cost
 _COUNTED: Final[Memo[Counted]] = Memo()
 
 
-def count_passes(
-    model: CostModel, plan: Plan, passes: tuple[int, ...], windows: tuple[Window, ...]
+def count_session(
+    model: CostModel, plan: Plan, seen: Seen, samples: int, timestamp_hz: int
 ) -> Counted:
-    """Return the counts of `passes`, which all saw these `windows`. Do not write to them."""
-    key = model, plan, passes, windows
+    """Return all of a session's results that does not depend on its timestamps."""
+    key = model, plan, seen, samples, timestamp_hz
     if (known := _COUNTED.get(key)) is not None:
         return known
-    events = [plan[index].events for index in passes]
-    exposure = exposure_of(windows, model.clocks.engine_hz)
-    counts = count_events(model.card, tuple(chain.from_iterable(events)), exposure)
-    edges = pairwise(accumulate(map(len, events), initial=0))
-    counted = [(index, counts[low:high]) for index, (low, high) in zip(passes, edges, strict=True)]
-    if counts.size > _MOST_COUNTS:
-        return counted
+    wiring, size = wiring_of(plan), samples + (samples != 1)
+    counted = Counted(
+        np.zeros((size, len(plan.counters))), np.zeros((len(wiring.timed_rows), size))
+    )
+    for batch, events in _batches(model, plan, seen, samples):
+        counted.events[:, batch] = events[wiring.timed_rows]
+        for column, rows in wiring.untimed.items():
+            counted.values[batch, column] = plan.counters[column].compute(
+                events[rows], timestamp_hz
+            )
     programs = set()
-    for seen in chain.from_iterable(windows):
-        if isinstance(seen, Probe):  # which belongs to one run, and would keep all of it alive
+    for reading in chain.from_iterable(window for _, windows in seen for window in windows):
+        if isinstance(reading, Probe):  # which belongs to one run, and would keep all of it alive
             return counted
-        programs.add(seen[0])
-    pieces = sum(program.length for program in programs) + counts.size // _COUNTS_IN_A_PIECE
+        programs.add(reading[0])
+    numbers = counted.values.size + counted.events.size
+    pieces = sum(program.length for program in programs) + numbers // _NUMBERS_IN_A_PIECE
     return _COUNTED.keep(key, counted, 1 + pieces)
+
+
+def _batches(
+    model: CostModel, plan: Plan, seen: Seen, samples: int
+) -> Iterator[tuple[slice, NDArray[np.float64]]]:
+    """Yield the events of all passes, with a column for each of some samples, and which those are.
+
+    Unless there is just one sample, a batch has one column more, which the next batch takes the
+    place of. In the last it is the total.
+    """
+    wiring = wiring_of(plan)
+    groups = [
+        (
+            tuple(chain.from_iterable(plan[index].events for index in passes)),
+            np.concatenate([wiring.rows_of_pass[index] for index in passes]),
+            windows,
+        )
+        for passes, windows in seen
+    ]
+    total, room = np.zeros(wiring.size), np.zeros((wiring.size, min(samples, _BATCH) + 1))
+    for first in range(0, samples or 1, _BATCH):
+        size = min(samples - first, _BATCH)
+        table = room[:, : size + (samples != 1)]
+        table[:, -1] = 0
+        for events, rows, windows in groups:
+            exposure = exposure_of(windows[first : first + size], model.clocks.engine_hz)
+            table[rows, :size] = count_events(model.card, events, exposure)
+        table[:, -1] = total = total + table.sum(axis=1)
+        yield slice(first, first + size + 1), table

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
-from typing import Any, Final, NamedTuple, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,41 +14,20 @@ from gpasim.counters.plan import Plan
 from gpasim.errors import GpaError, Status
 from gpasim.gpa.apis.driver import Driver
 from gpasim.gpa.measured_results import MeasuredResults, with_measured
-from gpasim.gpa.results import Columns, Results
-from gpasim.gpa.session.counting import count_passes
+from gpasim.gpa.results import Results
+from gpasim.gpa.session.counting import count_session
 from gpasim.gpa.session.passes import PassImpl
 from gpasim.gpa.session.samples import Reading, Readings, Timing
+from gpasim.gpa.session.wiring import wiring_of
 from gpasim.gpu.work import Work, measured_in
-
-_BATCH: Final = 200
-"""How many samples are worked out together. The events of one can take 30 kB."""
 
 _Collected: TypeAlias = tuple[tuple[int, ...], Readings]
 """For each part in a pass, the id of its sample, and what it has read."""
 
 
-class _Wiring(NamedTuple):
-    columns: Columns
-    starts: list[int]
-    """Where each pass begins among the events of all passes, and where the last one ends."""
-    rows: list[NDArray[np.intp]]
-    """For each counter, where its inputs are among the events of all passes."""
-    order: list[int]
-    """The passes, in the order in which the counters first read them."""
-
-
-@functools.lru_cache(maxsize=128)
-def _wiring(plan: Plan) -> _Wiring:
-    starts = list(accumulate((len(one_pass.events) for one_pass in plan), initial=0))
-    sources = [plan.sources(counter) for counter in plan.counters]
-    rows = [np.array([starts[index] + at for index, at in found], np.intp) for found in sources]
-    order = list(dict.fromkeys(index for found in sources for index, _ in found))
-    return _Wiring(Columns(plan.counters), starts, rows, order)
-
-
 def why_unreadable(plan: Plan, passes: Sequence[PassImpl], sample_id: int) -> GpaError | None:
     """Return the error that the real library gives if a pass lacks this sample's result."""
-    for index in _wiring(plan).order:
+    for index in wiring_of(plan).order:
         one_pass = passes[index]
         if one_pass.range is not None and sample_id < len(one_pass.range):
             continue
@@ -86,14 +63,9 @@ def read_out(
         for sample_id, sample in passes[0].samples.items()
         if not sample.secondary and why_unreadable(plan, passes, sample_id) is None
     ]
-    wiring = _wiring(plan)
-    values = np.empty((len(ids) + (len(ids) != 1), len(plan.counters)))
-    for batch, events in _batches(plan, passes, ids, driver, blocks):
-        for column, counter in enumerate(plan.counters):
-            inputs = events[wiring.rows[column]]
-            values[batch, column] = counter.compute(inputs, driver.timestamp_hz)
+    values = _values(plan, passes, ids, driver, blocks)
     covered = [passes[0].samples[sample_id].work() for sample_id in ids]
-    parts = wiring.columns, ids, values[: len(ids)], values[-1], list(map(_label, covered))
+    parts = wiring_of(plan).columns, ids, values[: len(ids)], values[-1], list(map(_label, covered))
     if any(piece.measured for work in covered for piece in work):
         return with_measured(MeasuredResults(*parts), list(map(measured_in, covered)))
     return Results(*parts)
@@ -104,46 +76,36 @@ def _label(work: Sequence[Work]) -> str:
     return f"{names[0]} +{len(names) - 1}" if len(names) > 1 else "".join(names)
 
 
-def _batches(
+def _values(
     plan: Plan,
     passes: Sequence[PassImpl],
     ids: Sequence[int],
     driver: Driver,
     blocks: Mapping[str, Block],
-) -> Iterator[tuple[slice, NDArray[np.float64]]]:
-    """Yield the events of all passes, with a column for each of some samples, and which those are.
-
-    Unless there is just one sample, a batch has one column more, which the next batch takes the
-    place of. In the last it is the total.
-    """
-    stamps = {}
+) -> NDArray[np.float64]:
+    """Return a row for each sample, and unless there is just one, a row for the total."""
+    wiring, hz = wiring_of(plan), driver.timestamp_hz
+    stamps: dict[int, NDArray[np.float64]] = {}
     alike: dict[_Collected, list[int]] = {}  # most passes see the same
     for one_pass in passes:
         collected = one_pass.part_ids(), one_pass.collected or ()
         if one_pass.timing:
-            stamps[one_pass.index] = _timestamps(
-                one_pass, _by_sample(collected, ids), driver, blocks
-            )
+            rows = _timestamps(one_pass, _by_sample(collected, ids), driver, blocks)
+            stamps.update(zip(wiring.rows_of_pass[one_pass.index], rows, strict=True))
         else:
             alike.setdefault(collected, []).append(one_pass.index)
-    seen = [(_by_sample(collected, ids), indices) for collected, indices in alike.items()]
-
-    starts = _wiring(plan).starts
-    total, room = np.zeros(starts[-1]), np.zeros((starts[-1], min(len(ids), _BATCH) + 1))
-    for first in range(0, len(ids) or 1, _BATCH):
-        size = min(len(ids) - first, _BATCH)
-        events = room[:, : size + (len(ids) != 1)]
-        events[:, -1] = 0
-        for windows, indices in seen:
-            some = windows[first : first + size]
-            for index, counts in count_passes(driver.device.model, plan, tuple(indices), some):
-                events[starts[index] : starts[index + 1], :size] = counts
-            del counts  # before the next are made
-        events[:, -1] = total = total + events.sum(axis=1)
-        batch = slice(first, first + size + 1)
-        for index, rows in stamps.items():
-            events[starts[index] : starts[index + 1]] = rows[:, batch]
-        yield batch, events
+    seen = tuple([(tuple(group), _by_sample(collected, ids)) for collected, group in alike.items()])
+    counted = count_session(driver.device.model, plan, seen, len(ids), hz)
+    values, events = (
+        counted.values.copy(),
+        dict(zip(wiring.timed_rows, counted.events, strict=True)),
+    )
+    events |= stamps
+    for column, inputs in wiring.timed.items():
+        values[:, column] = plan.counters[column].compute(
+            np.array([events[row] for row in inputs]), hz
+        )
+    return values
 
 
 def _by_sample(collected: _Collected, ids: Sequence[int]) -> tuple[tuple[Any, ...], ...]:

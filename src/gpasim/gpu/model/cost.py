@@ -29,6 +29,8 @@ _T = TypeVar("_T")
 
 _REFERENCE_CYCLES = 1e7  # open work behaves alike at any duration, so it is paced once, at this
 
+_SHARED_WEIGHT = 4  # a pipeline or an activity takes the memory of so many costs
+
 _SIZES = ("groups", "vertices", "primitives", "pixels")
 _NO_PINS: Mapping[Event, int] = {}
 
@@ -52,8 +54,7 @@ class _Pace(NamedTuple):
     ns: int
     shader_load: int
     memory_load: int
-    pipeline: Pipeline | None
-    """None for open work, which is laid out anew for each duration."""
+    open: bool
 
 
 class Cost:
@@ -64,7 +65,6 @@ class Cost:
     """
 
     __slots__ = (
-        "_activity",
         "_demand",
         "label",
         "memory_load",
@@ -92,7 +92,6 @@ class Cost:
         self.memory_load = memory_load
         self.pins = pins_on(model.card, work.events) if work.events else _NO_PINS
         self._demand = demand
-        self._activity: Activity | None = None
 
     def ns_at(self, clocks: Clocks) -> int:
         """Return how long the work takes alone at these clocks."""
@@ -112,8 +111,7 @@ class Cost:
     @property
     def pipeline(self) -> Pipeline:
         """The work laid out on the card."""
-        work, model = self.work, self.model
-        return model.pace_of(work).pipeline or lay_out(model.machine, work, self.cycles)
+        return self.model.shared(self, _pipeline)
 
     @property
     def waves(self) -> tuple[WaveGroup, ...]:
@@ -123,9 +121,7 @@ class Cost:
     @property
     def activity(self) -> Activity:
         """What the work does on the device, from which its events are counted."""
-        if self._activity is None:
-            self._activity = self.model.shared(self, _activity)
-        return self._activity
+        return self.model.shared(self, _activity)
 
     def __repr__(self) -> str:
         return f"<Cost of {self.work!r}: {self.ns} ns>"
@@ -171,10 +167,11 @@ class CostModel:
 
     def _new_cost(self, work: Work) -> Cost:
         duration = work.duration
-        demand, ns, shader, memory, pipeline = self.pace_of(work)
+        key = (_DESCRIBE[type(work)](work), duration is None)
+        demand, ns, shader, memory, fills = self._paces.get(key) or self._pace(key, work)
         if duration is not None:
             natural, ns = ns, round(duration * 1e9)
-            if pipeline is not None:
+            if not fills:
                 # The same work in more time leaves more of the card to others.
                 shader = min(round(shader * natural / (ns or 1)), 1000)
                 memory = min(round(memory * natural / (ns or 1)), 1000)
@@ -182,16 +179,11 @@ class CostModel:
 
     def shared(self, cost: Cost, compute: Callable[[Cost], _T]) -> _T:
         """Return `compute(cost)`, worked out once for work that differs only in name or pins."""
-        work = cost.work
-        key = (compute, _DESCRIBE[type(work)](work), work.duration)
+        key = _shared_key(cost.work, compute)
         found: _T | None = self._shared.get(key)
-        return self._shared.keep(key, compute(cost)) if found is None else found
+        return self._shared.keep(key, compute(cost), _SHARED_WEIGHT) if found is None else found
 
-    def pace_of(self, work: Work) -> _Pace:
-        """Return what `work` shares with all of the same description."""
-        key = (_DESCRIBE[type(work)](work), work.duration is None)
-        if (known := self._paces.get(key)) is not None:
-            return known
+    def _pace(self, key: Hashable, work: Work) -> _Pace:
         if work.duration is None or not is_open(work):
             return self._paces.keep(key, self._measure(work, inferred=False))
         # Open work fills its duration whatever its size, so similar sizes can share one pace.
@@ -218,8 +210,9 @@ class CostModel:
         span = max(_REFERENCE_CYCLES, demand.engine, demand.memory) if inferred else cycles
         shader_load = round(1000 * pipeline.shader_cycles / span)
         memory_load = round(1000 * demand.memory / span)
-        kept = None if inferred else pipeline
-        return _Pace(demand, round(seconds * 1e9), shader_load, memory_load, kept)
+        if not inferred:
+            self._shared.keep(_shared_key(work, _pipeline), pipeline, _SHARED_WEIGHT)
+        return _Pace(demand, round(seconds * 1e9), shader_load, memory_load, inferred)
 
 
 @functools.lru_cache(maxsize=32)
@@ -244,11 +237,20 @@ _IDENTIFY: dict[type[Work], Callable[[Work], Hashable]] = {
 }
 
 
+def _shared_key(work: Work, compute: Callable[[Cost], object]) -> Hashable:
+    return compute, _DESCRIBE[type(work)](work), work.duration
+
+
 def _rough(size: int | tuple[int, ...]) -> int:
     """Return a size rounded down to its three highest bits."""
     whole = product(size)
     dropped = max(whole.bit_length() - 3, 0)
     return whole >> dropped << dropped
+
+
+def _pipeline(cost: Cost) -> Pipeline:
+    cycles = None if cost.work.duration is None else cost.cycles
+    return lay_out(cost.model.machine, cost.work, cycles)
 
 
 def _wave_groups(cost: Cost) -> tuple[WaveGroup, ...]:

@@ -7,8 +7,8 @@ from typing import Final, TypeVar
 
 T = TypeVar("T")
 
-REMEMBERED: Final = 4096
-"""How many pieces of work one cache may keep alive."""
+REMEMBERED: Final = 16384
+"""How many pieces of work one cache may keep alive. With its cost, a piece takes about 1 kB."""
 
 
 class Memo(dict[Hashable, T]):

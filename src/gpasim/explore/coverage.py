@@ -5,10 +5,14 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 from enum import Enum
-from itertools import compress, count, repeat
+from itertools import compress, repeat
 from operator import attrgetter, is_not
 from typing import Any, Final, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
+from gpasim._numbering import numbered
 from gpasim.explore.trials import Trial
 from gpasim.kernel.subjects import Mark, Subject
 
@@ -16,6 +20,7 @@ Change: TypeAlias = tuple[str, str, str]
 """A kind of object, the state that it left, and the state that it entered."""
 
 _NAME: Final = attrgetter("name")
+_KIND: Final = attrgetter("kind")
 _PICKED: Final = attrgetter("picked")
 
 
@@ -35,18 +40,16 @@ class Coverage:
         self.schedules.add(hash(tuple(map(_PICKED, trial.log))))  # integers hash alike everywhere
         cells = trial.simulation.timeline.cells
         is_state = list(map(is_not, map(type, cells[2::3]), repeat(Mark)))
-        subjects = list(compress(cells[1::3], is_state))
-        states = tuple(compress(cells[2::3], is_state))
-        names = tuple(map(_NAME, subjects))
-        numbers = tuple(map(dict(zip(subjects, count())).__getitem__, subjects))
-        shape = hash((names, numbers, states))
+        subjects, who = numbered(compress(cells[1::3], is_state))
+        states, what = numbered(compress(cells[2::3], is_state))
+        names, rows = tuple(map(_NAME, subjects)), who.tobytes() + what.tobytes()
+        shape = hash((names, tuple(states), rows))
         if shape not in self._shapes:
             if len(self._shapes) >= 1024:
                 self._settle()
-            self._shapes[shape] = _changes_of(subjects, states)
-            text = "\n".join([*names, *[state._name_ for state in states], str(hash(numbers))])
-            data = text.encode(errors="backslashreplace")
-            self.orders.add(hashlib.blake2b(data, digest_size=8).digest())
+            self._shapes[shape] = _changes_of(subjects, who, states, what)
+            text = "\n".join([*names, *map(_NAME, states)]).encode(errors="backslashreplace")
+            self.orders.add(hashlib.blake2b(text + rows, digest_size=8).digest())
         self._repeats[shape] += 1
 
     def merge(self, other: Coverage) -> None:
@@ -72,11 +75,19 @@ class Coverage:
         return self.__dict__
 
 
-def _changes_of(subjects: list[Subject], states: tuple[Enum, ...]) -> dict[Change, int]:
-    last: dict[Subject, str] = {}
-    changes = []
-    for subject, state in zip(subjects, states, strict=True):
-        if subject in last:
-            changes.append((subject.kind, last[subject], state._name_))
-        last[subject] = state._name_
-    return Counter(changes)
+def _changes_of(
+    subjects: list[Subject], who: NDArray[np.int64], states: list[Enum], what: NDArray[np.int64]
+) -> Counter[Change]:
+    """Count the changes in rows that each have an index into `subjects` and one into `states`."""
+    kinds, kind_of = numbered(map(_KIND, subjects))
+    by_subject = np.argsort(who, kind="stable")
+    who, what = who[by_subject], what[by_subject]
+    size = len(states)
+    codes = (kind_of[who[1:]] * size + what[:-1]) * size + what[1:]
+    counts = np.bincount(codes[who[1:] == who[:-1]], minlength=len(kinds) * size * size)
+    counts = counts.reshape(len(kinds), size, size)
+    changes: Counter[Change] = Counter()
+    for kind, left, entered in np.argwhere(counts).tolist():
+        change = kinds[kind], states[left].name, states[entered].name
+        changes[change] += int(counts[kind, left, entered])
+    return changes

@@ -96,15 +96,11 @@ def _values(
             alike.setdefault(collected, []).append(one_pass.index)
     seen = tuple([(tuple(group), _by_sample(collected, ids)) for collected, group in alike.items()])
     counted = count_session(driver.device.model, plan, seen, len(ids), hz)
-    values, events = (
-        counted.values.copy(),
-        dict(zip(wiring.timed_rows, counted.events, strict=True)),
-    )
-    events |= stamps
-    for column, inputs in wiring.timed.items():
-        values[:, column] = plan.counters[column].compute(
-            np.array([events[row] for row in inputs]), hz
-        )
+    values = counted.values.copy()
+    events = dict(zip(wiring.timed_rows, counted.events, strict=True)) | stamps
+    for column, rows_read in wiring.timed.items():
+        inputs = np.array([events[row] for row in rows_read])
+        values[:, column] = plan.counters[column].compute(inputs, hz)
     return values
 
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpasim._numbering import numbered
 from gpasim.counters.blocks import Event
 from gpasim.counters.cards import Card
 from gpasim.gpu.model.ceilings import ceilings_of
-from gpasim.gpu.model.cost import Cost, cost_model
+from gpasim.gpu.model.cost import cost_model
 from gpasim.gpu.model.exposure import Exposure
 from gpasim.gpu.model.meanings import Term
 from gpasim.gpu.model.tally import OneWindow, Tally, Windows, rounded
@@ -67,7 +68,7 @@ class _Counter:
         return np.array(counts, np.float64).reshape(self._size, 1)
 
     def _count_many(self, exposure: Exposure) -> NDArray[np.float64]:
-        costs, which = _distinct(exposure)
+        costs, which = numbered(exposure.costs)
         activities = [cost.activity for cost in costs]
         tally = Windows(self._ceilings, exposure, activities, which, self._series)
         counts = np.zeros((self._size, len(exposure.cycles)))
@@ -99,13 +100,6 @@ def _sum(tally: Tally, terms: tuple[Term, ...]) -> Any:
     return total
 
 
-def _distinct(exposure: Exposure) -> tuple[list[Cost], NDArray[np.intp]]:
-    """Return the distinct costs in order of appearance, and each entry's index among them."""
-    costs = list(dict.fromkeys(exposure.costs))
-    index = dict(zip(costs, range(len(costs)), strict=True))
-    return costs, np.fromiter(map(index.__getitem__, exposure.costs), np.intp)
-
-
 def _apply_pins(
     card: Card,
     events: tuple[Event, ...],
@@ -114,7 +108,7 @@ def _apply_pins(
     counts: NDArray[np.float64],
 ) -> None:
     """Recount each pinned event without the work that pins it, and add the pinned counts."""
-    costs, which = _distinct(exposure)
+    costs, which = numbered(exposure.costs)
     pinning = [index for index, cost in enumerate(costs) if cost.pins]
     rows_by_pinners: dict[tuple[int, ...], list[int]] = {}
     for row, event in enumerate(events):

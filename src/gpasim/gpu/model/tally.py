@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import abc
 import math
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, count
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpasim._numbering import numbered
 from gpasim.gpu.model.activity import Activity
 from gpasim.gpu.model.ceilings import WHILE_BUSY, Ceiling
 from gpasim.gpu.model.exposure import Exposure
@@ -120,7 +120,7 @@ class Windows(Tally):
         ceilings: dict[str, Ceiling],
         exposure: Exposure,
         activities: Sequence[Activity],
-        which: NDArray[np.intp],
+        which: NDArray[np.int64],
         series: bool,
     ) -> None:
         """`activities` are the distinct ones, and `which` indexes them for each entry."""
@@ -156,9 +156,8 @@ class Windows(Tally):
 
 def _by_name(tables: list[dict[str, float]]) -> dict[str, NDArray[np.float64]]:
     """Return for each name that occurs its value in every table, with 0 where it is missing."""
-    row_of: defaultdict[str, int] = defaultdict(count().__next__)
-    rows = np.fromiter(map(row_of.__getitem__, chain.from_iterable(tables)), np.intp)
+    names, rows = numbered(chain.from_iterable(tables))
     columns = np.repeat(np.arange(len(tables)), list(map(len, tables)))
-    values = np.zeros((len(row_of), len(tables)))
+    values = np.zeros((len(names), len(tables)))
     values[rows, columns] = np.fromiter(chain.from_iterable(map(dict.values, tables)), np.float64)
-    return dict(zip(row_of, values, strict=True))
+    return dict(zip(names, values, strict=True))

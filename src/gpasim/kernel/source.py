@@ -90,9 +90,16 @@ def is_installed(file: str) -> bool:
 
 def site_of(frame: FrameType) -> Site:
     """Return the line at which `frame` stands."""
-    if frame.f_code.co_filename in _STAND_INS:
-        return _STAND_INS[frame.f_code.co_filename](frame)
-    return Site(frame.f_code.co_filename, frame.f_lineno)
+    # Python finds a line by reading the function's table from its start, so do that only once.
+    code = frame.f_code
+    place = code.co_filename, code.co_firstlineno, code.co_linetable, frame.f_lasti
+    if (site := _SITES.get(place)) is None:
+        if code.co_filename in _STAND_INS:
+            return _STAND_INS[code.co_filename](frame)
+        if len(_SITES) >= _MOST_SITES:
+            _SITES.clear()
+        site = _SITES[place] = Site(code.co_filename, frame.f_lineno)
+    return site
 
 
 def caller_site(skip: int = 0) -> Site:
@@ -100,17 +107,7 @@ def caller_site(skip: int = 0) -> Site:
 
     Each frame that is looked at costs an object, so a hot caller says how many are gpasim's own.
     """
-    frame = users_frame(sys._getframe(skip + 1))
-    code = frame.f_code
-    if code.co_filename in _STAND_INS:
-        return _STAND_INS[code.co_filename](frame)
-    # Python finds a line by reading the function's table from its start, so do that only once.
-    place = code.co_filename, code.co_firstlineno, code.co_linetable, frame.f_lasti
-    if (site := _SITES.get(place)) is None:
-        if len(_SITES) >= _MOST_SITES:
-            _SITES.clear()
-        site = _SITES[place] = Site(code.co_filename, frame.f_lineno)
-    return site
+    return site_of(users_frame(sys._getframe(skip + 1)))
 
 
 def users_frame(frame: FrameType) -> FrameType:
@@ -128,18 +125,20 @@ def caller_traceback() -> TracebackType:
 
 def traceback_to(frame: FrameType | None) -> TracebackType | None:
     """Return a traceback through the user's lines that led to `frame`, within one callback."""
-    traceback = None
+    inside_out = []
     while frame is not None and frame.f_code.co_qualname != "Scheduler._run":
-        if is_users(frame):
-            traceback = TracebackType(traceback, frame, frame.f_lasti, frame.f_lineno)
+        inside_out.append(frame)
         frame = frame.f_back
-    return traceback
+    return _users_traceback(inside_out)
 
 
 def traceback_of(task: asyncio.Task[Any]) -> TracebackType | None:
     """Return a traceback through the user's lines at which `task` is suspended."""
+    return _users_traceback([frame for _, frame in await_chain(task.get_coro())][::-1])
+
+
+def _users_traceback(inside_out: list[FrameType]) -> TracebackType | None:
     traceback = None
-    for _, frame in reversed(list(await_chain(task.get_coro()))):
-        if is_users(frame):
-            traceback = TracebackType(traceback, frame, frame.f_lasti, frame.f_lineno)
+    for frame in filter(is_users, inside_out):
+        traceback = TracebackType(traceback, frame, frame.f_lasti, frame.f_lineno)
     return traceback

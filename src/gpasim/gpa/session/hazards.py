@@ -130,22 +130,24 @@ class SessionHazards:
                 self._here("read results"),
             )
 
-    def part_added(self, part: Part) -> None:
-        """A sample, or one more part of a sample, was added to a pass."""
+    def list_added(self) -> None:
+        """A pass got one more list, which may change what its samples cover."""
         self._compared = False
+
+    def part_added_late(self, part: Part) -> None:
+        """A sample, or one more part of a sample, was added to a pass that has been collected."""
         sample = part.sample
-        if (one_pass := sample.owner).collected is not None:
-            if not sample.late:
-                deed, loss = "continued in", "its result leaves this part out"
-            else:
-                deed, loss = "added to", "asking for its result gives FAILED"
-            self._report(
-                "early-poll",
-                f"sample {sample.id} was {deed} {one_pass} after a poll had found that pass "
-                f"complete. The library never reads a pass again, so {loss}.",
-                one_pass.collected_by,
-                part.step(),
-            )
+        if sample.late:
+            deed, loss = "added to", "asking for its result gives FAILED"
+        else:
+            deed, loss = "continued in", "its result leaves this part out"
+        self._report(
+            "early-poll",
+            f"sample {sample.id} was {deed} {sample.owner} after a poll had found that pass "
+            f"complete. The library never reads a pass again, so {loss}.",
+            sample.owner.collected_by,
+            part.step(),
+        )
 
     def part_ran(self, part: Part, reading: Reading, on: SubmissionRecord) -> None:
         """A part of a sample has run on the GPU."""

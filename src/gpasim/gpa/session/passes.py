@@ -129,10 +129,12 @@ class PassImpl(Entity[PassState]):
         self.recorders.append(recorder)
         self.open_lists += 1
         self.unrun_lists += 1
+        self.observer.list_added()
 
     def add_part(self, part: Part) -> None:
         self._parts.append(part)
-        self.observer.part_added(part)
+        if self.collected is not None:
+            self.observer.part_added_late(part)
 
     def lose_list(self, recorder: PassList) -> None:
         """Take note that one of its lists will never run."""

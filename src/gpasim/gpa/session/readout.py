@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from itertools import chain
+from operator import attrgetter
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,52 +23,53 @@ from gpasim.gpa.session.samples import Reading, Readings, Timing
 from gpasim.gpa.session.wiring import wiring_of
 from gpasim.gpu.work import Work, measured_in
 
+_MEASURED: Final = attrgetter("measured")
+
 _Collected: TypeAlias = tuple[tuple[int, ...], Readings]
 """For each part in a pass, the id of its sample, and what it has read."""
 
 
-def why_unreadable(plan: Plan, passes: Sequence[PassImpl], sample_id: int) -> GpaError | None:
-    """Return the error that the real library gives if a pass lacks this sample's result."""
-    for index in wiring_of(plan).order:
+def unreadable(plan: Plan, passes: Sequence[PassImpl], ids: Sequence[int]) -> dict[int, GpaError]:
+    """Return the real library's error for each of these samples whose result some pass lacks."""
+    errors: dict[int, GpaError] = {}
+    for index in reversed(wiring_of(plan).order):  # so that the first pass has the last word
         one_pass = passes[index]
-        if one_pass.range is not None and sample_id < len(one_pass.range):
+        if one_pass.range is not None and max(ids, default=0) < len(one_pass.range):
             continue
-        sample = one_pass.samples.get(sample_id)
-        if sample is None:
-            return GpaError(
-                Status.INVALID_PARAMETER,
-                f"{one_pass} has no sample {sample_id}. Use the same ids in every pass.",
-            )
-        if sample.secondary:
-            return GpaError(Status.FAILED, f"{sample} is on a secondary list and was not copied.")
-        if sample.copied_early:
-            return GpaError(
-                Status.FAILED,
-                f"{sample} was copied before its secondary list had run, so it holds nothing. "
-                "Call commands.execute(secondary) first, and copy_samples after it.",
-            )
-        if sample.late:
-            return GpaError(
-                Status.FAILED,
-                f"{sample} was added after a poll had collected the pass, so it was never read. "
-                "Poll a pass only when all its lists are recorded.",
-            )
-    return None
+        for sample_id, sample in zip(ids, map(one_pass.samples.get, ids), strict=True):
+            if sample is None:
+                problem = f"{one_pass} has no sample {sample_id}. Use the same ids in every pass."
+                errors[sample_id] = GpaError(Status.INVALID_PARAMETER, problem)
+            elif sample.secondary:
+                problem = f"{sample} is on a secondary list and was not copied."
+                errors[sample_id] = GpaError(Status.FAILED, problem)
+            elif sample.copied_early:
+                errors[sample_id] = GpaError(
+                    Status.FAILED,
+                    f"{sample} was copied before its secondary list had run, so it holds nothing. "
+                    "Call commands.execute(secondary) first, and copy_samples after it.",
+                )
+            elif sample.late:
+                errors[sample_id] = GpaError(
+                    Status.FAILED,
+                    f"{sample} was added after a poll had collected the pass, so it was never read. "
+                    "Poll a pass only when all its lists are recorded.",
+                )
+    return errors
 
 
 def read_out(
     plan: Plan, passes: Sequence[PassImpl], driver: Driver, blocks: Mapping[str, Block]
 ) -> Results:
     """Return the values of all samples that have a result, worked out together."""
-    ids = [
-        sample_id
-        for sample_id, sample in passes[0].samples.items()
-        if not sample.secondary and why_unreadable(plan, passes, sample_id) is None
-    ]
+    samples = passes[0].samples
+    ids = [sample_id for sample_id, sample in samples.items() if not sample.secondary]
+    if errors := unreadable(plan, passes, ids):
+        ids = [sample_id for sample_id in ids if sample_id not in errors]
     values = _values(plan, passes, ids, driver, blocks)
-    covered = [passes[0].samples[sample_id].work() for sample_id in ids]
+    covered = [samples[sample_id].work() for sample_id in ids]
     parts = wiring_of(plan).columns, ids, values[: len(ids)], values[-1], list(map(_label, covered))
-    if any(piece.measured for work in covered for piece in work):
+    if any(map(_MEASURED, chain.from_iterable(covered))):
         return with_measured(MeasuredResults(*parts), list(map(measured_in, covered)))
     return Results(*parts)
 

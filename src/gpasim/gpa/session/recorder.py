@@ -42,6 +42,7 @@ class RecorderImpl(Entity[RecorderState]):
         self.ended = False
         self.ran = False
         """Whether the host can see that the list has finished, which a fault can delay."""
+        self._samples = owner.samples
         self._copies: list[Part] = []
         self._range: SampleRange | None = None
         self._open: Part | None = None
@@ -57,7 +58,7 @@ class RecorderImpl(Entity[RecorderState]):
         sample_id = checked_sample_id(sample_id)
         one_pass = self.owner
         one_pass.session.check_takes_samples()
-        if sample_id in one_pass.samples:
+        if sample_id in self._samples:
             self._refuse(f"sample {sample_id} is in {one_pass} already. Use another id")
         self._check_free(f"begin sample {sample_id}")
         return self._begin(sample_id, origin_here(self.kernel))
@@ -82,7 +83,7 @@ class RecorderImpl(Entity[RecorderState]):
     def _begin(self, sample_id: int, origin: Origin) -> SampleImpl:
         one_pass = self.owner
         sample = SampleImpl(one_pass, sample_id, self.commands, origin)
-        one_pass.samples[sample_id] = sample
+        self._samples[sample_id] = sample
         one_pass.invalid_samples += 1
         self._open_part(sample)
         return sample
@@ -110,7 +111,7 @@ class RecorderImpl(Entity[RecorderState]):
         self.check_exists()
         sample_id = checked_sample_id(sample_id)
         one_pass, commands = self.owner, self.commands
-        sample = one_pass.samples.get(sample_id)
+        sample = self._samples.get(sample_id)
         if sample is None:
             problem = f"{one_pass} has no sample {sample_id} to continue. Begin it first."
             raise GpaError(Status.SAMPLE_NOT_FOUND, problem)
@@ -130,7 +131,7 @@ class RecorderImpl(Entity[RecorderState]):
         self.check_exists()
         ids = [checked_sample_id(sample_id) for sample_id in ids]
         one_pass, source = self.owner, secondary.commands
-        if any(sample_id in one_pass.samples for sample_id in ids) or len(set(ids)) < len(ids):
+        if any(sample_id in self._samples for sample_id in ids) or len(set(ids)) < len(ids):
             self._refuse(f"the ids {ids} are not all new in {one_pass}")
         if not source.secondary or self.commands.secondary:
             self._refuse("samples are copied from a secondary list to a primary one")
@@ -144,12 +145,12 @@ class RecorderImpl(Entity[RecorderState]):
         origin = origin_here(self.kernel)
         for sample_id, original in zip(ids, secondary.parts.values(), strict=True):
             sample = SampleImpl(one_pass, sample_id, self.commands, origin)
-            one_pass.samples[sample_id] = sample
+            self._samples[sample_id] = sample
             sample.copy(original)
             self._copies.append(sample)
             sample.enter(_RECORDED)
             one_pass.add_part(sample)
-        return [one_pass.samples[sample_id] for sample_id in ids]
+        return [self._samples[sample_id] for sample_id in ids]
 
     def end(self) -> None:
         self.check_exists()

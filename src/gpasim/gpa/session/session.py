@@ -23,7 +23,7 @@ from gpasim.gpa.sample_type import SampleType
 from gpasim.gpa.session.context import ContextImpl, ContextState
 from gpasim.gpa.session.hazards import SessionHazards
 from gpasim.gpa.session.passes import PassImpl
-from gpasim.gpa.session.readout import read_out, why_unreadable
+from gpasim.gpa.session.readout import read_out, unreadable
 from gpasim.gpa.session.recorder import RecorderImpl, checked_sample_id
 from gpasim.gpa.session.waiting import first_failure, until_collected, until_run
 from gpasim.gpu.execution.commands import CommandListImpl
@@ -359,7 +359,7 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         except GpaTimeout:
             self.poll()  # the real call polls while it waits
             raise
-        if error := why_unreadable(plan, self.passes, sample_id):
+        if error := unreadable(plan, self.passes, [sample_id]).get(sample_id):
             raise error
         return self._read(plan)[sample_id]
 
@@ -371,7 +371,7 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         results = self._read(plan)
         for sample_id, sample in self.passes[0].samples.items():
             if not sample.secondary and sample_id not in results:
-                raise why_unreadable(plan, self.passes, sample_id) or KeyError(sample_id)
+                raise unreadable(plan, self.passes, [sample_id])[sample_id]
         return results
 
     async def reach(self, state: SessionState, timeout: float | None) -> None:

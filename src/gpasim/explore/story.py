@@ -83,7 +83,7 @@ def _lines(trial: Trial) -> tuple[list[_Line], list[_Line]]:
         if state in ("COMPLETE", "SIGNALED"):
             completed[ticks] = row
         # Cancellations at the last instant, and all after a failure there, are only clearing up.
-        is_host = subject.kind in ("task", "thread")
+        is_host = subject.kind in ("program", "task", "thread")
         ends = ticks == trial.ticks and is_host and state in ("FAILED", "CANCELLED")
         over = over or ticks > trial.ticks
         dull = (ends and state == "CANCELLED") or (is_new and state == "UNSIGNALED")

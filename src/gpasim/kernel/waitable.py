@@ -17,7 +17,7 @@ from gpasim.kernel.subjects import Mark, Subject
 from gpasim.kernel.units import format_ticks, to_ticks
 from gpasim.kernel.waits import Wait, resolve
 
-WAKE_ORDER: Final = Order("wake order", "task {winner} wakes before {passed}", edition=0)
+WAKE_ORDER: Final = Order("wake order", "{winner} wakes before {passed}", edition=0)
 
 _ACTOR: Final = attrgetter("actor")
 

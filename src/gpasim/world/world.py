@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, TypeVar
-
+from gpasim._parts import HasParts
 from gpasim.errors import InputError
 from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.loop import current_kernel
@@ -14,28 +12,19 @@ from gpasim.timeline.timeline import TimelineImpl
 from gpasim.world.callbacks import DoneCallbacks
 from gpasim.world.hooks import FaultHooks
 
-T = TypeVar("T")
 
-
-class World:
+class World(HasParts):
     """Every object of a simulation is given this. Get it from `world_of` or `current_world`."""
 
     def __init__(self, kernel: Kernel) -> None:
+        super().__init__()
         self.kernel = kernel
         self.decisions = kernel.decisions
         self.instruments = kernel.instruments
         self.timeline = TimelineImpl(kernel)
         self.hooks = FaultHooks()
         self.done_callbacks = DoneCallbacks(kernel)
-        self._parts: dict[object, Any] = {}
         self._names: dict[str, int] = {}
-
-    def part(self, kind: Callable[[World], T]) -> T:
-        """Return this world's one `kind(world)`. Higher layers keep their state this way."""
-        if kind not in self._parts:
-            self._parts[kind] = kind(self)
-        found: T = self._parts[kind]
-        return found
 
     def name(self, stem: str, name: str | None = None) -> str:
         """Return the user's `name`, or else the next of "stem-1", "stem-2" and so on."""

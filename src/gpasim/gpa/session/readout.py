@@ -52,8 +52,8 @@ def unreadable(plan: Plan, passes: Sequence[PassImpl], ids: Sequence[int]) -> di
             elif sample.late:
                 errors[sample_id] = GpaError(
                     Status.FAILED,
-                    f"{sample} was added after a poll had collected the pass, so it was never read. "
-                    "Poll a pass only when all its lists are recorded.",
+                    f"{sample} was added after a poll had collected the pass, so it was never "
+                    "read. Poll a pass only when all its lists are recorded.",
                 )
     return errors
 

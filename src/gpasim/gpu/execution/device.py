@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Final, Protocol, TypeVar
+from typing import Final, Protocol
 
+from gpasim._parts import HasParts
 from gpasim.counters.cards import Card
 from gpasim.errors import GpaError, Status, UsageError
 from gpasim.gpu.execution.device_clock import DeviceClockImpl
@@ -17,8 +18,6 @@ from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
 from gpasim.timeline.records import SubmissionRecord
 from gpasim.world.entity import Entity
 from gpasim.world.world import World
-
-T = TypeVar("T")
 
 TIMESTAMP_HZ: Final = 100_000_000
 
@@ -78,7 +77,7 @@ class Devices(list["Device"]):
         super().__init__()
 
 
-class Device(Entity[GpuState]):
+class Device(Entity[GpuState], HasParts):
     """What a `Gpu` stands for."""
 
     FINAL = (GpuState.LOST,)
@@ -86,6 +85,7 @@ class Device(Entity[GpuState]):
     def __init__(
         self, world: World, card: Card, latency: int, latency_spread: int, ordered_submissions: bool
     ) -> None:
+        HasParts.__init__(self)
         devices = world.part(Devices)
         devices.append(self)
         self.card = card
@@ -100,19 +100,11 @@ class Device(Entity[GpuState]):
         self.on_loss: list[Callable[[], None]] = []
         self.lost = ""
         """How it was lost, if it was."""
-        self._parts: dict[object, Any] = {}
         super().__init__(world, Subject("gpu", card.name + self.suffix), GpuState.READY)
         self.model = cost_model(card)
         self.engine = Engine(world, Actor("gpu", "gpu" + self.suffix), self.model.clocks)
         self.clock = DeviceClockImpl(world, self.subject, card, self.engine, self.loss)
         world.kernel.reporters.append(self._unfinished)
-
-    def part(self, kind: Callable[[Device], T]) -> T:
-        """Return this GPU's one `kind(device)`. The profiling APIs keep their state this way."""
-        if kind not in self._parts:
-            self._parts[kind] = kind(self)
-        found: T = self._parts[kind]
-        return found
 
     def check_usable(self, user: object) -> None:
         """Refuse `user` a device that is lost, or that belongs to another simulation."""

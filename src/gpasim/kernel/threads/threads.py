@@ -11,8 +11,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from types import FrameType
-from typing import Any, Final, Self, TypeVar
+from typing import Final
 
+from gpasim._parts import HasParts
 from gpasim.compat.asyncio_ import Task, awaited_future
 from gpasim.compat.frames import anyio_worker_of
 from gpasim.compat.threading_ import raise_in, start_as_daemon
@@ -25,8 +26,6 @@ from gpasim.kernel.threads.thread import SimThread, ThreadExit, here, running_in
 from gpasim.kernel.threads.turns import Turns
 from gpasim.kernel.units import format_ticks
 
-T = TypeVar("T")
-
 _NAP: Final = 0.1
 """Real seconds. An exception that another thread raises in this one arrives only between naps."""
 _NAPS_BEFORE_WARNING: Final = 40
@@ -36,10 +35,11 @@ _REAL_PATIENCE: Final = 1.0
 _LOG: Final = logging.getLogger("gpasim")
 
 
-class Threads(Turns):
+class Threads(Turns, HasParts):
     """The threads of one simulation."""
 
     def __init__(self, kernel: Kernel) -> None:
+        HasParts.__init__(self)
         super().__init__(kernel)
         self.alive: dict[threading.Thread, SimThread] = {}
         """All but the loop's, oldest first."""
@@ -50,18 +50,10 @@ class Threads(Turns):
         self.counts: defaultdict[str, int] = defaultdict(int)
         """How many things have had each name."""
         self._at_next_start: Callable[[], object] = int
-        self._parts: dict[object, Any] = {}
         self._leaving: threading.Thread | None = None
         self._excepthook = threading.excepthook
         kernel.reporters.append(self._unfinished)
         kernel.explain, kernel.end_threads = self._explain, self.end
-
-    def part(self, kind: Callable[[Self], T]) -> T:
-        """Return this simulation's one `kind(threads)`."""
-        if kind not in self._parts:
-            self._parts[kind] = kind(self)
-        found: T = self._parts[kind]
-        return found
 
     def once_there_are_any(self, act: Callable[[], object]) -> None:
         """Call `act` now if there is a thread besides the loop's, or else when one is started."""

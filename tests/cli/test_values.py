@@ -6,6 +6,7 @@ from gpasim import InputError, ms, us
 from gpasim.cli.setting import Setting
 from gpasim.cli.streams import in_shell_terms
 from gpasim.faults import ClockChange, DeviceLoss, GpuHang, Jitter, QueueStall
+from gpasim.faults.base import described
 
 
 def fault(text):
@@ -28,6 +29,20 @@ def fault(text):
 )
 def test_faults(text, expected):
     assert fault(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Jitter(up_to=20us, chance=0.5)",
+        "timing(up_to=50ms)",
+        "DeviceLoss(at=1500s)",
+        "GpuHang(lost_after=None)",
+        "QueueStall(duration=1.5ms, queue='copy')",
+    ],
+)
+def test_a_fault_is_shown_as_it_is_typed(text):
+    assert described(fault(text)) == text
 
 
 @pytest.mark.parametrize(

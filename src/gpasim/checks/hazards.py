@@ -104,8 +104,8 @@ class HazardError(GpasimError):
         for hazard in self.hazards:
             firsts.setdefault(hazard.name, hazard)
         lines = [str(hazard) for hazard in firsts.values()]
-        if len(self.hazards) > len(firsts):
-            lines.append(f"{len(self.hazards) - len(firsts):,} more are in HazardError.hazards.")
+        if more := len(self.hazards) - len(firsts):
+            lines.append(f"{more:,} more {'is' if more == 1 else 'are'} in HazardError.hazards.")
         lines.append(f"If this is on purpose, pass allow_hazards={list(firsts)!r}.")
         super().__init__("\n".join(lines))
 

@@ -28,7 +28,7 @@ _AS_OPTIONS: Final = {
     r"', '(?=[\w', -]*'\]\.)": ",",
     r"pass allow_hazards=\['([^\]]*)'\]": r"pass --allow-hazard \1",
     r"add `faults\.timing\(\)`": "add `--fault timing`",
-    r"are in HazardError\.hazards": "are not shown",
+    r"(is|are) in HazardError\.hazards": r"\1 not shown",
     r"as max_failures": "as --max-failures",
     r" \(\w+= in Python\)": "",
 }

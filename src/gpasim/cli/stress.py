@@ -28,7 +28,7 @@ from gpasim.explore.findings import (
 )
 from gpasim.explore.stress import stress
 from gpasim.explore.trials import STUCK_AFTER
-from gpasim.faults import Fault
+from gpasim.faults.base import Fault, described
 from gpasim.runner.typed_values import parse_time
 
 _REDRAW_EVERY: Final = 0.1  # real seconds
@@ -140,7 +140,7 @@ def show_summary(screen: Screen, report: StressReport, faults: Sequence[Fault]) 
     for line in details:
         (screen.verbatim if line.startswith(" ") else screen.say)(line)
     if faults:
-        screen.say(", ".join(map(repr, faults)), label="Faults: ")
+        screen.say(", ".join(map(described, faults)), label="Faults: ")
 
 
 def _show(screen: Screen, report: StressReport, setting: Setting, faults: Sequence[Fault]) -> None:

@@ -12,7 +12,7 @@ import attrs
 from gpasim.errors import InputError
 from gpasim.kernel.decisions import Delay, Strike
 from gpasim.kernel.subjects import Actor, Mark, Subject
-from gpasim.kernel.units import to_ticks
+from gpasim.kernel.units import format_seconds, to_ticks
 from gpasim.world.world import World, current_world
 
 ALL: Final = Actor("fault", "all")
@@ -76,6 +76,19 @@ class Fault:
 @functools.cache
 def _delay_kind(fault: str) -> Delay:
     return Delay(f"fault:{fault} delay", edition=0)
+
+
+def described(fault: Fault) -> str:
+    """Return `fault` as `--fault` takes it: with what differs from the defaults, and with units."""
+    given = []
+    for field in attrs.fields(type(fault)):
+        if (value := getattr(fault, field.name)) != field.default:
+            is_time = value is not None and field.validator in (check_span, check_optional_span)
+            text = (
+                format_seconds(value).replace(" ", "").replace(",", "") if is_time else repr(value)
+            )
+            given.append(f"{field.name}={text}")
+    return f"{repr(fault).partition('(')[0]}({', '.join(given)})"
 
 
 def checked_faults(faults: Fault | Iterable[Fault]) -> tuple[Fault, ...]:

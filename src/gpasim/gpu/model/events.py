@@ -69,8 +69,8 @@ class _Counter:
 
     def _count_many(self, exposure: Exposure) -> NDArray[np.float64]:
         costs, which = numbered(exposure.costs)
-        activities = [cost.activity for cost in costs]
-        tally = Windows(self._ceilings, exposure, activities, which, self._series)
+        activities, of_cost = numbered([cost.activity for cost in costs])
+        tally = Windows(self._ceilings, exposure, activities, of_cost[which], self._series)
         counts = np.zeros((self._size, len(exposure.cycles)))
         for times, totals, places, rows, leads in self._wires:
             lead = np.array(leads, np.float64)[:, np.newaxis]

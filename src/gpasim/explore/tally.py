@@ -19,6 +19,7 @@ from gpasim.explore.shrink import shrink
 from gpasim.explore.story import story_of
 from gpasim.explore.time_limit import CutShort
 from gpasim.explore.trials import Trial, Trials
+from gpasim.kernel.process import lazy_collector
 from gpasim.runner.replay_text import decode
 
 
@@ -88,6 +89,10 @@ class Tally:
 
     def run(self, trials: Trials, index: int) -> None:
         """Make one run of a search, and count it."""
+        with lazy_collector:
+            self._run(trials, index)
+
+    def _run(self, trials: Trials, index: int) -> None:
         schedule = trials.config.schedule(index)
         trial = trials.run(schedule)
         if trial.cut_short is not None:

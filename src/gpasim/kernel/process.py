@@ -98,8 +98,10 @@ _ALWAYS: Final = [
     *starting.patches(),
 ]
 _IMPORTED: Final = clocks.ImportedByName()
-_COLLECTOR: Final = _LazyCollector()
 _FACES: Final = _Patched([watched_faces()].copy)
+
+lazy_collector: Final = _LazyCollector()
+"""Whoever drops a run while in this spares the collector a look at it while it is alive."""
 
 patched: Final = _Patched(lambda: [*_ALWAYS, *_IMPORTED.patches()])
 """Whoever makes many runs stays in this, to spare each of them putting the patches in."""
@@ -109,7 +111,7 @@ patched: Final = _Patched(lambda: [*_ALWAYS, *_IMPORTED.patches()])
 def as_loops_thread(threads: Threads | None) -> Iterator[None]:
     """Make the caller the loop's thread among `threads`, or of a run that may have none."""
     before = here.threads, here.has_no_threads
-    with _COLLECTOR, patched, contextlib.ExitStack() as stack:
+    with lazy_collector, patched, contextlib.ExitStack() as stack:
         here.threads, here.has_no_threads = threads, threads is None
         try:
             if threads is None:

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
-from typing import Final, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpasim.counters.plan import Plan
+from gpasim.gpa.session.samples import Readings
 from gpasim.gpa.session.wiring import wiring_of
 from gpasim.gpu.execution.probe import Probe, Window, exposure_of
 from gpasim.gpu.model.cost import CostModel
 from gpasim.gpu.model.events import count_events
 from gpasim.gpu.model.memo import Memo
 
-Seen: TypeAlias = tuple[tuple[tuple[int, ...], tuple[Window, ...]], ...]
-"""Groups of passes by their indices, each with what all of them saw in every sample."""
+Collected: TypeAlias = tuple[tuple[int, ...], Readings]
+"""For each part in a pass, the id of its sample, and unless it came too late, what it has read."""
+
+Seen: TypeAlias = tuple[tuple[tuple[int, ...], Collected], ...]
+"""Groups of counter passes by their indices, each with what all of them collected."""
 
 
 class Counted(NamedTuple):
@@ -37,48 +42,44 @@ _COUNTED: Final[Memo[Counted]] = Memo()
 
 
 def count_session(
-    model: CostModel, plan: Plan, seen: Seen, samples: int, timestamp_hz: int
+    model: CostModel, plan: Plan, seen: Seen, ids: tuple[int, ...], timestamp_hz: int
 ) -> Counted:
     """Return all of a session's results that does not depend on its timestamps."""
-    key = model, plan, seen, samples, timestamp_hz
+    key = model, plan, seen, ids, timestamp_hz
     if (known := _COUNTED.get(key)) is not None:
         return known
-    wiring, size = wiring_of(plan), samples + (samples != 1)
-    counted = Counted(
-        np.zeros((size, len(plan.counters))), np.zeros((len(wiring.timed_rows), size))
-    )
-    for batch, events in _batches(model, plan, seen, samples):
-        counted.events[:, batch] = events[wiring.timed_rows]
+    wiring, size = wiring_of(plan), len(ids) + (len(ids) != 1)
+    values, kept = np.zeros((size, len(plan.counters))), np.zeros((len(wiring.timed_rows), size))
+    for batch, events in _batches(model, plan, seen, ids):
+        kept[:, batch] = events[wiring.timed_rows]
         for column, rows in wiring.untimed.items():
-            counted.values[batch, column] = plan.counters[column].compute(
-                events[rows], timestamp_hz
-            )
-    programs = set()
-    for reading in chain.from_iterable(window for _, windows in seen for window in windows):
-        if isinstance(reading, Probe):  # which belongs to one run, and would keep all of it alive
-            return counted
-        programs.add(reading[0])
-    numbers = counted.values.size + counted.events.size
-    pieces = sum(program.length for program in programs) + numbers // _NUMBERS_IN_A_PIECE
-    return _COUNTED.keep(key, counted, 1 + pieces)
+            values[batch, column] = plan.counters[column].compute(events[rows], timestamp_hz)
+    counted = Counted(values, kept)
+    readings: list[Any] = [reading for _, (_, some) in seen for reading in some if reading]
+    if any(isinstance(reading, Probe) for reading in readings):
+        return counted  # a probe belongs to one run, and would keep all of it alive
+    pieces = sum(program.length for program in {program for program, _, _ in readings})
+    return _COUNTED.keep(
+        key, counted, 1 + pieces + (values.size + kept.size) // _NUMBERS_IN_A_PIECE
+    )
 
 
 def _batches(
-    model: CostModel, plan: Plan, seen: Seen, samples: int
+    model: CostModel, plan: Plan, seen: Seen, ids: tuple[int, ...]
 ) -> Iterator[tuple[slice, NDArray[np.float64]]]:
     """Yield the events of all passes, with a column for each of some samples, and which those are.
 
     Unless there is just one sample, a batch has one column more, which the next batch takes the
     place of. In the last it is the total.
     """
-    wiring = wiring_of(plan)
+    wiring, samples = wiring_of(plan), len(ids)
     groups = [
         (
             tuple(chain.from_iterable(plan[index].events for index in passes)),
             np.concatenate([wiring.rows_of_pass[index] for index in passes]),
-            windows,
+            _windows(collected, ids),
         )
-        for passes, windows in seen
+        for passes, collected in seen
     ]
     total, room = np.zeros(wiring.size), np.zeros((wiring.size, min(samples, _BATCH) + 1))
     for first in range(0, samples or 1, _BATCH):
@@ -90,3 +91,12 @@ def _batches(
             table[rows, :size] = count_events(model.card, events, exposure)
         table[:, -1] = total = total + table.sum(axis=1)
         yield slice(first, first + size + 1), table
+
+
+def _windows(collected: Collected, ids: tuple[int, ...]) -> list[Window]:
+    """Return for each id what the parts of its sample have read."""
+    found: defaultdict[int, list[Any]] = defaultdict(list)
+    for sample_id, reading in zip(*collected, strict=False):
+        if reading is not None:
+            found[sample_id].append(reading)
+    return [found[sample_id] for sample_id in ids]

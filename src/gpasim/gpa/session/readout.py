@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from operator import attrgetter
-from typing import Any, Final, TypeAlias
+from operator import attrgetter, sub
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,16 +16,14 @@ from gpasim.errors import GpaError, Status
 from gpasim.gpa.apis.driver import Driver
 from gpasim.gpa.measured_results import MeasuredResults, with_measured
 from gpasim.gpa.results import Results
-from gpasim.gpa.session.counting import count_session
+from gpasim.gpa.session.counting import Collected, count_session
 from gpasim.gpa.session.passes import PassImpl
-from gpasim.gpa.session.samples import Reading, Readings, Timing
+from gpasim.gpa.session.samples import Timing
 from gpasim.gpa.session.wiring import wiring_of
 from gpasim.gpu.work import Work, measured_in
 
+_NAME: Final = attrgetter("name")
 _MEASURED: Final = attrgetter("measured")
-
-_Collected: TypeAlias = tuple[tuple[int, ...], Readings]
-"""For each part in a pass, the id of its sample, and what it has read."""
 
 
 def unreadable(plan: Plan, passes: Sequence[PassImpl], ids: Sequence[int]) -> dict[int, GpaError]:
@@ -75,7 +72,7 @@ def read_out(
 
 
 def _label(work: Sequence[Work]) -> str:
-    names = list(dict.fromkeys([piece.name for piece in work if piece.name]))
+    names = list(dict.fromkeys(filter(None, map(_NAME, work))))
     return f"{names[0]} +{len(names) - 1}" if len(names) > 1 else "".join(names)
 
 
@@ -89,16 +86,16 @@ def _values(
     """Return a row for each sample, and unless there is just one, a row for the total."""
     wiring, hz = wiring_of(plan), driver.timestamp_hz
     stamps: dict[int, NDArray[np.float64]] = {}
-    alike: dict[_Collected, list[int]] = {}  # most passes see the same
+    alike: dict[Collected, list[int]] = {}  # most passes see the same
     for one_pass in passes:
         collected = one_pass.part_ids(), one_pass.collected or ()
         if one_pass.timing:
-            rows = _timestamps(one_pass, _by_sample(collected, ids), driver, blocks)
+            rows = _timestamps(one_pass, collected, ids, driver, blocks)
             stamps.update(zip(wiring.rows_of_pass[one_pass.index], rows, strict=True))
         else:
             alike.setdefault(collected, []).append(one_pass.index)
-    seen = tuple([(tuple(group), _by_sample(collected, ids)) for collected, group in alike.items()])
-    counted = count_session(driver.device.model, plan, seen, len(ids), hz)
+    seen = tuple([(tuple(group), collected) for collected, group in alike.items()])
+    counted = count_session(driver.device.model, plan, seen, tuple(ids), hz)
     values = counted.values.copy()
     events = dict(zip(wiring.timed_rows, counted.events, strict=True)) | stamps
     for column, rows_read in wiring.timed.items():
@@ -107,28 +104,23 @@ def _values(
     return values
 
 
-def _by_sample(collected: _Collected, ids: Sequence[int]) -> tuple[tuple[Any, ...], ...]:
-    """Return for each id what the parts of its sample have read."""
-    found: defaultdict[int, list[Reading]] = defaultdict(list)
-    for sample_id, reading in zip(*collected, strict=False):  # parts can be added too late
-        if reading is not None:
-            found[sample_id].append(reading)
-    return tuple([tuple(found[sample_id]) for sample_id in ids])
-
-
 def _timestamps(
     one_pass: PassImpl,
-    samples: Sequence[Sequence[Timing]],
+    collected: Collected,
+    ids: Sequence[int],
     driver: Driver,
     blocks: Mapping[str, Block],
 ) -> NDArray[np.float64]:
     """Return a column for each sample, and unless there is just one, a column for the total."""
-    stamp = driver.timestamp
+    stamp, began, ended = driver.timestamp, dict.fromkeys(ids, 0), dict.fromkeys(ids, 0)
     # The real library adds up whatever the parts of a sample read, their timestamps too.
-    starts = [sum([stamp(reading.start) for reading in readings]) for readings in samples]
-    ends = [sum([stamp(reading.end) for reading in readings]) for readings in samples]
-    durations = [end - start for start, end in zip(starts, ends, strict=True)]
-    if len(samples) != 1:
+    for sample_id, reading in zip(*collected, strict=False):
+        if isinstance(reading, Timing) and sample_id in began:
+            began[sample_id] += stamp(reading.start)
+            ended[sample_id] += stamp(reading.end)
+    starts, ends = list(began.values()), list(ended.values())
+    durations = list(map(sub, ends, starts))
+    if len(ids) != 1:
         durations.append(sum(durations))
         starts.append(min(starts, default=0))
         ends.append(max(ends, default=0))

@@ -46,7 +46,7 @@ class RecorderImpl(Entity[RecorderState]):
         self._copies: list[Part] = []
         self._range: SampleRange | None = None
         self._open: Part | None = None
-        self._closed = self._finished = False
+        self._is_shut = self._finished = False
         commands.observers.append(self)
         owner.add_list(self)
         subject = Subject("recorder", commands.name, owner.subject)
@@ -60,7 +60,8 @@ class RecorderImpl(Entity[RecorderState]):
         one_pass.session.check_takes_samples()
         if sample_id in self._samples:
             self._refuse(f"sample {sample_id} is in {one_pass} already. Use another id")
-        self._check_free(f"begin sample {sample_id}")
+        if self._is_shut or self._open is not None:
+            self._refuse_to(f"begin sample {sample_id}")
         return self._begin(sample_id, origin_here(self.kernel))
 
     def sample_each(self, pieces: Sequence[Work]) -> None:
@@ -90,11 +91,9 @@ class RecorderImpl(Entity[RecorderState]):
 
     def end_sample(self) -> None:
         self.check_exists()
-        self._check_open("end a sample")
-        part, self._open = self._open, None
-        if part is None:
-            self._refuse(f"no sample is open on {self.commands}. Begin or continue one first")
-        part.close()
+        if (part := self._open) is None:
+            self._refuse_to("end a sample")
+        part.last, self._open = self.commands.add_marker(part), None
         sample = part.sample
         if part is sample:
             if sample.continued:
@@ -117,7 +116,8 @@ class RecorderImpl(Entity[RecorderState]):
             raise GpaError(Status.SAMPLE_NOT_FOUND, problem)
         if commands.secondary:
             self._refuse(f"{commands} is secondary. Continue a sample only on a primary list")
-        self._check_free(f"continue sample {sample_id}")
+        if self._is_shut or self._open is not None:
+            self._refuse_to(f"continue sample {sample_id}")
         if sample_id in self.parts:
             self._refuse(f"{commands} holds a part of sample {sample_id} already. Use another list")
         if not (sample.ended or sample.continued):
@@ -139,7 +139,8 @@ class RecorderImpl(Entity[RecorderState]):
             self._refuse(f"{source} is in {secondary.owner}, and {self.commands} in {one_pass}")
         if not secondary.ended:
             self._refuse(f"{source} has not ended. End its recorder before copying from it")
-        self._check_free("copy samples")
+        if self._is_shut or self._open is not None:
+            self._refuse_to("copy samples")
         if len(ids) != len(secondary.parts):
             self._refuse(f"{len(ids)} ids were given for {len(secondary.parts)} samples")
         origin = origin_here(self.kernel)
@@ -157,7 +158,7 @@ class RecorderImpl(Entity[RecorderState]):
         if self.ended:
             raise GpaError(Status.COMMAND_LIST_ALREADY_ENDED, f"{self} has ended already.")
         self._cut()
-        self.ended = True
+        self.ended = self._is_shut = True
         self.owner.open_lists -= 1
         self.enter(RecorderState.ENDED)
         self.owner.review()
@@ -169,12 +170,11 @@ class RecorderImpl(Entity[RecorderState]):
 
     def _cut(self) -> None:
         if self._open is not None:
-            self._open.close()
-            self._open = None
+            self._open.last, self._open = self.commands.add_marker(self._open), None
 
     def list_closing(self) -> None:
         self._cut()
-        self._closed = True
+        self._is_shut = True
         self.commands.add_marker(self._list_ran)
 
     def _list_ran(self, run: Execution) -> None:
@@ -197,7 +197,7 @@ class RecorderImpl(Entity[RecorderState]):
 
     def list_aborted(self) -> None:
         self._open = None
-        self._closed = True
+        self._is_shut = True
         if self._range is not None:
             self.owner.expand()
             self.parts = dict(enumerate(self._range.samples))
@@ -222,19 +222,19 @@ class RecorderImpl(Entity[RecorderState]):
             problem = f"{self} went with {session.subject}, which was {fate}."
             raise GpaError(Status.COMMAND_LIST_NOT_FOUND, problem)
 
-    def _check_open(self, action: str) -> None:
+    def _refuse_to(self, action: str) -> NoReturn:
+        """Say why no sample can start here, or none can end."""
+        commands = self.commands
         if self.ended:
-            self._refuse(f"cannot {action}: the recording of {self.commands} has ended")
-        if self._closed:
-            self._refuse(f"cannot {action}: {self.commands} has been submitted, executed or reset")
-
-    def _check_free(self, action: str) -> None:
-        self._check_open(action)
-        if self._open is not None:
-            self._refuse(
-                f"cannot {action}: sample {self._open.sample.id} is open on {self.commands}, "
-                "and samples do not nest. End it first"
-            )
+            self._refuse(f"cannot {action}: the recording of {commands} has ended")
+        if self._is_shut:
+            self._refuse(f"cannot {action}: {commands} has been submitted, executed or reset")
+        if self._open is None:
+            self._refuse(f"no sample is open on {commands}. Begin or continue one first")
+        self._refuse(
+            f"cannot {action}: sample {self._open.sample.id} is open on {commands}, "
+            "and samples do not nest. End it first"
+        )
 
     def _refuse(self, problem: str) -> NoReturn:
         raise GpaError(Status.FAILED, f"{problem}.")

@@ -109,10 +109,6 @@ class Part:
         task, ticks, site = self.origin
         return step_by(task, f"recorded {self.sample} on {self.commands}", ticks, site)
 
-    def close(self) -> None:
-        """End the part at the present end of its list."""
-        self.last = self.commands.add_marker(self)
-
     def abandon(self, error: Callable[[], Exception]) -> None:
         """Stop measuring, because the list will not get to the end of the part."""
         if self.probe is not None:

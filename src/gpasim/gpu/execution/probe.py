@@ -79,7 +79,7 @@ Solo: TypeAlias = tuple[Program, int, int]
 That says all that a probe would have seen, and is equal whenever the same work runs alone again.
 """
 
-Window: TypeAlias = tuple[Probe | Solo, ...]
+Window: TypeAlias = Sequence[Probe | Solo]
 """What is counted together."""
 
 

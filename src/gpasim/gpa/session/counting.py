@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpasim.counters.plan import Plan
-from gpasim.gpa.session.samples import Readings
+from gpasim.gpa.session.meters import Readings
 from gpasim.gpa.session.wiring import wiring_of
 from gpasim.gpu.execution.probe import Probe, Window, exposure_of
 from gpasim.gpu.model.cost import CostModel
@@ -34,7 +34,7 @@ class Counted(NamedTuple):
     """The `timed_rows` of the wiring, with a column for each sample. Timestamps are left at 0."""
 
 
-_BATCH: Final = 200
+_BATCH: Final = 400
 """How many samples are worked out together. The events of one can take 30 kB."""
 
 _NUMBERS_IN_A_PIECE: Final = 150  # that many take the memory of a piece of work with its cost

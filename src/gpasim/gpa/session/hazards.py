@@ -10,8 +10,9 @@ from gpasim.counters.counter import Counter
 from gpasim.counters.plan import Plan
 from gpasim.gpa.session.context import ContextImpl
 from gpasim.gpa.session.divergence import divergence, outline
+from gpasim.gpa.session.meters import Reading, Timing
 from gpasim.gpa.session.passes import PassImpl
-from gpasim.gpa.session.samples import Part, Reading, SampleImpl, Timing
+from gpasim.gpa.session.samples import Part, SampleImpl
 from gpasim.gpu.clock_modes import ClockMode
 from gpasim.gpu.execution.device_clock import DeviceClockImpl
 from gpasim.gpu.execution.probe import Probe
@@ -148,6 +149,12 @@ class SessionHazards:
             sample.owner.collected_by,
             part.step(),
         )
+
+    def is_doubtful(self, reading: Reading) -> bool:
+        """Tell whether a reading may be a hazard, whichever part it is of."""
+        if isinstance(reading, Timing):
+            return _instability(self._session.context.device.clock, *reading) is not None
+        return isinstance(reading, Probe)
 
     def part_ran(self, part: Part, reading: Reading, on: SubmissionRecord) -> None:
         """A part of a sample has run on the GPU."""

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from typing import Protocol
 
+from gpasim.gpa.session.meters import Reading
 from gpasim.gpa.session.samples import (
     Origin,
-    Reading,
     SampleImpl,
     SamplePass,
     SampleState,
-    sample_subject,
+    sample_name,
 )
 from gpasim.gpu.execution.commands import CommandListImpl
 from gpasim.gpu.execution.engine import Execution
-from gpasim.gpu.execution.probe import Probe
 from gpasim.gpu.model.cost import Cost
 from gpasim.kernel.subjects import Subject
 
@@ -28,7 +27,7 @@ class RangePass(SamplePass, Protocol):
 
 
 class SampleRange:
-    """The samples 0, 1, 2 and so on of a counter pass, each around one command of a new list.
+    """The samples 0, 1, 2 and so on of a pass, each around one command of a new list.
 
     It serves while they run once, alone, and unseen. Their states then follow from how far the
     list has got, and it only tells the timeline. For anything else the pass has it `expand`, and
@@ -47,14 +46,17 @@ class SampleRange:
         self._commands = commands
         self._origin = origin
         self._kernel = owner.world.kernel
-        self._engine = owner.device.engine
-        self._open: tuple[Execution, Probe] | None = None
-        self._subjects = [sample_subject(owner, sample_id) for sample_id in range(len(costs))]
+        self._open: tuple[Execution, object] | None = None
+        """While a sample is running, the run and what the meter gave."""
+        names = map(sample_name, range(len(costs)))
+        self._subjects = [Subject("sample", name, owner.subject) for name in names]
         commands.costs += costs
         commands.add_marker_everywhere(self._reach)
-        for subject in self._subjects:
-            self._announce(subject, _RECORDING)
-            self._announce(subject, _RECORDED)
+        now = self._kernel.ticks
+        for entered in self._kernel.instruments.entered:
+            for subject in self._subjects:
+                entered((now, subject, _RECORDING))
+                entered((now, subject, _RECORDED))
 
     def __len__(self) -> int:
         return len(self.costs)
@@ -71,30 +73,28 @@ class SampleRange:
             sample.reading, sample.unread_parts, sample.state = reading, 0, _COMPLETE
         if self._open is not None:
             sample = self.samples[len(self.readings)]
-            run, sample.probe = self._open
-            run.notes[sample], sample.state = sample.probe, _RUNNING
+            run, sample.begun = self._open
+            run.notes[sample], sample.state = sample.begun, _RUNNING
         return self.samples
 
     def _reach(self, run: Execution) -> None:
         """End the sample before this place in the list, and start the one after it."""
-        place, instruments, engine = run.stop, self._kernel.instruments, self._engine
-        if instruments.settled or instruments.released:  # they would look at each sample
-            self._owner.expand()
+        place, owner, kernel = run.stop, self._owner, self._kernel
+        if kernel.instruments.settled or kernel.instruments.released:  # they look at each sample
+            owner.expand()
         if self._open is not None and not self.samples:
-            reading = engine.close_probe_at(run, self._open[1])
-            if isinstance(reading, Probe):  # it was not alone, which may be a hazard
-                self._owner.expand()
+            reading = owner.meter.measure_to(run, self._open[1])
+            if owner.observer.is_doubtful(reading):
+                owner.expand()
             else:
                 self._open = None
                 self.readings.append(reading)
-                self._announce(self._subjects[place - 1], _COMPLETE)
+                for entered in kernel.instruments.entered:
+                    entered((kernel.ticks, self._subjects[place - 1], _COMPLETE))
         if self.samples:
             for sample in self.samples[max(place - 1, 0) : place + 1]:
                 sample(run)
         elif place < len(self.costs):
-            self._open = run, engine.open_probe_at(run)
-            self._announce(self._subjects[place], _RUNNING)
-
-    def _announce(self, subject: Subject, state: SampleState) -> None:
-        for entered in self._kernel.instruments.entered:
-            entered((self._kernel.ticks, subject, state))
+            self._open = run, owner.meter.measure_from(run)
+            for entered in kernel.instruments.entered:
+                entered((kernel.ticks, self._subjects[place], _RUNNING))

@@ -17,8 +17,8 @@ from gpasim.gpa.apis.driver import Driver
 from gpasim.gpa.measured_results import MeasuredResults, with_measured
 from gpasim.gpa.results import Results
 from gpasim.gpa.session.counting import Collected, count_session
+from gpasim.gpa.session.meters import Timing
 from gpasim.gpa.session.passes import PassImpl
-from gpasim.gpa.session.samples import Timing
 from gpasim.gpa.session.wiring import wiring_of
 from gpasim.gpu.work import Work, measured_in
 

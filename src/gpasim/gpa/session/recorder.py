@@ -70,15 +70,15 @@ class RecorderImpl(Entity[RecorderState]):
         They must be the first samples of their pass, and get the ids 0, 1, 2 and so on.
         """
         one_pass, commands = self.owner, self.commands
-        origin, cost_of = origin_here(self.kernel), commands.device.model.cost
-        # Results are read by the samples of pass 0, and timing is checked sample by sample.
-        if one_pass.index and not one_pass.timing and not self.kernel.instruments.settled:
-            self._range = SampleRange(one_pass, commands, list(map(cost_of, pieces)), origin)
-            one_pass.range = self._range
+        origin, model = origin_here(self.kernel), commands.device.model
+        # Results are read by the samples of pass 0, and `always` may look at any at once.
+        costs = model.known_costs(pieces)
+        if one_pass.index and costs and not self.kernel.instruments.settled:
+            one_pass.range = self._range = SampleRange(one_pass, commands, costs, origin)
             return
         for sample_id, piece in enumerate(pieces):
             self._begin(sample_id, origin)
-            commands.costs.append(cost_of(piece))
+            commands.costs.append(model.cost(piece))
             self.end_sample()
 
     def _begin(self, sample_id: int, origin: Origin) -> SampleImpl:

@@ -6,13 +6,14 @@ import enum
 import functools
 import sys
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 from gpasim.checks.hazards import Step, step_by
+from gpasim.gpa.session.meters import Meter, Reading, Readings, Timing
 from gpasim.gpu.execution.commands import CommandListImpl
 from gpasim.gpu.execution.device import Device
 from gpasim.gpu.execution.engine import Execution
-from gpasim.gpu.execution.probe import Probe, Solo
+from gpasim.gpu.execution.probe import Probe
 from gpasim.gpu.work import Work
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.kernel import Kernel
@@ -39,19 +40,6 @@ class SampleState(State):
 _RECORDING, _RECORDED, _RUNNING, _PAUSED, _COMPLETE, _ABORTED = SampleState
 
 
-class Timing(NamedTuple):
-    """When a part of a sample began and ended, in ticks."""
-
-    start: int
-    end: int
-
-
-Reading: TypeAlias = Timing | Probe | Solo
-"""What one part of a sample measured: its times in a timing pass, and in any other what ran."""
-
-
-Readings: TypeAlias = tuple[Reading | None, ...]
-
 Origin: TypeAlias = tuple[Actor, int, Site]
 """Who recorded a part, when, and at which line."""
 
@@ -66,6 +54,7 @@ class PartObserver(Protocol):
 
     def list_added(self) -> None: ...
     def part_added_late(self, part: Part) -> None: ...
+    def is_doubtful(self, reading: Reading) -> bool: ...
     def part_ran(self, part: Part, reading: Reading, on: SubmissionRecord) -> None: ...
 
 
@@ -76,6 +65,7 @@ class SamplePass(Protocol):
     world: World
     device: Device
     observer: PartObserver
+    meter: Meter
     index: int
     timing: bool
     discarded: bool
@@ -97,7 +87,8 @@ class Part:
         self.last: int | None = None
         self.ended = False
         """Whether the application ended it, as against its being cut at the end of the list."""
-        self.probe: Probe | None = None
+        self.begun: object = None
+        """What the meter gave, while the part is running."""
         self.reading: Reading | None = None
 
     @property
@@ -111,9 +102,9 @@ class Part:
 
     def abandon(self, error: Callable[[], Exception]) -> None:
         """Stop measuring, because the list will not get to the end of the part."""
-        if self.probe is not None:
-            self.commands.device.engine.close_probe(self.probe)
-            self.probe = None
+        if isinstance(self.begun, Probe):
+            self.commands.device.engine.close_probe(self.begun)
+        self.begun = None
         if self.reading is None or self.sample.state is _RUNNING:
             self.sample.abort(error)
 
@@ -123,17 +114,10 @@ class Part:
         # A list can run on two queues at once, so what is under way is kept per run.
         begun = run.notes.pop(self, None)
         if begun is None:
-            if owner.timing:
-                run.notes[self] = sample.kernel.ticks
-            else:
-                run.notes[self] = self.probe = owner.device.engine.open_probe_at(run)
+            run.notes[self] = self.begun = owner.meter.measure_from(run)
             sample.enter(_RUNNING)
             return
-        reading: Reading
-        if owner.timing:
-            reading = Timing(begun, sample.kernel.ticks)
-        else:
-            reading, self.probe = owner.device.engine.close_probe_at(run, begun), None
+        reading, self.begun = owner.meter.measure_to(run, begun), None
         sample.unread_parts -= self.reading is None
         self.reading = reading
         if self.commands.secondary:
@@ -144,13 +128,9 @@ class Part:
 
 
 @functools.lru_cache(maxsize=4096)
-def _name(sample_id: int) -> str:
+def sample_name(sample_id: int) -> str:
+    """Return an id as text, which the samples of all passes share."""
     return sys.intern(str(sample_id))
-
-
-def sample_subject(owner: SamplePass, sample_id: int) -> Subject:
-    """Return a new subject for a sample."""
-    return Subject("sample", _name(sample_id), owner.subject)
 
 
 class SampleImpl(JobImpl[SampleState], Part):
@@ -184,7 +164,7 @@ class SampleImpl(JobImpl[SampleState], Part):
         self.late = owner.collected is not None
         """Whether it was begun after a poll had collected its pass."""
         self._abort_error: Callable[[], Exception] | None = None
-        subject = known_as or sample_subject(owner, sample_id)
+        subject = known_as or Subject("sample", sample_name(sample_id), owner.subject)
         JobImpl.__init__(self, owner.world, subject, _RECORDING, is_new=known_as is None)
 
     @property

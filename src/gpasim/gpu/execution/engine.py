@@ -265,7 +265,7 @@ class Engine:
             self._tell_probes()
             self.probes.remove(probe)
 
-    def open_probe_at(self, run: Execution) -> Probe:
+    def measure_from(self, run: Execution) -> Probe:
         """Start to watch the whole card, at a marker of `run`."""
         if self.probes or len(self.running) > 1:
             return self.open_probe()
@@ -276,7 +276,7 @@ class Engine:
         self.probes.append(probe)
         return probe
 
-    def close_probe_at(self, run: Execution, probe: Probe) -> Probe | Solo:
+    def measure_to(self, run: Execution, probe: Probe) -> Probe | Solo:
         """Stop watching, at a later marker of the same `run`, and return what was seen."""
         # Probes are told of every change on the card, so one that has heard nothing missed none.
         if (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import zip_longest
 from operator import itemgetter
-from typing import Final, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from gpasim.explore.causes import NotDeterministic, headline
 from gpasim.explore.trials import Trial
@@ -17,8 +17,18 @@ ADVICE: Final = (
     "outlives a run. Until then a replay string may not repeat a failure."
 )
 
+_TIME: Final = itemgetter(0)
+
 _Event: TypeAlias = tuple[int, str, object]
 """The time, and the two halves of a line. They are joined only for the error."""
+
+
+class _Work(NamedTuple):
+    commands: int
+    ticks: int
+
+    def __str__(self) -> str:
+        return f"{self.commands} commands, {format_ticks(self.ticks)} in all"
 
 
 def is_checked(index: int) -> bool:
@@ -28,8 +38,11 @@ def is_checked(index: int) -> bool:
 
 def difference(first: Trial, second: Trial) -> NotDeterministic | None:
     """Return the error for two runs of one schedule, unless they agree."""
+    ones, others = _events(first), _events(second)
+    if ones == others and first.cause == second.cause:
+        return None
     agreed = None
-    for one, other in zip_longest(_events(first), _events(second)):
+    for one, other in zip_longest(sorted(ones, key=_TIME), sorted(others, key=_TIME)):
         if one != other:
             return _parted(agreed, _told(one), _told(other))
         agreed = one
@@ -49,11 +62,11 @@ def _events(trial: Trial) -> list[_Event]:
     headings = {subject: f"{subject}: " for subject in dict.fromkeys(subjects)}
     for subject in headings:
         for ran in subject.lists if isinstance(subject, SubmissionRecord) else ():
-            work = f"{len(ran.labels)} commands, {format_ticks(ran.offsets[-1])} in all"
+            work = _Work(len(ran.labels), ran.offsets[-1])
             events.append((ran.start, f"{ran.commands} runs ", work))
     whats = [_text_of(what) if type(what) is Mark else what for what in whats]
     events += zip(times, map(headings.__getitem__, subjects), whats, strict=True)
-    return sorted(events, key=itemgetter(0))
+    return events
 
 
 def _text_of(mark: Mark) -> str:

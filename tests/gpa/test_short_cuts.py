@@ -72,11 +72,12 @@ def test_a_sample_that_runs_alone_reads_what_a_probe_would_see(seed):
 async def interrupted_profile(seed, *, watched=False):
     """A call of `profile`, during which something looks at its samples or gets in their way."""
     pick = random.Random(seed).choice
-    gpu, seen = Gpu(CARD), []
+    gpu, seen = Gpu(CARD, latency_spread=0), []
     context = open_context(gpu)
     if watched:  # while a condition is in force, every sample is an object from the start
         gpasim.always(lambda: True)
-    work = [pick(PIECES) for _ in range(pick([0, 1, 6, 6, 6]))]
+    pieces = pick([PIECES, PIECES[1:4]])  # with round times, much happens just as a sample ends
+    work = [pick(pieces) for _ in range(pick([0, 1, 6, 6, 6]))]
     timeout = pick([None, None, None, 150 * us])
     profiling = asyncio.create_task(gpasim.profile(context, work, COUNTERS, timeout=timeout))
     await asyncio.sleep(0)
@@ -108,10 +109,12 @@ async def interrupted_profile(seed, *, watched=False):
 
 
 def run_interrupted(seed, **options):
-    trouble = faults.DeviceLoss(at=seed * us), faults.GpuHang(at=seed * us, lost_after=None)
+    at = seed // 4 % 30 * 5 * us
+    trouble = faults.DeviceLoss(at=at), faults.GpuHang(at=at, lost_after=None)
     run = gpasim.run(
         functools.partial(interrupted_profile, seed, **options),
-        faults=trouble[seed % 8 : seed % 8 + 1],
+        seed=seed if seed % 3 else None,
+        faults=trouble[seed % 4 : seed % 4 + 1],
         allow_hazards=True,
         check=False,
     )
@@ -127,7 +130,7 @@ def test_a_range_of_samples_gives_the_run_of_ordinary_ones(monkeypatch):
         return samples
 
     monkeypatch.setattr(SampleRange, "expand", expand)
-    for seed in range(200):
+    for seed in range(300):
         assert run_interrupted(seed) == run_interrupted(seed, watched=True), seed
     assert expanded_in == {"RECORDED", "RUNNING", "COMPLETE"}
 

@@ -38,6 +38,7 @@ _BATCH: Final = 400
 """How many samples are worked out together. The events of one can take 30 kB."""
 
 _NUMBERS_IN_A_PIECE: Final = 150  # that many take the memory of a piece of work with its cost
+_NUMBERS_IN_A_READING: Final = 20
 _COUNTED: Final[Memo[Counted]] = Memo()
 
 
@@ -59,9 +60,8 @@ def count_session(
     if any(isinstance(reading, Probe) for reading in readings):
         return counted  # a probe belongs to one run, and would keep all of it alive
     pieces = sum(program.length for program in {program for program, _, _ in readings})
-    return _COUNTED.keep(
-        key, counted, 1 + pieces + (values.size + kept.size) // _NUMBERS_IN_A_PIECE
-    )
+    numbers = values.size + kept.size + _NUMBERS_IN_A_READING * len(readings)
+    return _COUNTED.keep(key, counted, 1 + pieces + numbers // _NUMBERS_IN_A_PIECE)
 
 
 def _batches(

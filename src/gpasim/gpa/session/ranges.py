@@ -5,13 +5,7 @@ from __future__ import annotations
 from typing import Protocol
 
 from gpasim.gpa.session.meters import Reading
-from gpasim.gpa.session.samples import (
-    Origin,
-    SampleImpl,
-    SamplePass,
-    SampleState,
-    sample_name,
-)
+from gpasim.gpa.session.samples import Origin, SampleImpl, SamplePass, SampleState, sample_name
 from gpasim.gpu.execution.commands import CommandListImpl
 from gpasim.gpu.execution.engine import Execution
 from gpasim.gpu.model.cost import Cost
@@ -51,7 +45,7 @@ class SampleRange:
         names = map(sample_name, range(len(costs)))
         self._subjects = [Subject("sample", name, owner.subject) for name in names]
         commands.costs += costs
-        commands.add_marker_everywhere(self._reach)
+        commands.add_markers_around_each(self._start, self._end)
         now = self._kernel.ticks
         for entered in self._kernel.instruments.entered:
             for subject in self._subjects:
@@ -77,24 +71,29 @@ class SampleRange:
             run.notes[sample], sample.state = sample.begun, _RUNNING
         return self.samples
 
-    def _reach(self, run: Execution) -> None:
-        """End the sample before this place in the list, and start the one after it."""
-        place, owner, kernel = run.stop, self._owner, self._kernel
-        if kernel.instruments.settled or kernel.instruments.released:  # they look at each sample
-            owner.expand()
-        if self._open is not None and not self.samples:
-            reading = owner.meter.measure_to(run, self._open[1])
-            if owner.observer.is_doubtful(reading):
-                owner.expand()
-            else:
+    def _start(self, run: Execution) -> None:
+        if self._has_objects():
+            self.samples[run.stop](run)
+            return
+        self._open = run, self._owner.meter.measure_from(run)
+        for entered in self._kernel.instruments.entered:
+            entered((self._kernel.ticks, self._subjects[run.stop], _RUNNING))
+
+    def _end(self, run: Execution) -> None:
+        if not self._has_objects():
+            assert self._open is not None
+            reading = self._owner.meter.measure_to(run, self._open[1])
+            if not self._owner.observer.is_doubtful(reading):
                 self._open = None
                 self.readings.append(reading)
-                for entered in kernel.instruments.entered:
-                    entered((kernel.ticks, self._subjects[place - 1], _COMPLETE))
-        if self.samples:
-            for sample in self.samples[max(place - 1, 0) : place + 1]:
-                sample(run)
-        elif place < len(self.costs):
-            self._open = run, owner.meter.measure_from(run)
-            for entered in kernel.instruments.entered:
-                entered((kernel.ticks, self._subjects[place], _RUNNING))
+                for entered in self._kernel.instruments.entered:
+                    entered((self._kernel.ticks, self._subjects[run.stop - 1], _COMPLETE))
+                return
+            self._owner.expand()
+        self.samples[run.stop - 1](run)
+
+    def _has_objects(self) -> bool:
+        instruments = self._kernel.instruments
+        if instruments.settled or instruments.released:  # whose listeners look at each sample
+            self._owner.expand()
+        return bool(self.samples)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Sequence
+from itertools import chain, pairwise
 from typing import Any, Protocol
 
 from gpasim.checks.accesses import Command, ListContents, Use
@@ -128,10 +129,10 @@ class CommandListImpl(JobImpl[CommandListState]):
         self.places.append(place := len(self.costs))
         return place
 
-    def add_marker_everywhere(self, marker: Marker) -> None:
-        """Have `marker` called before, between and after the commands of a list that has none."""
-        self.places += range(len(self.costs) + 1)
-        self.markers += [marker] * len(self.places)
+    def add_markers_around_each(self, before: Marker, after: Marker) -> None:
+        """Put two markers around every command of a list that has no marker yet."""
+        self.markers += [before, after] * len(self.costs)
+        self.places += chain.from_iterable(pairwise(range(len(self.costs) + 1)))
 
     def execute(self, callee: CommandListImpl) -> None:
         """Append a call of a secondary list, which closes that list."""

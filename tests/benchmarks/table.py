@@ -33,10 +33,22 @@ def job(*arguments, source=None):
     return json.loads(python(HERE / "jobs.py", *arguments, source=source))
 
 
-def quickest(contenders, rounds):
-    """Return each contender's quickest job."""
-    taken = [[contender() for contender in contenders] for _ in range(rounds)]
-    return [min(each, key=lambda done: done["seconds"]) for each in zip(*taken, strict=True)]
+def in_turns(contenders, rounds):
+    """Return each contender's jobs, one from each round."""
+    return list(zip(*([each() for each in contenders] for _ in range(rounds)), strict=True))
+
+
+def median(done, figure):
+    return statistics.median(each[figure] for each in done)
+
+
+def ratios(done, others, figure="seconds"):
+    """Return the ratio in each round, least first."""
+    return sorted(one[figure] / other[figure] for one, other in zip(done, others, strict=True))
+
+
+def median_ratio(done, others, figure="seconds"):
+    return statistics.median(ratios(done, others, figure))
 
 
 def extract_release(folder):
@@ -49,14 +61,13 @@ def extract_release(folder):
     return f"{folder}/src"
 
 
-@functools.cache
 def headline(name, *sizes):
     """Return a job's figures here, and on the release if it is to be had."""
     with tempfile.TemporaryDirectory() as folder:
         sources = [None, *filter(None, [extract_release(folder)])]
         for source in sources:
             job(name, *[1] * len(sizes), source=source)  # compiles it
-        return quickest([functools.partial(job, name, *sizes, source=s) for s in sources], 2)
+        return in_turns([functools.partial(job, name, *sizes, source=s) for s in sources], 9)
 
 
 def jobs():
@@ -66,24 +77,27 @@ def jobs():
         ("capture", (DRAWS,), DRAWS, "draws"),
     ):
         ours, *released = headline(name, *sizes)
-        seconds, megabytes = ours["seconds"], ours["megabytes"]
-        ratios = ["no release to compare with"] * 2
+        seconds, megabytes = median(ours, "seconds"), median(ours, "megabytes")
+        compared = ["no release to compare with"] * 2
         for theirs in released:
-            if not math.isclose(ours["answer"], theirs["answer"], rel_tol=1e-6):
-                print(f"{name}: {ours['answer']}, but once {theirs['answer']}", file=sys.stderr)
-            ratios = [
-                f"{theirs['seconds'] / seconds:.2f}×",
-                f"{megabytes / theirs['megabytes']:.2f}×",
+            now, once = ours[0]["answer"], theirs[0]["answer"]
+            if not math.isclose(now, once, rel_tol=1e-6):
+                print(f"{name}: {now}, but once {once}", file=sys.stderr)
+            least, *_, most = ratios(theirs, ours)
+            compared = [
+                f"{median_ratio(theirs, ours):.2f}× ({least:.1f} to {most:.1f})",
+                f"{median_ratio(ours, theirs, 'megabytes'):.2f}×",
             ]
         rate = f"{count / seconds:,.0f} {unit} a second"
-        yield name, f"{seconds:.1f} s", rate, f"{megabytes:.0f} MB", *ratios
+        yield name, f"{seconds:.1f} s", rate, f"{megabytes:.0f} MB", *compared
 
 
 def extras():
-    def row(name, small, large, plain=None):
-        cost = "" if plain is None else f"{small['seconds'] / plain['seconds']:.2f}×"
-        grown = f"{large['seconds'] / small['seconds']:.1f}×", f"{large['megabytes']:.0f} MB"
-        return name, cost, f"{small['megabytes']:.0f} MB", *grown
+    def row(words, cost, name, size, *more):
+        both = [functools.partial(job, name, times * size, *more) for times in (1, 10)]
+        small, large = in_turns(both, 3)
+        grown = f"{median_ratio(large, small):.1f}×", f"{median(large, 'megabytes'):.0f} MB"
+        return words, cost, f"{median(small, 'megabytes'):.0f} MB", *grown
 
     yield "job", "time, to plain frames", "memory", "ten times the size: time", "memory"
     names = {
@@ -93,10 +107,10 @@ def extras():
         "threads": "with each frame recorded on a thread",
     }
     job("timing", 1, 1)  # compiles it
-    small = quickest([functools.partial(job, name, FRAMES, FEW_RUNS) for name in names], 7)
-    for (name, words), figures in zip(names.items(), small, strict=True):
-        yield row(words, figures, job(name, 10 * FRAMES, FEW_RUNS), small[0])
-    yield row("capture", headline("capture", DRAWS)[0], job("capture", 10 * DRAWS))
+    taken = in_turns([functools.partial(job, name, FRAMES, FEW_RUNS) for name in names], 9)
+    for (name, words), done in zip(names.items(), taken, strict=True):
+        yield row(words, f"{median_ratio(done, taken[0]):.2f}×", name, FRAMES, FEW_RUNS)
+    yield row("capture", "", "capture", DRAWS)
 
 
 def queues():
@@ -121,7 +135,7 @@ def loops():
     import async_solipsism
     import looptime
 
-    def ratios(for_simpy, for_asyncio, factories, count, rounds):
+    def speeds(for_simpy, for_asyncio, factories, count, rounds):
         others = [functools.partial(peers.on_loop, new, for_asyncio, count) for new in factories]
         simpy, *times = best([functools.partial(for_simpy, count), *others], rounds)
         return [f"{simpy / t:.2f}×" if simpy > 0.005 * t else "under 0.01×" for t in times]
@@ -129,8 +143,8 @@ def loops():
     slow = async_solipsism.EventLoop, lambda: looptime.patch_event_loop(asyncio.new_event_loop())
     yield "speed, to SimPy's", "`SimLoop`", "a bare loop", "async-solipsism", "looptime"
     for name, forms in peers.PATTERNS.items():
-        quick = ratios(*forms, [gpasim.SimLoop, BareLoop], OPERATIONS, 5)
-        yield name, *quick, *ratios(*forms, slow, OPERATIONS // 10, 2)
+        quick = speeds(*forms, [gpasim.SimLoop, BareLoop], OPERATIONS, 5)
+        yield name, *quick, *speeds(*forms, slow, OPERATIONS // 10, 2)
 
 
 def growth():

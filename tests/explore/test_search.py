@@ -117,6 +117,17 @@ def test_check_raises_the_scenarios_own_error_with_the_report():
     assert all(failure.replay in notes for failure in report.failures)
 
 
+def test_runs_part_at_the_first_of_the_events_of_one_instant_that_differs():
+    calls = itertools.count()
+
+    async def scenario():
+        gpu = Gpu(CARD)
+        await gpu.graphics.submit(work_list(gpu, 1, name=f"call {next(calls)}"))
+
+    (failure,) = stress(scenario, runs=1).failures
+    assert "Then in one:        at 0 ns, list 'call 0': RECORDING" in str(failure.error)
+
+
 @pytest.mark.parametrize("outside", ["sleep", "work", "outcome"])
 def test_a_scenario_that_is_not_deterministic_is_told_where_it_parts(outside):
     calls = itertools.count(1)

@@ -84,7 +84,8 @@ async def interrupted_profile(seed, *, watched=False):
     passes = [one_pass for session in context.sessions for one_pass in session.passes]
 
     def look():
-        seen.append([(each.state, each.history) for one in passes for each in one.samples])
+        samples = [sample for one_pass in passes for sample in one_pass.samples]
+        seen.append([(hash(sample), sample.state, sample.history) for sample in samples])
         return True
 
     for _ in range(2):

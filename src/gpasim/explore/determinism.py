@@ -8,7 +8,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from gpasim.explore.causes import NotDeterministic, headline
 from gpasim.explore.trials import Trial
-from gpasim.kernel.subjects import Mark
+from gpasim.kernel.subjects import Mark, Subject
 from gpasim.kernel.units import format_ticks
 from gpasim.timeline.records import SubmissionRecord
 
@@ -56,16 +56,15 @@ def _events(trial: Trial) -> list[_Event]:
     for decision in trial.log:
         text = f"a {decision.kind} is decided for {', '.join(decision.names)}"
         events.append((decision.ticks, text, ""))
-    timeline = trial.simulation.timeline
-    timeline.kernel.tasks.refresh_names()
-    times, subjects, whats = (timeline.cells[at::3] for at in range(3))
-    headings = {subject: f"{subject}: " for subject in dict.fromkeys(subjects)}
-    for subject in headings:
-        for ran in subject.lists if isinstance(subject, SubmissionRecord) else ():
-            work = _Work(len(ran.labels), ran.offsets[-1])
-            events.append((ran.start, f"{ran.commands} runs ", work))
-    whats = [_text_of(what) if type(what) is Mark else what for what in whats]
-    events += zip(times, map(headings.__getitem__, subjects), whats, strict=True)
+    headings: dict[Subject, str] = {}
+    for ticks, subject, what in trial.simulation.timeline.rows():
+        if is_new := subject not in headings:
+            headings[subject] = f"{subject}: "
+        events.append((ticks, headings[subject], _text_of(what) if type(what) is Mark else what))
+        if is_new and isinstance(subject, SubmissionRecord):
+            for ran in subject.lists:
+                work = _Work(len(ran.labels), ran.offsets[-1])
+                events.append((ran.start, f"{ran.commands} runs ", work))
     return events
 
 

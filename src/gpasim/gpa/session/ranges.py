@@ -46,11 +46,14 @@ class SampleRange:
         self._subjects = [Subject("sample", name, owner.subject) for name in names]
         commands.costs += costs
         commands.add_markers_around_each(self._start, self._end)
-        now = self._kernel.ticks
+        now, cells = self._kernel.ticks, owner.world.timeline.cells
+        before = len(cells)
         for entered in self._kernel.instruments.entered:
             for subject in self._subjects:
                 entered((now, subject, _RECORDING))
                 entered((now, subject, _RECORDED))
+        self._numbers = range(before, len(cells), (len(cells) - before) // len(costs))
+        """The `number` that each would have got."""
 
     def __len__(self) -> int:
         return len(self.costs)
@@ -60,8 +63,7 @@ class SampleRange:
         for at, subject in enumerate(self._subjects):
             sample = SampleImpl(self._owner, at, self._commands, self._origin, subject)
             sample.first, sample.last, sample.ended, sample.late = at, at + 1, True, False
-            sample.state = _RECORDED
-            sample.number += at  # all are made at one moment
+            sample.number, sample.state = self._numbers[at], _RECORDED
             self.samples.append(sample)
         for sample, reading in zip(self.samples, self.readings, strict=False):
             sample.reading, sample.unread_parts, sample.state = reading, 0, _COMPLETE
@@ -72,7 +74,7 @@ class SampleRange:
         return self.samples
 
     def _start(self, run: Execution) -> None:
-        if self._has_objects():
+        if self._expand_if_watched():
             self.samples[run.stop](run)
             return
         self._open = run, self._owner.meter.measure_from(run)
@@ -80,7 +82,7 @@ class SampleRange:
             entered((self._kernel.ticks, self._subjects[run.stop], _RUNNING))
 
     def _end(self, run: Execution) -> None:
-        if not self._has_objects():
+        if not self._expand_if_watched():
             assert self._open is not None
             reading = self._owner.meter.measure_to(run, self._open[1])
             if not self._owner.observer.is_doubtful(reading):
@@ -92,7 +94,8 @@ class SampleRange:
             self._owner.expand()
         self.samples[run.stop - 1](run)
 
-    def _has_objects(self) -> bool:
+    def _expand_if_watched(self) -> bool:
+        """Return whether it is expanded, now or from before."""
         instruments = self._kernel.instruments
         if instruments.settled or instruments.released:  # whose listeners look at each sample
             self._owner.expand()

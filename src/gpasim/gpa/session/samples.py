@@ -121,7 +121,7 @@ class Part:
         sample.unread_parts -= self.reading is None
         self.reading = reading
         if self.commands.secondary:
-            run.notes[sample.subject] = reading  # for its copies
+            run.notes[sample.subject] = reading  # for its copies; `sample` is a part's key
         if not owner.discarded:
             owner.observer.part_ran(self, reading, run.submission)
         sample.part_ran(run)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -136,7 +137,7 @@ class CostModel:
         self.clocks = clocks_for(card, ClockMode.PROFILING)
         self._costs: Memo[Cost] = Memo()
         self._paces: Memo[_Pace] = Memo()
-        self._shared: Memo[Any] = Memo()
+        self._shared: defaultdict[object, Memo[Any]] = defaultdict(Memo)
 
     def cost(self, work: Work) -> Cost:
         """Return the cost of `work`. The same object again is nearly free, and equal work cheap."""
@@ -179,9 +180,9 @@ class CostModel:
 
     def shared(self, cost: Cost, compute: Callable[[Cost], _T]) -> _T:
         """Return `compute(cost)`, worked out once for work that differs only in name or pins."""
-        key = _shared_key(cost.work, compute)
-        found: _T | None = self._shared.get(key)
-        return self._shared.keep(key, compute(cost), _SHARED_WEIGHT) if found is None else found
+        memo, key = self._shared[compute], _shared_key(cost.work)
+        found: _T | None = memo.get(key)
+        return memo.keep(key, compute(cost), _SHARED_WEIGHT) if found is None else found
 
     def _pace(self, key: Hashable, work: Work) -> _Pace:
         if work.duration is None or not is_open(work):
@@ -211,7 +212,7 @@ class CostModel:
         shader_load = round(1000 * pipeline.shader_cycles / span)
         memory_load = round(1000 * demand.memory / span)
         if not inferred:
-            self._shared.keep(_shared_key(work, _pipeline), pipeline, _SHARED_WEIGHT)
+            self._shared[_pipeline].keep(_shared_key(work), pipeline, _SHARED_WEIGHT)
         return _Pace(demand, round(seconds * 1e9), shader_load, memory_load, inferred)
 
 
@@ -237,8 +238,8 @@ _IDENTIFY: dict[type[Work], Callable[[Work], Hashable]] = {
 }
 
 
-def _shared_key(work: Work, compute: Callable[[Cost], object]) -> Hashable:
-    return compute, _DESCRIBE[type(work)](work), work.duration
+def _shared_key(work: Work) -> Hashable:
+    return _DESCRIBE[type(work)](work), work.duration
 
 
 def _rough(size: int | tuple[int, ...]) -> int:

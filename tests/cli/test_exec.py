@@ -47,7 +47,7 @@ def test_a_single_run_passes_its_streams_through_and_reports_on_stderr(app):
     assert (process.returncode, out) == (1, "typed\n")
     assert err.startswith("to stderr\nProgramFailed: app exited with status 3.\n")
     assert "Note: The program never called GPA or Vulkan" in err
-    assert "\nReplay: g2-" in err
+    assert "\nReplay: g3-" in err
 
 
 def test_json_holds_the_output(cli, app):
@@ -96,7 +96,7 @@ def test_a_search_shows_the_failures_output_and_a_command_that_repeats_it(cli, c
     assert out.startswith("1. app exited with an error, in ")
     assert "* thread 'load' wakes" in out
     assert "task" not in out
-    assert "Its output:\n    ready: 0\n  Replay: g2-" in out
+    assert "Its output:\n    ready: 0\n  Replay: g3-" in out
     assert "ready: 1" not in out
     assert out.endswith("Wrote race.html\nWrote race.pftrace\n")
     (command,) = (line for line in out.splitlines() if line.strip().startswith("gpasim exec"))

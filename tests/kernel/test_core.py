@@ -1,36 +1,14 @@
 """Actors, the one wait, instruments and kinds of decision."""
 
 import asyncio
-import random
 
 import pytest
 
 import gpasim
 from gpasim import Gpu, us
 from gpasim._faces import impl_of
-from gpasim.kernel.decisions import Decisions, Delay
 from gpasim.kernel.loop import running_kernel
-from gpasim.kernel.strategies import Biased, Uniform
-from gpasim.kernel.subjects import Actor
 from tests.helpers import CARD, simulated, work_list
-
-OLD, NEW, NEWER = Delay("old", edition=0), Delay("new", edition=1), Delay("newer", edition=2)
-ACTOR = Actor("task", "a")
-
-
-@pytest.mark.parametrize("strategy", [lambda: Uniform(5), lambda: Biased(3, 20)])
-def test_a_new_kind_of_decision_moves_no_other(strategy):
-    def delays(kinds, edition):
-        decisions = Decisions(strategy(), int, edition)
-        taken = [(kind, decisions.delay(kind, ACTOR, 1500)) for kind in kinds]
-        return {kind: [delay for each, delay in taken if each is kind] for kind in set(kinds)}
-
-    mixed = random.Random(0).sample([OLD, NEW, NEWER] * 300, 900)
-    together = delays(mixed, 2)
-    for kind in (OLD, NEW, NEWER):
-        assert delays([kind] * 300, 2)[kind] == together[kind]
-    assert len({tuple(each) for each in together.values()}) == 3
-    assert delays(mixed, 1) == {**together, NEWER: [0] * 300}
 
 
 def test_an_actors_identity_follows_neither_its_name_nor_the_schedule():

@@ -25,6 +25,6 @@ def test_a_failing_build_leaves_junit_a_page_and_a_corpus_entry(pytester):
     pytester.runpytest_subprocess(*arguments).assert_outcomes(failed=1)
     failure = ElementTree.parse(pytester.path / "report/junit.xml").find(".//failure").text
     assert "late" in failure
-    assert "--gpasim-replay=g2-" in failure
+    assert "--gpasim-replay=g3-" in failure
     assert len(list(pytester.path.glob("report/*.html"))) == 1
     assert len(list(pytester.path.glob("tests/corpus/*/failure-*.json"))) == 1

@@ -22,7 +22,7 @@ def test_the_examples_pass_but_for_the_one_that_is_shown_failing(project):
     for block in blocks("text"):
         patterns = [re.escape(line.strip()) for line in block.splitlines() if line != "  ..."]
         patterns = [
-            re.sub(r"=g2\\-\S+", r"=g2-\\S+", each) for each in patterns
+            re.sub(r"=g3\\-\S+", r"=g3-\\S+", each) for each in patterns
         ]  # by Python's version
         result.stdout.re_match_lines([rf"\s*{pattern}$" for pattern in patterns])
 

@@ -13,9 +13,9 @@ from hypothesis import given, settings, strategies as st
 
 import gpasim
 from gpasim import Gpu, InputError, Limits, ReplayMismatch, faults, ms, us
-from gpasim.kernel.decisions import EDITION
 from gpasim.runner.replay import Replay, Setup
-from gpasim.runner.replay_text import _checksum, decode, encode
+from gpasim.runner.replay_fields import _checksum
+from gpasim.runner.replay_text import decode
 from gpasim.runner.run import attempt
 from gpasim.runner.schedules import Scripted
 from gpasim.runner.simulation import Simulation
@@ -59,9 +59,9 @@ async def race():
 def test_any_run_can_be_replayed_from_its_string_alone(seed, given_faults):
     run = gpasim.run(crowd, seed=seed, faults=given_faults, check=False)
     again = gpasim.run(crowd, replay=run.replay, check=False)
-    assert (again.digest, again.value, again.seed) == (run.digest, run.value, seed)
+    assert (again.digest, again.value) == (run.digest, run.value)
     assert again.replay == run.replay
-    assert re.fullmatch(r"g2-[A-Za-z0-9_-]+", run.replay)
+    assert re.fullmatch(r"g3-[A-Za-z0-9_-]+", run.replay)
     assert decode(run.replay).setup.faults == tuple(given_faults)
 
 
@@ -179,8 +179,9 @@ def test_other_arguments_cannot_change_the_schedule():
         ("g1-AAAA", "damaged"),
         ("g1-é", "not a replay string"),
         ("g2-AAAA", "damaged"),
-        ("g3-AAAA", "version 3"),
-        pytest.param("g1-" + "A" * 2_000_000, "not a replay string", id="huge"),
+        ("g3-AAAA", "damaged"),
+        ("g4-AAAA", "version 4"),
+        pytest.param("g3-" + "A" * 100_000_000, "not a replay string", id="huge"),
     ],
 )
 def test_a_malformed_string_is_refused_before_anything_runs(text, problem):
@@ -196,14 +197,15 @@ def test_every_truncation_is_noticed():
             decode(replay[:length])
 
 
-def test_garbage_with_a_right_checksum_is_refused_or_is_some_lawful_schedule():
+@pytest.mark.parametrize("version", ["g1-", "g3-"])
+def test_garbage_with_a_right_checksum_is_refused_or_is_some_lawful_schedule(version):
     source, accepted = random.Random(0), 0
     for _ in range(2000):
         data = bytes([source.randrange(5), source.randrange(3)]) + source.randbytes(4)
         data = data[: source.randrange(1, 7)]
         try:
             replay = decode(
-                "g1-" + base64.urlsafe_b64encode(data + _checksum(data)).decode().rstrip("=")
+                version + base64.urlsafe_b64encode(data + _checksum(data)).decode().rstrip("=")
             )
         except InputError:
             continue
@@ -229,9 +231,15 @@ def test_a_string_from_another_python_fits_or_says_that_the_versions_differ():
             assert f"versions differ: it was recorded on 3.{minor}," in str(error)
 
 
-def test_a_string_of_a_later_edition_is_refused():
-    with pytest.raises(InputError, match="from a later gpasim"):
-        decode(encode(Replay(None, Setup(), edition=EDITION + 1)))
+def test_a_long_string_replays_and_stays_out_of_the_note():
+    async def scenario():
+        await crowd(300)
+        raise KeyError
+
+    run = gpasim.run(scenario, seed=1, check=False)
+    assert len(run.replay) > 2000 > len(run.error.__notes__[-1])
+    assert "with seed=1" in run.error.__notes__[-1]
+    assert gpasim.run(scenario, replay=run.replay, check=False).digest == run.digest
 
 
 def test_a_stored_string_of_version_2_keeps_working_when_its_task_is_renamed():

@@ -70,7 +70,8 @@ class Deadline(_Block):
     def _last_chance(self) -> None:
         # A timeout inside the block can be due at this instant too, and may let it finish.
         kernel = self._world.kernel
-        self._timer = kernel.call_at_tick(kernel.ticks, self._expire, self._timer.actor, last=True)
+        actor = self._timer.actor
+        self._timer = kernel.set_deadline(kernel.ticks, self._expire, actor, "within", last=True)
 
     def _expire(self) -> None:
         assert self._task is not None

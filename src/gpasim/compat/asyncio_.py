@@ -21,6 +21,13 @@ if sys.version_info < (3, 12):  # in which that is not a builtin yet, and takes 
 END_SLEEP: Final = vars(asyncio.futures)["_set_result_unless_cancelled"]
 """The callback of the timer of `asyncio.sleep`."""
 
+_TIMEOUTS: Final = ("_on_timeout", "_handle_timeout", "_release_waiter", "_timeout")
+
+
+def is_timeout(callback: object) -> bool:
+    """Tell whether `callback` is that of the timer of one of asyncio's or anyio's timeouts."""
+    return getattr(callback, "__name__", None) in _TIMEOUTS
+
 
 @contextlib.contextmanager
 def as_running(loop: asyncio.AbstractEventLoop | None) -> Iterator[None]:

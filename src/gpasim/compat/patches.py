@@ -92,20 +92,6 @@ def as_completed_of_generators(applies: Callable[[], bool]) -> Patch:
     return Patch(asyncio, "as_completed", wrap)
 
 
-def checked_wrap_future(check: Callable[[], None]) -> Patch:
-    """Call `check` before a thread's future is chained to one of asyncio's."""
-
-    def wrap(chain: Callable[[Any, Any], None]) -> object:
-        def checked(source: Any, destination: Any) -> None:
-            if not asyncio.isfuture(source):
-                check()
-            chain(source, destination)
-
-        return checked
-
-    return Patch(asyncio.futures, "_chain_future", wrap)
-
-
 def recorded_lock_holders() -> Patch:
     """Have each `asyncio.Lock`, and so each `Condition`, remember the task that took it."""
 

@@ -10,7 +10,6 @@ from typing import Final
 
 from gpasim.explore.trials import Trial, Trials
 from gpasim.kernel.decisions import LEVELS, Decision, Span
-from gpasim.kernel.threads.thread import THREADS_EDITION
 from gpasim.runner.schedules import GOES, Place, Scripted, places_of, with_options
 
 _MOST_RUNS: Final = 1500
@@ -22,7 +21,6 @@ _ANY_SPAN: Final = 1 << 62  # a script's span is cut down to its bound
 _PROBE_EVERY: Final = 16
 _LARGEST_SHARE: Final = 100  # larger amounts are ticks
 _ROUND_AMOUNTS: Final = [*range(1, 10), *(n * 10**e for e in range(18) for n in range(10, 100))]
-_MOST_KEPT: Final = 10_000  # departures; any more would not fit a replay string
 
 
 class _Spent(Exception):
@@ -167,8 +165,7 @@ class _Shrinker:
         if self._size(taken) >= self._size(self._best):
             return False
         self._best = taken
-        if len(taken) <= _MOST_KEPT:
-            self._keep(trial)
+        self._keep(trial)
         return True
 
     def _size(self, departures: Mapping[Place, int]) -> tuple[int, int, int]:
@@ -182,7 +179,7 @@ class _Shrinker:
 
 
 def _is_of_threads(decision: Decision) -> bool:
-    return decision.kind.edition == THREADS_EDITION
+    return decision.kind.among_threads
 
 
 def _span_tags(trial: Trial) -> set[int]:

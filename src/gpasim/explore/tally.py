@@ -100,8 +100,7 @@ class Tally:
             if isinstance(trial.error, CutShort):
                 return
         if index == 0:
-            # Later kinds of decision have streams of their own, and must not move this one.
-            self.horizon = sum(1 for decision in trial.log if not decision.kind.edition)
+            self.horizon = len(trial.log)
             self.runaway_steps = runaway_steps(trial.simulation.kernel.steps)
             self.timed = bool(trial.simulation.world.hooks.work_changes)
         if (self.timed or trials.config.parents) and is_observed(index) and not trial.is_lost:

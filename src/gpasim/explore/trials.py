@@ -6,6 +6,7 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import attrs
@@ -13,6 +14,7 @@ import attrs
 from gpasim.errors import UsageError
 from gpasim.explore.aim import Observation, aimed
 from gpasim.explore.causes import RunStuck, cause_of
+from gpasim.explore.journal import Journal
 from gpasim.explore.time_limit import TimeLimit
 from gpasim.explore.watchdog import BreakIn, Watchdog
 from gpasim.kernel.decisions import Decision
@@ -87,6 +89,8 @@ class Trials:
     def __init__(self, execute: Execute, config: SearchConfig, watchdog: Watchdog) -> None:
         self.config = config
         self.deadline = time.monotonic() + config.seconds_left
+        self.journal: Path | None = None
+        """Where the decisions of the latest run are written, if anywhere."""
         self._execute = execute
         self._watchdog = watchdog
 
@@ -97,6 +101,8 @@ class Trials:
     def repeat(self, replay: Replay) -> Trial:
         """Run one replay."""
         simulation = Simulation(replay=replay)
+        if self.journal is not None:
+            simulation.kernel.decisions.log = Journal(self.journal)
         time_limit = TimeLimit(simulation.kernel, self.deadline)
         run: Run[Any] | None = None
         error: BaseException | None = None

@@ -48,7 +48,7 @@ class Fault:
     def _trigger(self, world: World) -> Callable[[Actor], bool]:
         """Return a function that tells, at each opportunity, whether to strike."""
         if self.at is None:
-            kind = Strike(f"fault:{type(self).__name__}", edition=0)
+            kind = Strike(f"fault:{type(self).__name__}")
             world.kernel.decide_about_faults()
             return lambda actor: world.decisions.strikes(kind, actor, self.chance)
         due, struck = to_ticks(self.at, "at"), False
@@ -75,7 +75,7 @@ class Fault:
 
 @functools.cache
 def _delay_kind(fault: str) -> Delay:
-    return Delay(f"fault:{fault} delay", edition=0)
+    return Delay(f"fault:{fault} delay")
 
 
 def described(fault: Fault) -> str:

@@ -12,11 +12,11 @@ from gpasim.kernel.subjects import Actor, Mark, Subject, actor_for
 from gpasim.kernel.units import format_ticks, ms, to_ticks
 from gpasim.world.world import World
 
-WAKE_UP: Final = Span("fault:late wake-up", edition=1)
-SUBMISSION: Final = Span("fault:late submission", edition=1)
-RESULTS: Final = Span("fault:late results", edition=1)
-LONGER_WORK: Final = Span("fault:longer work", edition=1, in_ticks=False)
-SHORTER_WORK: Final = Span("fault:shorter work", edition=1, in_ticks=False)
+WAKE_UP: Final = Span("fault:late wake-up")
+SUBMISSION: Final = Span("fault:late submission")
+RESULTS: Final = Span("fault:late results")
+LONGER_WORK: Final = Span("fault:longer work", in_ticks=False)
+SHORTER_WORK: Final = Span("fault:shorter work", in_ticks=False)
 
 _MOST_PER_MILLE: Final = 100
 

@@ -28,6 +28,7 @@ class Fence(Stateful[FenceState, FenceImpl]):
     def value(self) -> int:
         """The highest value that has been signalled."""
         fence = self._impl
+        fence.kernel.announce_poll()
         if causes := fence.causes(fence.value):
             fence.acquire(causes)
         return fence.value

@@ -19,9 +19,6 @@ T = TypeVar("T")
 LEVELS: Final = 16
 """The number of options of a delay: level 0 adds nothing, and the top level adds the most."""
 
-EDITION: Final = 2
-"""The highest `Kind.edition` that there is. Raise it with each release that adds a kind."""
-
 _WIDEST: Final = 16
 
 
@@ -31,12 +28,8 @@ class Kind:
 
     name: str
     """Part of digests and replay strings, so it never changes."""
-    edition: int = attrs.field(kw_only=True)
-    """When it was added. A run that was recorded before then takes the plain option.
-
-    The kinds of edition 0 share one random stream. Every later kind has its own, derived from the
-    seed and its name, so that adding a kind moves no other.
-    """
+    among_threads: bool = attrs.field(default=False, kw_only=True)
+    """Whether it says which thread runs."""
 
     @property
     def of_fault(self) -> bool:
@@ -105,23 +98,18 @@ class Strategy(Protocol):
     def span(self, kind: Span, actor: Actor, most: int) -> int:
         """Return an amount for `actor`, from 0 to `most`."""
 
-    def stream_for(self, kind: Kind) -> Strategy:
-        """Return the same way to decide, for `kind` alone, with a random stream of its own."""
-
 
 class Decisions:
     """Asks a strategy, and records what it answered in `log`. With none, all stays plain."""
 
-    def __init__(self, strategy: Strategy | None, clock: Callable[[], int], edition: int) -> None:
+    def __init__(self, strategy: Strategy | None, clock: Callable[[], int]) -> None:
         self.strategy = strategy
         self.log: list[Decision] = []
         self._clock = clock
-        self._edition = edition
-        self._streams: dict[Kind, Strategy] = {}
 
     def order(self, kind: Order, items: list[T], actor_of: Callable[[T], Actor]) -> list[T]:
         """Return `items`, which are all due at one instant, in the order in which they go."""
-        if len(items) < 2 or self._strategy_for(kind) is None:
+        if len(items) < 2 or self.strategy is None:
             return items
         lines = [[item] for item in items]
         if len(items) > _WIDEST:
@@ -139,9 +127,9 @@ class Decisions:
 
     def first(self, kind: Order, actors: Sequence[Actor]) -> int:
         """Return the index of the one of several `actors` that goes first."""
-        if (strategy := self._strategy_for(kind)) is None:
+        if self.strategy is None:
             return 0
-        picked = strategy.first(kind, actors)
+        picked = self.strategy.first(kind, actors)
         names = tuple([actor.name for actor in actors])
         identities = tuple([actor.identity for actor in actors])
         self.log.append(Decision(kind, names, identities, picked, self._clock()))
@@ -149,9 +137,9 @@ class Decisions:
 
     def delay(self, kind: Delay, actor: Actor, longest: int) -> int:
         """Return a delay for `actor`, from 0 to `longest` ticks."""
-        if (strategy := self._strategy_for(kind)) is None:
+        if self.strategy is None:
             return 0
-        picked = strategy.level(kind, actor)
+        picked = self.strategy.level(kind, actor)
         delay = longest * picked // (LEVELS - 1)
         self._record(kind, actor, picked, delay)
         return delay
@@ -159,29 +147,20 @@ class Decisions:
     def strikes(self, kind: Strike, actor: Actor, chance: float) -> bool:
         """Tell whether a fault strikes `actor` at this opportunity."""
         # With a chance of 0 or 1 nothing is left open, so no search may decide otherwise.
-        if not 0 < chance < 1 or (strategy := self._strategy_for(kind)) is None:
+        if not 0 < chance < 1 or self.strategy is None:
             return chance >= 1
-        struck = strategy.strikes(kind, actor, chance)
+        struck = self.strategy.strikes(kind, actor, chance)
         self._record(kind, actor, int(struck))
         return struck
 
     def span(self, kind: Span, actor: Actor, most: int, due: int) -> int:
         """Return an amount from 0 to `most` for an event of `actor` that is `due` at that time."""
-        if not most or (strategy := self._strategy_for(kind)) is None:
+        if not most or self.strategy is None:
             return 0
-        picked = strategy.span(kind, actor, most)
+        picked = self.strategy.span(kind, actor, most)
         self._record(kind, actor, picked, 0, most, due)
         return picked
 
     def _record(self, kind: Kind, actor: Actor, picked: int, *rest: int) -> None:
         now = self._clock()
         self.log.append(Decision(kind, (actor.name,), (actor.identity,), picked, now, *rest))
-
-    def _strategy_for(self, kind: Kind) -> Strategy | None:
-        if self.strategy is None or not kind.edition:
-            return self.strategy
-        if kind.edition > self._edition:
-            return None
-        if kind not in self._streams:
-            self._streams[kind] = self.strategy.stream_for(kind)
-        return self._streams[kind]

@@ -24,6 +24,7 @@ class Instruments:
         "acquired",
         "entered",
         "noted",
+        "polled",
         "ran",
         "released",
         "settled",
@@ -58,6 +59,8 @@ class Instruments:
         """From now on an object shows that whoever is acting has got to this place in its work."""
         self.acquired: Listeners[Callable[[Any], object]] = ()
         """Whoever is acting has seen what such an object shows, by a wait or by a poll."""
+        self.polled: Listeners[Callable[[], object]] = ()
+        """Whoever is acting has looked at how far something has got."""
         self.stepped: Listeners[Callable[[], object]] = ()
         """The loop has gone round a few dozen times more."""
 

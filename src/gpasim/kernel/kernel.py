@@ -13,7 +13,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from gpasim.compat.asyncio_ import Task, as_running, running_loop
-from gpasim.compat.handles import Handle
+from gpasim.compat.handles import Handle, TimerHandle
+from gpasim.kernel.deadlines import Deadlines
 from gpasim.kernel.decisions import Strategy
 from gpasim.kernel.hangs.census import Census, WaitAges
 from gpasim.kernel.hangs.reasons import Blocker, Reason
@@ -39,14 +40,15 @@ class Kernel(Scheduler):
         "_polled_at",
         "_polls",
         "create_future",
+        "deadlines",
         "end_threads",
         "explain",
         "failure",
         "interrupt",
         "is_closing",
+        "late_until",
         "lateness",
         "loop",
-        "polled",
         "reporters",
         "surroundings",
         "switches",
@@ -60,10 +62,9 @@ class Kernel(Scheduler):
         self,
         loop: asyncio.AbstractEventLoop,
         strategy: Strategy | None,
-        edition: int,
         limits: Limits,
     ) -> None:
-        super().__init__(strategy, edition, limits)
+        super().__init__(strategy, limits)
         self.loop = loop
         self.create_future: Callable[[], asyncio.Future[Any]] = partial(asyncio.Future, loop=loop)
         self.tasks = Tasks(loop, self, self.note)
@@ -71,6 +72,9 @@ class Kernel(Scheduler):
         """For each future that a task sleeps on, the `Waitable` and the wait."""
         self.lateness: list[Callable[[Actor, int], int]] = []
         """Each gives the ticks by which a fault makes a wake-up on the host, due then, late."""
+        self.late_until = 0
+        """When the last event comes that a search has made late by default."""
+        self.deadlines = Deadlines(self)
         self.reporters: list[Callable[[], Iterable[Blocker]]] = []
         """Each gives unfinished things that a hang report should show."""
         self.thread: int | None = None
@@ -82,7 +86,6 @@ class Kernel(Scheduler):
         self.explain: Callable[[Task], Reason | None] = lambda _: None
         """Says what a task waits for, where that is a thread."""
         self.end_threads: Callable[[], object] = int
-        self.polled: Callable[[], object] = int
         self.interrupt: BaseException | None = None
         """The first Ctrl-C or exit that hit a task."""
         self.is_closing = False
@@ -118,6 +121,14 @@ class Kernel(Scheduler):
     def how_late(self, actor: Actor, due: int) -> int:
         """Return the ticks by which a wake-up of `actor` that is `due` then comes late."""
         return 0 if actor.on_device else sum([late(actor, due) for late in self.lateness])
+
+    def set_deadline(
+        self, ticks: int, give_up: Callable[[], object], actor: Actor, what: str, *, last: bool
+    ) -> TimerHandle:
+        """Set the timer of a timeout in a wait for `what`. See `call_at_tick`."""
+        if self.lateness:
+            give_up = partial(self.deadlines.expire, actor, what, give_up)
+        return self.call_at_tick(ticks, give_up, actor, last=last)
 
     # Running
 
@@ -266,12 +277,17 @@ class Kernel(Scheduler):
         """Return a few lines on the tasks that have waited longest, or "" if none waits."""
         return longest_waits(self.census(), self.ticks)
 
+    def announce_poll(self) -> None:
+        """Announce a look at how far something has got."""
+        for polled in self.instruments.polled:
+            polled()
+
     def count_poll(self) -> None:
-        """Note a look at some state. Raises `Hang` in a loop that only ever looks."""
+        """Note a poll. Raises `Hang` in a loop that only ever looks."""
         if self._polled_at != self.ticks:
             self._polled_at, self._polls = self.ticks, 0
         self._polls += 1
-        self.polled()
+        self.announce_poll()
         if self._polls > self.limits.spins:
             self._polls = 0
             advice = "polls in a loop. Simulated time passes only while tasks wait: await a sleep"

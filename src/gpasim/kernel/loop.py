@@ -15,10 +15,10 @@ from functools import partial
 from math import floor, isnan
 from typing import Any, Final, TypeVar
 
-from gpasim.compat.asyncio_ import END_SLEEP, running_loop
+from gpasim.compat.asyncio_ import END_SLEEP, is_timeout, running_loop
 from gpasim.compat.handles import Handle, TimerHandle
 from gpasim.errors import InputError, UsageError, is_whole
-from gpasim.kernel.decisions import EDITION, Strategy
+from gpasim.kernel.decisions import Strategy
 from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits, checked_limits
 from gpasim.kernel.outside import Sealed
@@ -27,8 +27,8 @@ from gpasim.kernel.shutdown import shutdown_asyncgens
 from gpasim.kernel.strategies import Uniform
 from gpasim.kernel.subjects import Actor
 from gpasim.kernel.threads.calls import entering_gpasim, hand_to_loop
-from gpasim.kernel.threads.pools import Pools, run_inline
-from gpasim.kernel.threads.thread import THREADS_EDITION, here
+from gpasim.kernel.threads.pools import Pools
+from gpasim.kernel.threads.thread import here
 from gpasim.kernel.threads.threads import Threads
 from gpasim.kernel.units import TICKS_PER_SECOND
 
@@ -61,14 +61,13 @@ class SimLoop(Sealed):
         seed: int | None = None,
         limits: Limits = DEFAULT_LIMITS,
         _strategy: Strategy | None = None,
-        _edition: int = EDITION,
     ) -> None:
         limits = checked_limits(limits)
         if seed is not None:
             _strategy = Uniform(checked_seed(seed))
-        self._kernel = kernel = Kernel(self, _strategy, _edition, limits)
+        self._kernel = kernel = Kernel(self, _strategy, limits)
         self._ready = kernel.ready
-        self._threads = threads = Threads(kernel) if _edition >= THREADS_EDITION else None
+        self._threads = threads = Threads(kernel)
         kernel.surroundings = partial(as_loops_thread, threads)
         self._closed = False
         self._task_factory: Any = None
@@ -156,7 +155,7 @@ class SimLoop(Sealed):
     def call_soon_threadsafe(  # type: ignore[override]
         self, callback: Callable[..., object], *args: Any, context: Context | None = None
     ) -> asyncio.Handle:
-        if (threads := self._threads) is not None and here.threads is threads and threads.alive:
+        if here.threads is (threads := self._threads) and threads.alive:
             call = partial(self.call_soon, callback, *args, context=context)
             return hand_to_loop(threads, call)
         if self._kernel.thread not in (None, threading.get_ident()):
@@ -186,6 +185,8 @@ class SimLoop(Sealed):
             ticks = kernel.ticks + (floor(delay * 1e9 + 0.5) or 1)
             if kernel.lateness:
                 ticks += kernel.how_late(timer.actor, ticks)
+                if is_timeout(args[1] if callback == self._arrive else callback):
+                    kernel.deadlines.watch(timer)
             kernel.set_timer(timer, 2 * ticks)
         elif delay <= 0:
             kernel.set_overdue(timer, delay)
@@ -251,17 +252,15 @@ class SimLoop(Sealed):
     ) -> asyncio.Future[Any]:
         """Run `func` on a thread of the simulation."""
         self._check_open()
-        if self._threads is None:
-            return run_inline(self._kernel, partial(func, *args))
         with self._threads.at_hand():
             return self._threads.part(Pools).run_in_executor(executor, partial(func, *args))
 
     def set_default_executor(self, executor: object) -> None:
-        if self._threads is not None and isinstance(executor, ThreadPoolExecutor):
+        if isinstance(executor, ThreadPoolExecutor):
             self._threads.part(Pools).default = executor
 
     async def shutdown_default_executor(self, timeout: float | None = None) -> None:
-        if self._threads is not None and (executor := self._threads.part(Pools).default):
+        if executor := self._threads.part(Pools).default:
             with ThreadPoolExecutor(1, "asyncio shutdown") as closer:
                 await self.run_in_executor(closer, executor.shutdown)
 
@@ -326,7 +325,7 @@ def kernel_of(loop: SimLoop) -> Kernel:
 def threads_at_hand(loop: SimLoop) -> AbstractContextManager[None]:
     """Let code between two runs of `loop` wake its threads and wait for them, if it has any."""
     threads = loop._threads
-    return threads.at_hand() if threads is not None and threads.alive else nullcontext()
+    return threads.at_hand() if threads.alive else nullcontext()
 
 
 def running_kernel() -> Kernel | None:

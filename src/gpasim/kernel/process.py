@@ -18,7 +18,7 @@ from gpasim.compat.threading_ import allocate_lock, real_acquire, real_release
 from gpasim.kernel.outside import Sealed
 from gpasim.kernel.threads import clocks, locks, loops, pools, starting
 from gpasim.kernel.threads.calls import watched_faces
-from gpasim.kernel.threads.thread import here
+from gpasim.kernel.threads.thread import running_in
 from gpasim.kernel.threads.threads import Threads
 
 # A run keeps most of what it makes, for its timeline and its samples. At its usual rate, the cycle
@@ -108,18 +108,10 @@ patched: Final = _Patched(lambda: [*_ALWAYS, *_IMPORTED.patches()])
 
 
 @contextlib.contextmanager
-def as_loops_thread(threads: Threads | None) -> Iterator[None]:
-    """Make the caller the loop's thread among `threads`, or of a run that may have none."""
-    before = here.threads, here.has_no_threads
-    with lazy_collector, patched, contextlib.ExitStack() as stack:
-        here.threads, here.has_no_threads = threads, threads is None
-        try:
-            if threads is None:
-                yield
-            else:
-                threads.main.ident = threading.get_ident()
-                threads.once_there_are_any(lambda: stack.enter_context(_FACES))
-                yield
-                threads.settle()
-        finally:
-            here.threads, here.has_no_threads = before
+def as_loops_thread(threads: Threads) -> Iterator[None]:
+    """Make the caller the loop's thread among `threads`."""
+    with lazy_collector, patched, running_in(threads), contextlib.ExitStack() as stack:
+        threads.main.ident = threading.get_ident()
+        threads.once_there_are_any(lambda: stack.enter_context(_FACES))
+        yield
+        threads.settle()

@@ -20,9 +20,7 @@ from gpasim.kernel.subjects import Actor
 from gpasim.kernel.timers import Tie, Timers, live
 from gpasim.kernel.units import TICKS_PER_SECOND
 
-TIMER_ORDER: Final = Order(
-    "timer order", "the timer of {winner} fires before that of {passed}", edition=0
-)
+TIMER_ORDER: Final = Order("timer order", "the timer of {winner} fires before that of {passed}")
 
 OWN_CODE: Final = ContextVar("in one of the simulation's own tasks or callbacks", default=False)
 
@@ -68,14 +66,14 @@ class Scheduler(Timers):
         "ticks",
     )
 
-    def __init__(self, strategy: Strategy | None, edition: int, limits: Limits) -> None:
+    def __init__(self, strategy: Strategy | None, limits: Limits) -> None:
         super().__init__()
         self.ticks = self.steps = 0
         self.ready: deque[Handle] = deque()
         self.stopping = False
         self.limits = limits
         self.audit = Audit(limits)
-        self.decisions = Decisions(strategy, lambda: self.ticks, edition)
+        self.decisions = Decisions(strategy, lambda: self.ticks)
         self.instruments = Instruments()
         self.own_context = Context()
         """That of the simulation's own callbacks, which must not see the user's variables."""

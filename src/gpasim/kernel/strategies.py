@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import random
 from collections.abc import Callable, Sequence
 
@@ -16,20 +15,12 @@ def _source(seed: int) -> Callable[[], float]:
     return random.Random(2 * abs(seed) + (seed < 0)).random
 
 
-def _derived(seed: int, kind: Kind) -> int:
-    return int.from_bytes(hashlib.blake2b(f"{seed:x} {kind}".encode(), digest_size=16).digest())
-
-
 class Uniform:
     """Takes every option equally often. With `faults_only`, all else stays plain."""
 
     def __init__(self, seed: int, *, faults_only: bool = False) -> None:
-        self._seed = seed
         self._random = _source(seed)
         self._faults_only = faults_only
-
-    def stream_for(self, kind: Kind) -> Uniform:
-        return Uniform(_derived(self._seed, kind), faults_only=self._faults_only)
 
     def first(self, kind: Order, actors: Sequence[Actor]) -> int:
         return 0 if self._faults_only else int(self._random() * len(actors))
@@ -64,7 +55,6 @@ class Biased:
     """
 
     def __init__(self, seed: int, horizon: int) -> None:
-        self._seed = seed
         self._random = draw = _source(seed)
         self._horizon = horizon = max(horizon, 2)
         style = draw()
@@ -76,9 +66,6 @@ class Biased:
         self._ranks: dict[str, float] = {}
         self._weights: dict[Kind, float] = {}
         self._taken = 0
-
-    def stream_for(self, kind: Kind) -> Biased:
-        return Biased(_derived(self._seed, kind), self._horizon)
 
     def first(self, kind: Order, actors: Sequence[Actor]) -> int:
         if self._plain(kind):

@@ -17,7 +17,7 @@ from gpasim.kernel.subjects import Mark, Subject
 from gpasim.kernel.units import format_ticks, to_ticks
 from gpasim.kernel.waits import Wait, resolve
 
-WAKE_ORDER: Final = Order("wake order", "{winner} wakes before {passed}", edition=0)
+WAKE_ORDER: Final = Order("wake order", "{winner} wakes before {passed}")
 
 _ACTOR: Final = attrgetter("actor")
 
@@ -70,7 +70,8 @@ class Waitable(Blocker):
         for began in kernel.instruments.wait_began:
             began(wait)
         if deadline is not None:
-            timer = kernel.call_at_tick(deadline, partial(self._expire, wait), actor, last=True)
+            expire = partial(self._expire, wait)
+            timer = kernel.set_deadline(deadline, expire, actor, self.subject.kind, last=True)
         try:
             yield from future
         except GpaTimeout:

@@ -19,8 +19,10 @@ from gpasim.kernel.waits import Wait
 from gpasim.native.thread import Thread
 from gpasim.world.world import World
 
-TURN: Final = Order("native turn", "thread {passed} loses its turn to {winner}", edition=2)
-WAKE: Final = Order("native wake", "thread {winner} is woken before {passed}", edition=2, once=True)
+TURN: Final = Order("native turn", "thread {passed} loses its turn to {winner}", among_threads=True)
+WAKE: Final = Order(
+    "native wake", "thread {winner} is woken before {passed}", among_threads=True, once=True
+)
 
 _MOST_CONTENDERS: Final = 8
 _MOST_HOLD_UPS: Final = 2

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, Protocol
 
 import attrs
 
@@ -12,13 +12,12 @@ from gpasim._words import counted
 from gpasim.checks.hazards import allowed_hazards
 from gpasim.errors import InputError
 from gpasim.faults.base import Fault, checked_faults
-from gpasim.kernel.decisions import EDITION, Decision
+from gpasim.kernel.decisions import Decision
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits, checked_limits
-from gpasim.runner.schedules import Schedule, Scripted, Searched, short_hash
+from gpasim.runner.schedules import Schedule, short_hash
+from gpasim.timeline.timeline import TimelineImpl
 
 PYTHON: Final = sys.version_info.minor
-
-_LONGEST_SCRIPT: Final = 24
 
 
 class ReplayMismatch(InputError):
@@ -34,6 +33,8 @@ class Setup:
     limits: Limits = DEFAULT_LIMITS
     runaway_steps: int = 0
     """The steps past which a search takes a run with a stuck task for a hang. 0: there are none."""
+    late: bool = False
+    """Whether things can be as late as a search makes them by default."""
 
     @classmethod
     def checked(
@@ -44,75 +45,70 @@ class Setup:
         return cls(checked_faults(faults), allowed_hazards(allow_hazards), limits)
 
 
+class Check(Protocol):
+    """Tells whether a run is the one that was recorded."""
+
+    def mismatch(self, timeline: TimelineImpl, ended: bool) -> ReplayMismatch | None:
+        """Return the error for a run that is not, as far as that is known by now."""
+
+
 @attrs.frozen
 class Fingerprint:
-    """A hash of which decisions came up, and when, up to the last departure.
+    """A hash of a run's departures: for whom each came up, and when.
 
-    What follows is left out, so that a replay can show that a fix further on works.
+    Plain decisions are left out, so that a string outlives new kinds of decision, and a replay can
+    show that a fix further on works.
     """
 
-    length: int
+    departures: int
     check: int
-    python: int | None = PYTHON
-    """The minor version of Python. None: the string is of version 1, whose hash is of names."""
+    python: int = PYTHON
+    """The minor version of Python."""
 
     @classmethod
-    def of(cls, log: Sequence[Decision]) -> Fingerprint | None:
-        """Return the fingerprint of a run, or None if it never departed: that fits any scenario."""
-        length = next((n for n in range(len(log), 0, -1) if log[n - 1].picked), 0)
-        return cls(length, _check(log[:length], by_name=False)) if length else None
+    def of(cls, log: Sequence[Decision]) -> Fingerprint:
+        """Return the fingerprint of a run. If that never departed, it fits any scenario."""
+        lines = [
+            f"{each.kind} {each.identities} {each.picked} {each.ticks}"
+            for each in log
+            if each.picked
+        ]
+        return cls(len(lines), short_hash("\n".join(lines)))
 
-    def mismatch(self, log: Sequence[Decision], ended: bool) -> ReplayMismatch | None:
-        """Return the error for a run that does not have this fingerprint."""
-        if len(log) < self.length:
-            if not ended:
-                return None
-            how = f"this run ended after {len(log):,}"
-        elif _check(log[: self.length], by_name=self.python is None) == self.check:
-            return None
-        else:
-            how = "in this run they came at other times, or for other tasks or queues"
-        cause = (
-            "The string is for another scenario, or the scenario or gpasim has changed, or the "
-            "scenario is not deterministic. Run"
-        )
-        if self.python not in (None, PYTHON):
-            cause = (
-                f"The Python versions differ: it was recorded on 3.{self.python}, and this is "
-                f"3.{PYTHON}, whose asyncio may start other tasks and timers. Replay it on "
-                f"3.{self.python}, or run"
-            )
-        return ReplayMismatch(
-            "The replay string does not fit this scenario, so this run says nothing about the "
-            f"one that was recorded. The string covers {counted(self.length, 'decision')} of the "
-            f"scheduler, and {how}. {cause} stress again for a new string."
-        )
+    def mismatch(self, timeline: TimelineImpl, ended: bool) -> ReplayMismatch | None:
+        found = Fingerprint.of(timeline.kernel.decisions.log)
+        has = f"The string has {counted(self.departures, 'departure')}"
+        if found.departures < self.departures:
+            how = f"{has}, of which {found.departures:,} came up in this run"
+            return misfit(how, self.python) if ended else None
+        how = f"{has}, and in this run they came at other times, or for other tasks or queues"
+        return None if found.check == self.check else misfit(how, self.python)
 
 
-def _check(log: Sequence[Decision], *, by_name: bool) -> int:
-    lines = (
-        f"{kind} {' '.join(names if by_name else map(str, identities))} {picked} {ticks}"
-        for kind, names, identities, picked, ticks, *_ in log
+def misfit(how: str, python: int = PYTHON) -> ReplayMismatch:
+    """Return the error for a string from that minor version of `python`, which says `how`."""
+    cause = (
+        "The string is for another scenario, or the scenario or gpasim has changed, or the "
+        "scenario is not deterministic. Run"
     )
-    return short_hash("\n".join(lines))
+    if python != PYTHON:
+        cause = (
+            f"The Python versions differ: it was recorded on 3.{python}, and this is "
+            f"3.{PYTHON}, whose asyncio may start other tasks and timers. Replay it on "
+            f"3.{python}, or run"
+        )
+    return ReplayMismatch(
+        "The replay string does not fit this scenario, so this run says nothing about the "
+        f"one that was recorded. {how}. {cause} stress again for a new string."
+    )
 
 
 class Replay(NamedTuple):
-    """One run, ready to be repeated. With no `schedule`, it is that of `run()` with no seed."""
+    """One run, ready to be made. With no `schedule`, it is that of `run()` with no seed."""
 
     schedule: Schedule | None
     setup: Setup
-    fingerprint: Fingerprint | None = None
-    edition: int = EDITION
-    """Kinds of decision of a later edition stay plain."""
-
-    def as_taken(self, log: Sequence[Decision]) -> Replay:
-        """Return the replay of a run of this one that took the decisions in `log`."""
-        schedule = self.schedule
-        few = sum(1 for decision in log if decision.picked) <= _LONGEST_SCRIPT
-        if isinstance(schedule, Scripted) or (isinstance(schedule, Searched) and few):
-            schedule = Scripted.of(log)
-        return Replay(schedule, self.setup, Fingerprint.of(log), self.edition)
+    fingerprint: Check | None = None
 
     def under(self, given: Setup) -> Replay:
         """Return this replay with the hazards and limits that were given beside its string."""

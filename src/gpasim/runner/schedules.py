@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from operator import attrgetter
-from typing import Final, TypeAlias
+from typing import Final, Protocol, TypeAlias
 
 import attrs
 
@@ -18,12 +17,20 @@ Place: TypeAlias = tuple[int, int]
 """A tag for a kind of decision and an actor, and how many such decisions that actor has had.
 
 Unlike a position in the stream, it stays the same when other actors' decisions come and go.
+Replay strings hold places, so the way in which they are worked out never changes.
 """
 
 GOES: Final = LEVELS
 """In a tie, the departure `GOES + n` lets an actor go as soon as n others have gone."""
 
 _HASH_MASK: Final = (1 << 21) - 1  # three bytes in a replay string
+
+
+class Schedule(Protocol):
+    """Whatever fixes all the decisions of a run."""
+
+    def strategy(self) -> Strategy:
+        """Return a fresh way to take them, for one run."""
 
 
 @attrs.frozen
@@ -57,11 +64,9 @@ class Scripted:
     """The plain schedule but for `departures`: a level, a span, 1 to strike, or `GOES` and up."""
 
     departures: Mapping[Place, int]
-    by_name: bool = False
-    """Whether actors go by their names, as in version 1 of replay strings, or by identity."""
 
     def strategy(self) -> Strategy:
-        return _Follower(self.departures, self.by_name)
+        return _Follower(self.departures)
 
     @classmethod
     def of(cls, log: Sequence[Decision]) -> Scripted:
@@ -69,7 +74,6 @@ class Scripted:
         return cls(dict(_departures(log)))
 
 
-Schedule: TypeAlias = Seeded | Searched | Scripted
 PLAIN: Final = Scripted({})
 
 
@@ -80,13 +84,13 @@ class _Places:
         self._counts: dict[int, int] = {}
         self._passed: dict[int, int] = {}
 
-    def next(self, kind: Kind, actor: int | str) -> Place:
+    def next(self, kind: Kind, actor: int) -> Place:
         """Return the place of a decision about one actor."""
         tag = _tag(kind.name, actor)
         self._counts[tag] = count = self._counts.get(tag, -1) + 1
         return tag, count
 
-    def contenders(self, kind: Kind, actors: Sequence[int | str]) -> list[tuple[Place, int]]:
+    def contenders(self, kind: Kind, actors: Sequence[int]) -> list[tuple[Place, int]]:
         """Return for each of `actors` the departure that would let it go now."""
         found: dict[int, tuple[Place, int]] = {}
         for actor in actors:
@@ -107,31 +111,27 @@ class _Places:
 
 
 class _Follower(_Places):
-    def __init__(self, departures: Mapping[Place, int], by_name: bool) -> None:
+    def __init__(self, departures: Mapping[Place, int]) -> None:
         super().__init__()
         self._departures = departures
-        self._key = attrgetter("name" if by_name else "identity")
-
-    def stream_for(self, kind: Kind) -> _Follower:
-        return self
 
     def first(self, kind: Order, actors: Sequence[Actor]) -> int:
         if not self._departures:
             return 0
-        contenders = self.contenders(kind, list(map(self._key, actors)))
+        contenders = self.contenders(kind, [actor.identity for actor in actors])
         chosen = [self._departures.get(place) == value for place, value in contenders]
         picked = chosen.index(True) if True in chosen else 0
         self.settle(kind, contenders, picked)
         return picked
 
     def level(self, kind: Delay, actor: Actor) -> int:
-        return min(self._departures.get(self.next(kind, self._key(actor)), 0), LEVELS - 1)
+        return min(self._departures.get(self.next(kind, actor.identity), 0), LEVELS - 1)
 
     def strikes(self, kind: Strike, actor: Actor, chance: float) -> bool:
-        return self.next(kind, self._key(actor)) in self._departures
+        return self.next(kind, actor.identity) in self._departures
 
     def span(self, kind: Span, actor: Actor, most: int) -> int:
-        return min(self._departures.get(self.next(kind, self._key(actor)), 0), most)
+        return min(self._departures.get(self.next(kind, actor.identity), 0), most)
 
 
 def places_of(log: Sequence[Decision]) -> Iterator[Place]:
@@ -158,7 +158,7 @@ def with_options(log: Sequence[Decision]) -> Iterator[tuple[Decision, list[tuple
 
 
 @functools.lru_cache(maxsize=4096)
-def _tag(kind: str, actor: int | str) -> int:
+def _tag(kind: str, actor: int) -> int:
     return short_hash(f"{kind}\n{actor}")
 
 

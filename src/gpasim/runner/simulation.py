@@ -20,7 +20,7 @@ from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
 from gpasim.runner.long_runs import warn_if_long
 from gpasim.runner.outcome import Run
 from gpasim.runner.replay import Replay, Setup
-from gpasim.runner.replay_text import decode, encode
+from gpasim.runner.replay_text import LONGEST_SHOWN, decode, encode
 from gpasim.runner.schedules import Seeded
 from gpasim.timeline.timeline import Timeline
 from gpasim.world.world import world_of
@@ -52,12 +52,13 @@ class Simulation:
                 replay = decode(replay).under(setup)
             else:
                 raise InputError("Give seed or replay, not both: a replay sets the whole schedule.")
-        schedule, setup, self._fingerprint, edition = self._replay = replay
+        schedule, setup, self._fingerprint = replay
+        self._setup = setup
         self.seed = schedule.seed if isinstance(schedule, Seeded) else None
         self.faults = setup.faults
         self._allowed = setup.allowed
         strategy = None if schedule is None else schedule.strategy()
-        self.loop = SimLoop(limits=setup.limits, _strategy=strategy, _edition=edition)
+        self.loop = SimLoop(limits=setup.limits, _strategy=strategy)
         self.kernel = kernel_of(self.loop)
         self.world = world_of(self.kernel)
         self.timeline = self.world.timeline
@@ -78,10 +79,10 @@ class Simulation:
 
     def replay(self) -> str:
         """Return the string that repeats the run so far."""
-        replay = self._replay.as_taken(self.log)
+        setup = self._setup
         if self._guard is None or not self._guard.has_struck:  # then it is no part of this run
-            replay = replay._replace(setup=attrs.evolve(replay.setup, runaway_steps=0))
-        return encode(replay)
+            setup = attrs.evolve(setup, runaway_steps=0)
+        return encode(self.log, setup)
 
     def retire_invariants(self) -> None:
         """Stop every `always`: the scenario is over, and its clean-up is not held to them."""
@@ -109,7 +110,7 @@ class Simulation:
             cause, error = error, HazardError(forbidden)
             error.__cause__ = cause
         if self._fingerprint and (
-            mismatch := self._fingerprint.mismatch(self.log, self.loop.is_closed())
+            mismatch := self._fingerprint.mismatch(self.timeline, self.loop.is_closed())
         ):
             self._fingerprint = None
             mismatch.__cause__, error = error, mismatch
@@ -118,7 +119,9 @@ class Simulation:
     def how_to_replay(self, ticks: int) -> str:
         """Return the note for a failure at `ticks`."""
         when = f"gpasim: failed at {format_ticks(ticks)} of simulated time."
-        how = f"Replay it with replay={self.replay()!r}"
+        how = f"Replay it with replay={(text := self.replay())!r}"
+        if len(text) > LONGEST_SHOWN:
+            how = f"Replay it with the {len(text):,} characters in its .replay"
         if self.seed is not None:
             faults = " and the same faults" if self.faults else ""
             return f"{when} {how}, or with seed={self.seed}{faults}."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -13,7 +12,7 @@ from gpasim.timeline.timeline import TimelineImpl
 
 
 def digest_of(timeline: TimelineImpl) -> str:
-    """Return a hash of the entries, the commands run, the decisions taken and the time reached.
+    """Return a hash of the entries, the commands run, the departures and the time reached.
 
     It depends on no address, path or hash seed, so equal runs agree across processes.
     """
@@ -27,12 +26,9 @@ def digest_of(timeline: TimelineImpl) -> str:
 def _lines(timeline: TimelineImpl) -> Iterator[str]:
     kernel = timeline.kernel
     yield f"{kernel.ticks} {kernel.steps} {timeline.dropped}"
-    counts: Counter[object] = Counter()
     for decision in kernel.decisions.log:
-        stream = decision.kind if decision.kind.edition else None
         if decision.picked:
-            yield f"{counts[stream]} {decision.kind} {decision.picked}"
-        counts[stream] += 1
+            yield f"{decision.ticks} {decision.kind} {decision.names} {decision.picked}"
     described = set()
     for ticks, subject, what in timeline.rows():
         text = what if isinstance(what, Mark) else what._name_

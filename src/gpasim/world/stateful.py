@@ -32,6 +32,7 @@ class Stateful(Face[E], Generic[S, E]):
     def state(self) -> S:
         """The present state."""
         self._impl.observe()
+        self._impl.kernel.announce_poll()
         state: S = self._impl.state
         return state
 

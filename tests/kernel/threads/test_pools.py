@@ -15,8 +15,6 @@ import pytest
 
 import gpasim
 from gpasim import Gpu, SimLoop, UsageError, ms, now, us
-from gpasim.runner.replay import Replay, Setup
-from gpasim.runner.replay_text import encode
 from tests.helpers import CARD, simulated, work_list
 
 OLDER_POOL = ThreadPoolExecutor(2)
@@ -208,15 +206,3 @@ def test_asyncios_runner_waits_for_the_default_executor():
     with asyncio.Runner(loop_factory=SimLoop) as runner:
         runner.run(main())
     assert ended == [None]
-
-
-def test_under_an_older_replay_string_jobs_run_inline_and_no_thread_starts():
-    async def scenario():
-        await asyncio.to_thread(time.sleep, 1 * ms)
-        assert await asyncio.to_thread(threading.get_ident) == threading.get_ident()
-        with pytest.raises(UsageError, match="from before threads"):
-            threading.Thread(target=print).start()
-        with pytest.raises(UsageError, match="from before threads"):
-            asyncio.wrap_future(concurrent.futures.Future())
-
-    assert gpasim.run(scenario, replay=encode(Replay(None, Setup(), edition=0))).elapsed == 0

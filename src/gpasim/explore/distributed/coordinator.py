@@ -11,10 +11,12 @@ import contextlib
 import functools
 import itertools
 import os
+import tempfile
 import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
 from typing import Final, NamedTuple
 
 from gpasim.errors import InputError, UsageError
@@ -23,9 +25,9 @@ from gpasim.explore.causes import RunStuck, WorkerDied, cause_of, headline
 from gpasim.explore.distributed.pickled_scenario import PickledScenario
 from gpasim.explore.distributed.workers import Workers
 from gpasim.explore.findings import BROKEN_EXECUTOR, INTERRUPT, StressReport
+from gpasim.explore.journal import read_journal
 from gpasim.explore.tally import Example, Tally
 from gpasim.explore.trials import SearchConfig, trials_of
-from gpasim.runner.replay import Replay
 from gpasim.runner.replay_text import encode
 
 _BATCH_SECONDS: Final = 0.2
@@ -76,8 +78,7 @@ class _Coordinator:
             if not campaign.goes_on():
                 return
             while len(self._pending) < 2 * self._worker_count and (batch := self._next_batch()):
-                job = functools.partial(_run_batch, self._scenario, campaign.config, batch.indices)
-                self._pending[self._submit(job)] = batch
+                self._pending[self._submit(self._job(batch))] = batch
             self._poll()
 
     def collect(self) -> None:
@@ -118,6 +119,19 @@ class _Coordinator:
         size = min(int(_BATCH_SECONDS / self._seconds_per_run), left // (2 * self._worker_count))
         start, self._next = self._next, self._next + min(left, max(size, 4))
         return _Batch(range(start, self._next))
+
+    def _job(self, batch: _Batch) -> Callable[[], Tally]:
+        journal = self._journal_of(batch) if batch.isolated else None
+        config = self._campaign.config
+        return functools.partial(_run_batch, self._scenario, config, batch.indices, journal)
+
+    def _journal_of(self, batch: _Batch) -> Path:
+        return self._folder / str(batch.indices[0])
+
+    @functools.cached_property
+    def _folder(self) -> Path:
+        folder = tempfile.TemporaryDirectory(prefix="gpasim-", ignore_cleanup_errors=True)
+        return Path(self._stack.enter_context(folder))
 
     def _submit(self, job: Callable[[], Tally]) -> futures.Future[Tally]:
         try:
@@ -168,15 +182,18 @@ class _Coordinator:
                 raise UsageError(f"The executor could not make a run: {error!r}") from error
             campaign.stopped = campaign.stopped or BROKEN_EXECUTOR
         elif batch.isolated:
-            self._record_crash(batch.indices[0], error)
+            self._record_crash(batch, error)
         else:  # it may have been killed from outside, so a run fails only if it crashes again
             self._queued += [_Batch(range(index, index + 1), True) for index in batch.indices]
 
-    def _record_crash(self, index: int, error: BaseException) -> None:
+    def _record_crash(self, batch: _Batch, error: BaseException) -> None:
         if _is_killed_worker(error):
             error = WorkerDied("Each Dask worker that was given this run died.")
-        config, tally = self._campaign.config, self._campaign.tally
-        replay = encode(Replay(config.schedule(index), config.setup))
+        index, journal, tally = batch.indices[0], self._journal_of(batch), self._campaign.tally
+        if not journal.exists():  # it ran on another machine
+            with Workers(1) as own:
+                own.submit(self._job(batch)).exception()
+        replay = encode(read_journal(journal), self._campaign.config.setup)
         error.add_note(f"gpasim: replay it, in a process that may die, with replay={replay!r}.")
         story = f"Run {index:,} never came back, so it is not shrunk:\n  ! {headline(error)}"
         tally.lose(Example(cause_of(error), (0, index), error, replay, story, ended=False))
@@ -191,12 +208,16 @@ def _is_killed_worker(error: BaseException) -> bool:
     return type(error).__name__ == "KilledWorker"
 
 
-def _run_batch(scenario: PickledScenario, config: SearchConfig, indices: range) -> Tally:
+def _run_batch(
+    scenario: PickledScenario, config: SearchConfig, indices: range, journal: Path | None
+) -> Tally:
     """Make as many of the runs as there is time for."""
     tally, execute = Tally(), scenario.load()
     start = time.monotonic()
     try:
         with trials_of(execute, config) as trials:
+            if journal is not None and journal.parent.is_dir():
+                trials.journal = journal
             for index in indices:
                 tally.run(trials, index)
                 tally.seconds = time.monotonic() - start

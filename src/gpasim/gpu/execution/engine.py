@@ -25,7 +25,7 @@ from gpasim.timeline.records import ListRecord, Paces, SubmissionRecord
 from gpasim.world.world import World
 
 COMPLETION_ORDER: Final = Order(
-    "completion order", "work on queue {winner} completes before that on {passed}", edition=0
+    "completion order", "work on queue {winner} completes before that on {passed}"
 )
 
 _PAGE: Final = 1024

@@ -29,7 +29,7 @@ from gpasim.world.entity import JobImpl, Witness
 
 QueueKind: TypeAlias = Literal["graphics", "compute", "copy"]
 
-SUBMIT_LATENCY: Final = Delay("submit latency", edition=0)
+SUBMIT_LATENCY: Final = Delay("submit latency")
 
 
 class QueueState(State):

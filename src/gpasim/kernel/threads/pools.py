@@ -19,7 +19,6 @@ from gpasim.compat.asyncio_ import has_unretrieved_error
 from gpasim.compat.patches import Patch
 from gpasim.compat.threading_ import PoolSettings, settings_of
 from gpasim.kernel.hangs.reasons import Reason
-from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.threads.locks import polling
 from gpasim.kernel.threads.thread import SimThread, ThreadExit, here, running_in
 from gpasim.kernel.threads.threads import Threads
@@ -192,23 +191,6 @@ class Pools:
             jobs[future] = jobs[job]
         future.add_done_callback(ended)
         return future
-
-
-def run_inline(kernel: Kernel, call: Callable[[], Any]) -> asyncio.Future[Any]:
-    """Run a job on the loop's thread, in no time, as editions from before threads did."""
-    future = kernel.create_future()
-
-    def job() -> None:
-        if future.cancelled():
-            return
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)
-            kernel.tasks.failures.watch(future, "job of run_in_executor")
-
-    kernel.loop.call_soon(job)
-    return future
 
 
 def _name_of(call: Any) -> str:

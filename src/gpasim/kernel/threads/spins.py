@@ -38,7 +38,7 @@ class Spins:
     def __init__(self, threads: Threads) -> None:
         self._threads = threads
         self._stretches: dict[SimThread, _Stretch] = {}
-        threads.kernel.polled = self._polled
+        threads.kernel.instruments.polled += (self._polled,)
         threads.ended += (self._forget,)
 
     def count(self, users: FrameType, *, poll: bool) -> None:

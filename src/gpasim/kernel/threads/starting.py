@@ -6,21 +6,14 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import wraps
-from typing import Final
 
-from gpasim.compat.patches import Patch, checked_wrap_future
+from gpasim.compat.patches import Patch
 from gpasim.compat.threading_ import numbered_thread_names
-from gpasim.errors import UsageError
 from gpasim.kernel.threads.callers import Caller, caller_of
 from gpasim.kernel.threads.clocks import ticks_of
 from gpasim.kernel.threads.locks import polling
 from gpasim.kernel.threads.spins import switch_point
 from gpasim.kernel.threads.thread import here, running_in
-
-_UNDER_OLD_STRING: Final = (
-    "under a replay string from before threads were simulated: it would run on the wall clock. "
-    "Run the scenario with a seed, or stress it again."
-)
 
 
 def _starting(real: Callable[[threading.Thread], None]) -> object:
@@ -29,8 +22,6 @@ def _starting(real: Callable[[threading.Thread], None]) -> object:
         threads = here.threads
         if getattr(thread, "is_pydev_daemon_thread", False) or thread.ident is not None:
             threads = None  # a debugger's; or one that has been started, which Python refuses
-        elif here.has_no_threads:
-            raise UsageError(f"A thread cannot be started {_UNDER_OLD_STRING}")
         if threads is None or caller_of(sys._getframe(1)) is Caller.TOOL:
             with running_in(None):
                 real(thread)
@@ -63,11 +54,6 @@ def _looking(real: Callable[[threading.Thread], bool]) -> object:
     return polling(is_alive)
 
 
-def _check_thread_future() -> None:
-    if here.has_no_threads:
-        raise UsageError(f"A thread's future cannot be awaited {_UNDER_OLD_STRING}")
-
-
 def _next_number(template: str) -> int | None:
     if (threads := here.threads) is None:
         return None
@@ -82,5 +68,4 @@ def patches() -> list[Patch]:
         Patch(threading.Thread, "join", _joining),
         Patch(threading.Thread, "is_alive", _looking),
         numbered_thread_names(_next_number),
-        checked_wrap_future(_check_thread_future),
     ]

@@ -15,9 +15,6 @@ from gpasim.kernel.subjects import Actor
 from gpasim.kernel.threads.callers import Caller, caller_of, outwards, users_site
 from gpasim.kernel.waits import Wait
 
-THREADS_EDITION: Final = 2
-"""In a run of an earlier edition, jobs run inline and no thread can be started."""
-
 _POLITE_EXITS: Final = 20
 
 
@@ -87,8 +84,6 @@ def _raise_at_next_line(frame: FrameType, event: str, _: object) -> Any:
 class _Here(threading.local):
     threads: Any = None
     """The `Threads` of the simulation that this real thread is running in, if it is in one."""
-    has_no_threads = False
-    """Whether it is running a simulation of an edition from before threads."""
 
 
 here: Final = _Here()

@@ -20,12 +20,12 @@ from gpasim.kernel.scheduler import OWN_CODE
 from gpasim.kernel.source import traceback_to
 from gpasim.kernel.subjects import Actor, Mark, Subject
 from gpasim.kernel.threads.callers import is_called_back, users_site
-from gpasim.kernel.threads.thread import THREADS_EDITION, SimThread
+from gpasim.kernel.threads.thread import SimThread
 from gpasim.kernel.waits import Wait
 
-LOSES_TURN: Final = Strike("lost turn", edition=THREADS_EDITION)
+LOSES_TURN: Final = Strike("lost turn", among_threads=True)
 NEXT_THREAD: Final = Order(
-    "next thread", "thread {winner} runs before {passed}", edition=THREADS_EDITION, once=True
+    "next thread", "thread {winner} runs before {passed}", among_threads=True, once=True
 )
 
 _LOOP: Final = Actor("thread", "event loop")
@@ -168,8 +168,10 @@ class Turns:
 
         if key is not None:
             self._lines.setdefault(key, {})[me] = wake
-        if deadline is not None:
-            timers.append(kernel.call_at_tick(deadline, end, actor, last=key is not None))
+            if deadline is not None:
+                timers.append(kernel.set_deadline(deadline, end, actor, subject.kind, last=True))
+        elif deadline is not None:
+            timers.append(kernel.call_at_tick(deadline, end, actor))
         for began in kernel.instruments.wait_began:
             began(wait)
         try:

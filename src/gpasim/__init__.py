@@ -22,7 +22,7 @@ _HOMES = {
     "counters.counter": "Counter",
     "counters.plan": "Plan",
     "errors": "GpaError GpaTimeout GpasimError InputError Status UsageError",
-    "explore.causes": "NotDeterministic RunStuck WorkerDied",
+    "explore.causes": "Inconclusive NotDeterministic RunStuck WorkerDied",
     "explore.findings": "Failure StressReport",
     "explore.stress": "stress",
     "gpa.apis.dx12": "Dx12Device",
@@ -81,6 +81,7 @@ if TYPE_CHECKING:
         UsageError as UsageError,
     )
     from gpasim.explore.causes import (
+        Inconclusive as Inconclusive,
         NotDeterministic as NotDeterministic,
         RunStuck as RunStuck,
         WorkerDied as WorkerDied,

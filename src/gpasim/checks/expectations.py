@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
 from typing import Any, NoReturn, Self, overload
 
@@ -21,6 +22,9 @@ from gpasim.world.stateful import Stateful
 
 class ExpectationError(GpasimError, AssertionError):
     """An `expect` or an `always` did not hold."""
+
+    is_about_time = False
+    """Whether it is a claim on when something happens, or for how long."""
 
 
 @attrs.frozen
@@ -69,6 +73,16 @@ def _number(value: object, what: str) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or math.isnan(value):
         raise InputError(f"{what} must be a number, not {value!r}.")
     return float(value)
+
+
+@contextlib.contextmanager
+def _about_time(is_so: bool = True) -> Iterator[None]:
+    __tracebackhide__ = True
+    try:
+        yield
+    except ExpectationError as error:
+        error.is_about_time = is_so
+        raise
 
 
 class StateExpectation:
@@ -121,9 +135,11 @@ class StateExpectation:
         ticks = self._first_entered(state)
         if ticks is None or (wanted is not None and ticks not in wanted):
             actual = "it never did" if ticks is None else f"it did at {format_ticks(ticks)}"
-            self._fail(f"to enter {state}" + (f", at a time of {wanted}" if timed else ""), actual)
+            with _about_time(timed):
+                self._fail(f"to enter {state}" + f", at a time of {wanted}" * timed, actual)
         return self
 
+    @_about_time()
     def spent(
         self,
         state: Enum,
@@ -142,6 +158,7 @@ class StateExpectation:
             self._fail(f"to spend {wanted} in {state}", f"it spent {format_ticks(total)}")
         return self
 
+    @_about_time()
     def took(
         self,
         seconds: float | None = None,
@@ -174,6 +191,7 @@ class StateExpectation:
         __tracebackhide__ = True
         return self._in_order(_worker(other), self._thing, f"to start after {other} finished")
 
+    @_about_time()
     def overlapped(self, other: Stateful[Any, Any], *, at_least: float = 1e-9) -> Self:
         """It and `other` were at work together, for `at_least` so long."""
         __tracebackhide__ = True

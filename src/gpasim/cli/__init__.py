@@ -17,8 +17,8 @@ __all__ = ["main"]
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status.
 
-    That is 0, 1 if a scenario failed, 2 for bad usage, 74 if standard output could not be written,
-    or 130 for Ctrl-C.
+    That is 0, 1 if a scenario failed, 2 for bad usage, 3 if a search was inconclusive, 74 if
+    standard output could not be written, or 130 for Ctrl-C.
     """
     words = _command_first(list(sys.argv[1:] if arguments is None else arguments))
     # Looked for by hand, so that a mistake in the other options is reported as JSON too.

@@ -29,8 +29,8 @@ def _gpasim(
 ) -> None:
     """AMD's GPU profiling stack on a simulated GPU clock.
 
-    Exits with 0, with 1 if a scenario failed, with 2 for bad usage, or with 74 if standard output
-    cannot be written.
+    Exits with 0, with 1 if a scenario failed, with 2 for bad usage, with 3 if a search was
+    inconclusive, or with 74 if standard output cannot be written.
     """
 
 
@@ -71,6 +71,7 @@ def _stress(
     runs: Annotated[int, Option(metavar="N", min=1, help="How many schedules to try.")] = 1000,
     seed: Annotated[int, Option(metavar="N", help="Where the search starts.")] = 0,
     faults: options.Faults = None,
+    no_timing: options.NoTiming = False,
     allow_hazards: options.AllowHazards = None,
     limits: options.Limits = None,
     workers: options.Workers = None,
@@ -91,14 +92,14 @@ def _stress(
 ) -> int:
     """Search many schedules for one that fails.
 
-    FILE and NAME are as for `run`. Without --fault, the faults are the file's list named FAULTS,
-    if it has one. `--fault none` turns those off.
+    FILE and NAME are as for `run`. Wake-ups can be 50 ms late, and GPU work 2 s. --fault adds to
+    the file's list named FAULTS, and `--fault none` drops those.
     """
     from gpasim.cli.setting import Setting
     from gpasim.cli.stress import Search, stress_command
 
     search = Search.parse(
-        runs, seed, workers, cluster, time_limit, stuck_after, max_failures, corpus
+        runs, seed, workers, cluster, time_limit, stuck_after, max_failures, corpus, not no_timing
     )
     setting = Setting.parse(target, faults, allow_hazards, limits)
     return stress_command(context.obj, setting, search, html)
@@ -117,6 +118,7 @@ def _exec(
     ] = None,
     replay: options.Replay = None,
     faults: options.Faults = None,
+    no_timing: options.NoTiming = False,
     allow_hazards: options.AllowHazards = None,
     limits: options.Limits = None,
     workers: options.Workers = None,
@@ -154,7 +156,7 @@ def _exec(
     from gpasim.cli.stress import Search
 
     search = Search.parse(
-        runs or 100, seed or 0, workers, None, time_limit, None, max_failures, corpus
+        runs or 100, seed or 0, workers, None, time_limit, None, max_failures, corpus, not no_timing
     )
     return search_command(streams, setting, search, html=html, trace=trace)
 

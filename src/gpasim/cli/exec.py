@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import shlex
-import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from time import monotonic
 from typing import Any, Final
 
@@ -18,9 +16,10 @@ from gpasim.cli.documents import check_outputs
 from gpasim.cli.exec_scenario import ExecSetting, Execution
 from gpasim.cli.failures import users_traceback
 from gpasim.cli.options import DEFAULT_CARD
-from gpasim.cli.run import run_document, save_views, show_allowed_hazards
+from gpasim.cli.run import run_document, save_views, show_allowed_hazards, show_unused_faults
 from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.setting import Setting
+from gpasim.cli.signals import on_signals
 from gpasim.cli.streams import FAILED, INTERRUPTED, PASSED, Streams
 from gpasim.errors import GpasimError, InputError
 from gpasim.faults import MisplacedFault
@@ -110,7 +109,7 @@ def exec_command(
         outcome = attrs.evolve(outcome, error=(error := error.__cause__))
     if isinstance(error, ReplayMismatch | MisplacedFault | CannotStart):
         raise error
-    command = setting.replay_command(outcome.replay)
+    command = setting.command_for(outcome)
     screen = Screen(sys.stderr)
     if not streams.as_json:
         _show(screen, setting, outcome, execution.completed, command)
@@ -139,17 +138,8 @@ def show_notes(screen: Screen, completed: Completed | None) -> None:
 
 def show_replay(screen: Screen, replay: str, command: str, indent: str = "") -> None:
     """Print the string that repeats a failure, and the command that takes it."""
-    screen.verbatim(f"{indent}Replay: {replay}\n{indent}  {command}")
-
-
-@contextlib.contextmanager
-def on_signals(stop: Callable[[], object]) -> Iterator[None]:
-    """Call `stop` on Ctrl-C and its kin, which the program's own session does not get."""
-    with contextlib.ExitStack() as stack:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop()))
-        yield
+    shown = replay if replay in command else "by its seed"
+    screen.verbatim(f"{indent}Replay: {shown}\n{indent}  {command}")
 
 
 def _descriptor_of(streams: Streams) -> int:
@@ -196,6 +186,7 @@ def _show(
         screen.report(users_traceback(error))
     screen.block()
     show_notes(screen, completed)
+    show_unused_faults(screen, outcome)
     verdict, style = ("passed in", "bold green") if error is None else ("failed at", "bold red")
     hazards = counted(len(outcome.hazards), "hazard") if outcome.hazards else "no hazards"
     seed = "" if outcome.seed is None else f" (seed {outcome.seed})"

@@ -6,6 +6,7 @@ import logging
 import os
 import shlex
 import stat
+from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import Final
 
@@ -35,10 +36,10 @@ class ExecSetting(Setting):
     card: str = DEFAULT_CARD
     stuck_after: float = STUCK_AFTER
 
-    def replay_command(self, replay: str) -> str:
+    def command_with(self, options: Sequence[str]) -> str:
         words = ["gpasim", "exec", *["--card", self.card] * (self.card != DEFAULT_CARD)]
         words += ["--stuck-after", f"{self.stuck_after:g}s"] * (self.stuck_after != STUCK_AFTER)
-        return shlex.join([*words, "--replay", replay, "--", *self.argv])
+        return shlex.join([*words, *options, "--", *self.argv])
 
     @property
     def name(self) -> str:

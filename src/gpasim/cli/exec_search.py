@@ -11,13 +11,13 @@ from gpasim.cli.documents import save
 from gpasim.cli.exec import (
     check_program,
     completed_json,
-    on_signals,
     show_notes,
     show_replay,
 )
 from gpasim.cli.exec_scenario import ExecSetting, Execution, repeatable_input
 from gpasim.cli.screen import Screen, one_line
-from gpasim.cli.streams import BAD_USAGE, FAILED, Streams, in_shell_terms
+from gpasim.cli.signals import interrupt, on_signals
+from gpasim.cli.streams import Streams, in_shell_terms
 from gpasim.cli.stress import (
     Search,
     progress_bar,
@@ -45,7 +45,7 @@ def search_command(
     """Search, and tell each failure with the program's output and the command that repeats it."""
     check_program(setting, html, trace)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(on_signals(_interrupt))
+        stack.enter_context(on_signals(interrupt))
         folder = stack.enter_context(private_folder())
         stack.callback(end_launches_in, folder)  # a worker that is killed cannot end its own
         plumbing = Plumbing(stdin=repeatable_input(), folder=folder)
@@ -55,7 +55,8 @@ def search_command(
                 execution,
                 runs=search.runs,
                 seed=search.seed,
-                faults=setting.faults or (),
+                faults=setting.faults,
+                timing=search.timing,
                 allow_hazards=setting.allow_hazards,
                 limits=setting.limits,
                 workers=search.workers,
@@ -78,7 +79,6 @@ def search_command(
             _show(Screen(streams.out), report, setting, outputs, last)
         pages = save_pages(report, html, setting) if html is not None else {}
     written = [*pages.values(), *_save_trace(runs, trace)]
-    status = status_of(report)
     if streams.as_json:
         document = report_document(report, setting, pages)
         for told, output in zip(document["failures"], outputs, strict=True):
@@ -90,11 +90,7 @@ def search_command(
         for file in written:
             print(f"Wrote {one_line(file)}", file=streams.out)
     streams.answered = True
-    return FAILED if status == BAD_USAGE else status
-
-
-def _interrupt() -> None:
-    raise KeyboardInterrupt
+    return status_of(report)
 
 
 def _run_again(execution: Execution, failure: Failure) -> Run[Any] | None:
@@ -135,7 +131,7 @@ def _show(
             _show_output(screen, "Its output", output.stdout)
             _show_output(screen, "Its standard error", output.stderr)
         show_replay(screen, failure.replay, setting.replay_command(failure.replay), "  ")
-    show_summary(screen, report, setting.faults or ())
+    show_summary(screen, report)
     show_notes(screen, next(filter(None, outputs), last))
 
 

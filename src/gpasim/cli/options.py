@@ -31,6 +31,9 @@ Faults = Annotated[
     list[str] | None,
     Option("--fault", metavar="FAULT", help="Such as 'Jitter(up_to=1ms)'. May be repeated."),
 ]
+NoTiming = Annotated[
+    bool, Option("--no-timing", help="In a search, let no wake-up, work or result be late.")
+]
 Limits = Annotated[
     list[str] | None,
     Option(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Final
 
+from gpasim._faces import impl_of
 from gpasim._words import counted
 from gpasim.checks.hazards import HazardError
 from gpasim.cli.documents import check_outputs, plain, safe_repr, save
@@ -14,6 +15,7 @@ from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.setting import Setting
 from gpasim.cli.streams import FAILED, INTERRUPTED, PASSED, Streams
 from gpasim.faults import MisplacedFault
+from gpasim.faults.base import FaultCounts
 from gpasim.kernel.subjects import Mark
 from gpasim.kernel.units import format_seconds
 from gpasim.report.terminal import timeline_view
@@ -21,6 +23,7 @@ from gpasim.runner.outcome import Run, captioned
 from gpasim.runner.replay import ReplayMismatch
 from gpasim.runner.run import attempt
 from gpasim.timeline.entries import Entry
+from gpasim.world.world import world_of
 
 _LONGEST_VALUE: Final = 600
 
@@ -55,12 +58,12 @@ def run_command(
         return INTERRUPTED
     if isinstance(outcome.error, ReplayMismatch | MisplacedFault):
         raise outcome.error
-    command = None if outcome.error is None else setting.replay_command(outcome.replay)
+    command = None if outcome.error is None else setting.command_for(outcome)
     screen = Screen(streams.out)
     if not streams.as_json:
         _show(screen, outcome, command, events=events, full=full)
     if html is not None:
-        outcome = captioned(outcome, setting.target, setting.replay_command(outcome.replay))
+        outcome = captioned(outcome, setting.target, setting.command_for(outcome))
     for file in save_views(outcome, html, trace):
         if not streams.as_json:
             screen.verbatim(f"Wrote {one_line(file)}")
@@ -89,6 +92,13 @@ def show_allowed_hazards(screen: Screen, outcome: Run[Any], *, full: bool) -> No
             screen.report(str(hazard))
 
 
+def show_unused_faults(screen: Screen, outcome: Run[Any]) -> None:
+    """Say of each fault that had no opportunity why not."""
+    counts = world_of(impl_of(outcome.timeline).kernel).part(FaultCounts)
+    for line in counts.unused(counts.strikes) if outcome.error is None else ():
+        screen.report(f"Note: {line}")
+
+
 def _show(
     screen: Screen, outcome: Run[Any], command: str | None, *, events: bool, full: bool
 ) -> None:
@@ -105,6 +115,7 @@ def _show(
         screen.block()
         screen.report(users_traceback(error))
     screen.block()
+    show_unused_faults(screen, outcome)
     if error is None and outcome.value is not None:
         value = safe_repr(outcome.value)
         cut = len(value) > _LONGEST_VALUE and not full

@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 
@@ -13,6 +14,8 @@ from gpasim.checks.hazards import allowed_hazards
 from gpasim.errors import InputError, did_you_mean
 from gpasim.faults import Fault
 from gpasim.kernel.limits import Limits
+from gpasim.runner.outcome import Run
+from gpasim.runner.replay_text import LONGEST_SHOWN
 from gpasim.runner.simulation import Simulation
 from gpasim.runner.typed_values import parse_faults, parse_time, split_names
 
@@ -22,10 +25,13 @@ class Setting:
     """The options, checked before the user's file is imported."""
 
     target: str
-    faults: tuple[Fault, ...] | None
-    """None if no --fault was given."""
+    faults: tuple[Fault, ...]
+    drops_faults: bool
+    """Whether one --fault was `none`."""
     allow_hazards: tuple[str, ...]
     limits: Limits
+    typed: tuple[str, ...]
+    """Those options, as they were given."""
 
     @classmethod
     def parse(
@@ -37,11 +43,14 @@ class Setting:
     ) -> Setting:
         """Return the setting, or say which option is wrong."""
         names = split_names(hazards or [])
+        given = {"--fault": faults, "--allow-hazard": hazards, "--limit": limits}
         return cls(
             target,
-            parse_faults(faults, "--fault") if faults else None,
+            parse_faults(faults or [], "--fault"),
+            "none" in (faults or []),
             allowed_hazards("all" in names or names),
             _limits(limits or []),
+            tuple(f"{option}={text}" for option, texts in given.items() for text in texts or []),
         )
 
     def check_schedule(self, seed: int | None, replay: str | None) -> None:
@@ -56,15 +65,26 @@ class Setting:
         return Simulation(
             seed=seed,
             replay=replay,
-            faults=self.faults or (),
+            faults=self.faults,
             allow_hazards=self.allow_hazards,
             limits=self.limits,
         )
 
     def replay_command(self, replay: str) -> str:
         """Return the shell command that repeats a run. The string carries the other options."""
+        return self.command_with(["--replay", replay])
+
+    def command_for(self, run: Run[Any]) -> str:
+        """Do the same for a single run. Where its string is too long to type, give its options."""
+        if len(run.replay) <= LONGEST_SHOWN or (run.seed is None and not self.faults):
+            return self.replay_command(run.replay)
+        seed = [] if run.seed is None else [f"--seed={run.seed}"]
+        return self.command_with([*seed, *self.typed])
+
+    def command_with(self, options: Sequence[str]) -> str:
+        """Return the shell command for a single run with `options`."""
         target = f"./{self.target}" if self.target.startswith("-") else self.target
-        words = ["gpasim", "run", target, "--replay", replay]
+        words = ["gpasim", "run", target, *options]
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 

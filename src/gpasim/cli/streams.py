@@ -15,6 +15,7 @@ from gpasim._output import printable
 PASSED: Final = 0
 FAILED: Final = 1
 BAD_USAGE: Final = 2
+INCONCLUSIVE: Final = 3
 OUTPUT_FAILED: Final = 74  # EX_IOERR of sysexits.h
 INTERRUPTED: Final = 130
 
@@ -27,7 +28,6 @@ _AS_OPTIONS: Final = {
     r"limits=Limits\((\w+)=\.\.\.\)": r"--limit \1=...",
     r"', '(?=[\w', -]*'\]\.)": ",",
     r"pass allow_hazards=\['([^\]]*)'\]": r"pass --allow-hazard \1",
-    r"add `faults\.timing\(\)`": "add `--fault timing`",
     r"(is|are) in HazardError\.hazards": r"\1 not shown",
     r"as max_failures": "as --max-failures",
     r" \(\w+= in Python\)": "",

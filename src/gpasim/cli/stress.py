@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Final
 
@@ -16,11 +16,11 @@ from gpasim.cli.failures import called_exit
 from gpasim.cli.scenario_file import find_scenario
 from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.setting import Setting
-from gpasim.cli.streams import BAD_USAGE, FAILED, INTERRUPTED, PASSED, Streams, in_shell_terms
+from gpasim.cli.signals import interrupt, on_signals
+from gpasim.cli.streams import FAILED, INCONCLUSIVE, INTERRUPTED, PASSED, Streams, in_shell_terms
 from gpasim.errors import InputError, UsageError
 from gpasim.explore.distributed.cluster import cluster_executor
 from gpasim.explore.findings import (
-    BROKEN_EXECUTOR,
     INTERRUPT,
     Failure,
     StressReport,
@@ -28,7 +28,7 @@ from gpasim.explore.findings import (
 )
 from gpasim.explore.stress import stress
 from gpasim.explore.trials import STUCK_AFTER
-from gpasim.faults.base import Fault, described
+from gpasim.faults.base import added_up
 from gpasim.runner.typed_values import parse_time
 
 _REDRAW_EVERY: Final = 0.1  # real seconds
@@ -46,6 +46,7 @@ class Search:
     stuck_after: float | None
     max_failures: int | None
     corpus: str | None
+    timing: bool
 
     @classmethod
     def parse(
@@ -58,6 +59,7 @@ class Search:
         stuck_after: str | None,
         max_failures: int | None,
         corpus: str | None,
+        timing: bool,
     ) -> Search:
         """Return the search, or say which option is wrong."""
         if workers is not None and cluster is not None:
@@ -66,15 +68,16 @@ class Search:
             )
         limit = None if time_limit is None else parse_time(time_limit, "--time-limit")
         stuck = STUCK_AFTER if stuck_after is None else parse_time(stuck_after, "--stuck-after")
-        return cls(runs, seed, workers, cluster, limit, stuck or None, max_failures, corpus)
+        return cls(runs, seed, workers, cluster, limit, stuck or None, max_failures, corpus, timing)
 
 
 def stress_command(streams: Streams, setting: Setting, search: Search, html: str | None) -> int:
     """Search, and tell each failure with the command that repeats it."""
     found = find_scenario(setting.target)
-    faults = found.faults if setting.faults is None else setting.faults
+    faults = added_up(() if setting.drops_faults else found.faults, setting.faults)
     check_outputs(found.module.__file__, {"--html": html})
     with contextlib.ExitStack() as stack:
+        stack.enter_context(on_signals(interrupt))
         cluster = search.cluster
         executor = None if cluster is None else stack.enter_context(cluster_executor(cluster))
         try:
@@ -83,6 +86,7 @@ def stress_command(streams: Streams, setting: Setting, search: Search, html: str
                 runs=search.runs,
                 seed=search.seed,
                 faults=faults,
+                timing=search.timing,
                 allow_hazards=setting.allow_hazards,
                 limits=setting.limits,
                 workers=search.workers,
@@ -96,7 +100,7 @@ def stress_command(streams: Streams, setting: Setting, search: Search, html: str
         except SystemExit as error:
             raise called_exit(error) from None
     if not streams.as_json:
-        _show(Screen(streams.out), report, setting, faults)
+        _show(Screen(streams.out), report, setting)
     pages = save_pages(report, html, setting) if html is not None else {}
     if streams.as_json:
         streams.answer(report_document(report, setting, pages))
@@ -124,7 +128,7 @@ def status_of(report: StressReport) -> int:
         return FAILED
     if report.stopped == INTERRUPT:
         return INTERRUPTED
-    return BAD_USAGE if report.stopped == BROKEN_EXECUTOR or not report.runs else PASSED
+    return INCONCLUSIVE if report.why_inconclusive else PASSED
 
 
 def story_of(failure: Failure) -> tuple[str, str]:
@@ -133,23 +137,21 @@ def story_of(failure: Failure) -> tuple[str, str]:
     return title, story.removesuffix(f"  Replay: {failure.replay}").rstrip()
 
 
-def show_summary(screen: Screen, report: StressReport, faults: Sequence[Fault]) -> None:
+def show_summary(screen: Screen, report: StressReport) -> None:
     """Print the verdict, and what it does not tell."""
     verdict, *details = in_shell_terms(report._summary()).splitlines()
     screen.block(verdict, "bold green" if status_of(report) == PASSED else "bold red")
     for line in details:
         (screen.verbatim if line.startswith(" ") else screen.say)(line)
-    if faults:
-        screen.say(", ".join(map(described, faults)), label="Faults: ")
 
 
-def _show(screen: Screen, report: StressReport, setting: Setting, faults: Sequence[Fault]) -> None:
+def _show(screen: Screen, report: StressReport, setting: Setting) -> None:
     for number, failure in enumerate(report.failures, 1):
         title, story = story_of(failure)
         screen.block(f"{number}. {title}", "bold red")
         screen.report(story)
         screen.verbatim(f"  Replay it with:\n    {setting.replay_command(failure.replay)}")
-    show_summary(screen, report, faults)
+    show_summary(screen, report)
 
 
 def save_pages(report: StressReport, html: str, setting: Setting) -> dict[int, str]:

@@ -8,7 +8,6 @@ from the parents that the earlier ones left, so the outcome does not depend on w
 from __future__ import annotations
 
 import math
-import random
 import zlib
 from bisect import bisect_left
 from collections import Counter
@@ -18,7 +17,7 @@ from typing import Final, NamedTuple
 
 from gpasim.kernel.decisions import LEVELS, Decision, Delay, Order, Span
 from gpasim.kernel.subjects import Mark, Row
-from gpasim.runner.schedules import GOES, Place, Scripted, places_of
+from gpasim.runner.schedules import GOES, Place, Scripted, draws_for, places_of
 
 _FIRST_GENERATION: Final = 8
 _OBSERVED: Final = 32
@@ -113,7 +112,7 @@ class Parents:
 
 def aimed(parents: Sequence[Observation], seed: int, index: int) -> Scripted:
     """Return schedule number `index` of the search that starts from `seed`."""
-    draw = random.Random(f"{seed:x} {index}").random  # the one method that every Python keeps
+    draw = draws_for(seed, index)
     parent = parents[0]
     if draw() < 0.5:  # those with few departures are nearest to a run that really happens
         weights = list(accumulate(1 / (1 + len(each.departures)) for each in parents))

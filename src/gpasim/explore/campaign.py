@@ -5,18 +5,20 @@ from __future__ import annotations
 import contextlib
 import math
 import numbers
-import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, Final, TypeAlias
 
 import attrs
 
+from gpasim._words import counted, listing
 from gpasim.errors import InputError, is_whole
 from gpasim.explore.aim import Parents, generation_end
-from gpasim.explore.causes import NotDeterministic
+from gpasim.explore.causes import NotDeterministic, is_skip
+from gpasim.explore.config import SearchConfig
 from gpasim.explore.corpus import Corpus
 from gpasim.explore.findings import (
+    BROKEN_EXECUTOR,
     INTERRUPT,
     LOST_RUNS,
     MAX_FAILURES,
@@ -24,21 +26,26 @@ from gpasim.explore.findings import (
     Failure,
     StressReport,
 )
-from gpasim.explore.tally import Example, Tally
-from gpasim.explore.trials import Execute, SearchConfig, trials_of
+from gpasim.explore.tally import MOST_LOST, Example, Tally
+from gpasim.explore.trials import Execute, trials_of
+from gpasim.faults.base import Fault
+from gpasim.faults.busy_machine import Timing
 from gpasim.kernel.loop import checked_seed
 from gpasim.runner.replay import Setup
 
 Progress: TypeAlias = Callable[[int, int], object]
 
-_MOST_LOST: Final = 20  # each run that never ends or kills its worker takes long
+_MOST_SKIPPED: Final = 3 / 4
 _MOST_SHRUNK: Final = 20
 _SHRINK_SECONDS: Final = 60.0
 GRACE_SECONDS: Final = 2.0
 
 
 class Campaign:
-    """One search from start to report."""
+    """One search from start to report. With no `runs`, it only tries the corpus.
+
+    The faults that are `of_suite` were not given for this very scenario, so it need not use them.
+    """
 
     def __init__(
         self,
@@ -51,12 +58,13 @@ class Campaign:
         stuck_after: float | None,
         progress: Progress | None,
         max_failures: int | None = None,
-        corpus: str | os.PathLike[str] | None = None,
+        corpus: Corpus | None = None,
+        of_suite: Collection[Fault] = (),
     ) -> None:
         if progress is not None and not callable(progress):
             raise InputError(f"progress must be a function of (done, failed), not {progress!r}.")
         self.execute = execute
-        self.runs = checked_count(runs, "runs")
+        self.runs = runs
         self.tally = Tally()
         self.stopped: str | None = None
         self.deadline = time.monotonic() + (checked_seconds(time_limit, "time_limit") or math.inf)
@@ -67,7 +75,8 @@ class Campaign:
         self._max_failures = None
         if max_failures is not None:
             self._max_failures = checked_count(max_failures, "max_failures")
-        self._corpus = None if corpus is None else Corpus(corpus)
+        self._corpus = corpus
+        self._of_suite = of_suite
         self._parents = Parents()
         self._generation_end = 1
 
@@ -77,8 +86,8 @@ class Campaign:
         tally = self.tally
         return attrs.evolve(
             self._config,
-            setup=attrs.evolve(self._config.setup, runaway_steps=tally.runaway_steps),
-            horizon=tally.horizon,
+            setup=attrs.evolve(self._config.setup, runaway_steps=tally.plain.runaway_steps),
+            plain=tally.plain,
             stuck_in=frozenset(tally.stuck_in),
             parents=self._parents.kept,
             seconds_left=self.deadline - time.monotonic(),
@@ -106,7 +115,7 @@ class Campaign:
         if self.stopped is None and self.tally.runs:
             if self._max_failures and len(self.tally.examples) >= self._max_failures:
                 self.stopped = MAX_FAILURES
-            elif self.tally.lost >= _MOST_LOST:
+            elif self.tally.lost >= MOST_LOST:
                 self.stopped = LOST_RUNS
             elif time.monotonic() >= self.deadline:
                 self.stopped = TIME_LIMIT
@@ -142,7 +151,7 @@ class Campaign:
         if self._corpus is not None and tally.examples:
             config = attrs.evolve(self.config, seconds_left=_SHRINK_SECONDS)
             with self.interruptible(), trials_of(self.execute, config) as trials:
-                self._corpus.keep(trials, self._examples(), tally.runaway_steps)
+                self._corpus.keep(trials, self._examples(), tally.plain.runaway_steps)
         if tally.cut_short is not None:
             self.stopped = self.stopped or TIME_LIMIT
         elif tally.runs == self.runs and self.stopped != INTERRUPT:  # the last batches came in
@@ -170,14 +179,42 @@ class Campaign:
             transitions=tally.coverage.changes(),
             stopped=self.stopped,
             cut_short=tally.cut_short,
-            timed=tally.timed,
+            missed_deadlines=tally.missed,
+            strikes=dict(sorted(tally.faults.strikes.items())),
+            why_inconclusive=() if failures else tuple(self._doubts()),
+            unchecked=() if failures else tuple(self._unchecked()),
             corpus=() if self._corpus is None else tuple(self._corpus.verdicts),
         )
+
+    def _doubts(self) -> Iterator[str]:
+        """Yield each way in which the search could not do what was asked."""
+        tally = self.tally
+        if self._corpus is not None and (names := self._corpus.untried):
+            yield f"The corpus could not be tried in full: {listing(names)}."
+        if self.stopped in (INTERRUPT, BROKEN_EXECUTOR):
+            yield "The search did not get to its end."
+        elif self.runs and not tally.runs:
+            yield "Not even the plain run ended in time."
+        elif tally.is_suspect:
+            yield "A run may never have ended. Look at what it waits for, or give it more time."
+        if tally.skipped > _MOST_SKIPPED * tally.runs:
+            yield f"{tally.skipped:,} of the runs skipped the test, and so checked nothing."
+        yield from tally.faults.unused(self._of_suite)[0]
+
+    def _unchecked(self) -> Iterator[str]:
+        """Yield what else a search that found nothing has not checked."""
+        tally, setup = self.tally, self._config.setup
+        if tally.runs and not setup.late and not any(isinstance(f, Timing) for f in setup.faults):
+            yield "Nothing was late, because timing is turned off."
+        if 0 < tally.skipped <= _MOST_SKIPPED * tally.runs:
+            yield f"{counted(tally.skipped, 'run')} skipped the test."
+        yield from tally.faults.unused(self._of_suite)[1]
 
     def _examples(self) -> list[Example]:
         def order(example: Example) -> tuple[object, ...]:
             doubt = isinstance(example.error, NotDeterministic) or not example.ended
-            return doubt, example.rank, example.cause
+            # check() raises the first error, and a skip must not stand in for a failure.
+            return is_skip(example.error), doubt, example.rank, example.cause
 
         return sorted(self.tally.examples.values(), key=order)[: self._max_failures]
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from types import FrameType
 
 from gpasim.checks.hazards import HazardError
-from gpasim.errors import GpaError, GpasimError
+from gpasim.errors import GpaError, GpasimError, UsageError
 from gpasim.kernel.hangs.report import Hang
 from gpasim.kernel.source import Site, is_installed, is_users
 
@@ -28,6 +28,10 @@ class WorkerDied(GpasimError):
 
 class NotDeterministic(GpasimError):
     """Two runs of one schedule differed, so the scenario depends on something outside it."""
+
+
+class Inconclusive(UsageError):
+    """A search could not do what was asked, so it has not passed."""
 
 
 def cause_of(error: BaseException) -> str:
@@ -55,6 +59,11 @@ def cause_of(error: BaseException) -> str:
     return f"{name} ({skeleton[:200]})"
 
 
+def is_skip(error: BaseException | None) -> bool:
+    """Tell whether `error` is one with which pytest or unittest skips a test, or gives it up."""
+    return any(kind.__name__ in ("Skipped", "XFailed", "SkipTest") for kind in type(error).__mro__)
+
+
 def users_lines(lines: Iterable[tuple[FrameType, int]]) -> list[tuple[FrameType, int]]:
     """Return those of `lines` that the user wrote, or failing that, those of other packages."""
     outside = [
@@ -66,11 +75,18 @@ def users_lines(lines: Iterable[tuple[FrameType, int]]) -> list[tuple[FrameType,
     return own or outside
 
 
+def leaves_of(error: BaseException) -> Iterator[BaseException]:
+    """Yield `error`, or the errors inside a group."""
+    if isinstance(error, BaseExceptionGroup):
+        for each in error.exceptions:
+            yield from leaves_of(each)
+    else:
+        yield error
+
+
 def first_leaf(error: BaseException) -> BaseException:
     """Return the first error inside a group. Those after it are mostly its effects."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error
+    return next(leaves_of(error))
 
 
 def message_of(error: BaseException) -> str:

@@ -8,9 +8,11 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 import attrs
 
@@ -20,53 +22,87 @@ from gpasim.explore.causes import NotDeterministic, RunStuck
 from gpasim.explore.fitting import Departure, departures_of, fitted_runs
 from gpasim.explore.tally import Example, Tally
 from gpasim.explore.time_limit import CutShort
+from gpasim.explore.trial import Trial
 from gpasim.explore.trials import Trials
+from gpasim.faults.base import Fault, FaultCounts
+from gpasim.runner.replay_fields import faults_as_json, faults_from_json
 from gpasim.runner.replay_text import decode
 
 _FORMAT: Final = {"format": "gpasim-failure", "version": 1}
 _PATTERN: Final = "failure-*.json"
 _MOST_DEPARTURES: Final = 200
 _MOST_BYTES: Final = 2**20
+_GRACE_SECONDS: Final = 2.0
+
+
+class _Entry(NamedTuple):
+    cause: str
+    departures: list[Departure]
+    runaway_steps: int
+    faults: list[Fault]
 
 
 class Corpus:
-    """The folder of one search. `verdicts` gets a line for each entry that is tried."""
+    """The folder of one search. `verdicts` gets a line for each entry that is tried.
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    An entry carries those of the `passing` faults that it needs, for the next search may not be
+    given them. Of the faults that an entry carries, those that `may_arm` accepts are armed for it.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        passing: Collection[Fault] = (),
+        may_arm: Callable[[Fault], bool] = lambda _: False,
+    ) -> None:
         if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
             raise InputError(f"corpus must be the path of a folder, not {folder!r}.")
         self._folder = Path(folder).expanduser()
         if self._folder.exists() and not self._folder.is_dir():
             raise InputError(f"corpus must be a folder, and {folder} is a file.")
+        self._passing, self._may_arm = passing, may_arm
         self.verdicts: list[str] = []
+        self.untried: list[str] = []
+        """The names of the entries of which nothing is known."""
         self._files: dict[str, Path] = {}
         """For each cause that an entry has brought back, that entry's file."""
 
+    def entries(self) -> list[Path]:
+        return sorted(self._folder.glob(_PATTERN))
+
     def try_entries(self, trials: Trials, tally: Tally) -> None:
         """Fit each entry to the program, and count a run for each that still fails."""
-        for index, file in enumerate(sorted(self._folder.glob(_PATTERN))):
+        config = trials.config
+        for index, file in enumerate(self.entries()):
             try:
-                cause, departures, runaway_steps = _read(file)
+                entry = _read(file)
             except (OSError, ValueError, TypeError, LookupError, RecursionError) as error:
                 self.verdicts.append(f"{file.name} is passed over: {_problem(error)}.")
+                self.untried.append(file.name)
                 continue
-            config = trials.config
-            setup = attrs.evolve(config.setup, runaway_steps=runaway_steps)
+            setup = config.setup.adding(filter(self._may_arm, entry.faults))
+            setup = attrs.evolve(setup, runaway_steps=entry.runaway_steps)
             trials.config = attrs.evolve(config, setup=setup)
-            verdict = "no longer fits: not all of its departures come up, with these faults"
-            for trial, fits in fitted_runs(trials, departures):
-                if isinstance(trial.error, CutShort):
-                    verdict = "was not tried to the end, for lack of time"
-                    break
-                if trial.cause is not None:
-                    tally.add(trial, index)
-                    tally.runaway_steps = max(tally.runaway_steps, runaway_steps)
-                    self._files.setdefault(trial.cause, file)
-                    verdict = f"still fails, with {trial.cause}"
-                    break
-                verdict = "no longer fails" if fits else verdict
-            self.verdicts.append(f"{file.name} ({cause}) {verdict}.")
-            trials.config = config
+            verdict = self._try(file, entry, trials, partial(tally.add_earlier, index=index))
+            self.verdicts.append(f"{file.name} ({entry.cause}) {verdict}.")
+        trials.config = config
+
+    def _try(
+        self, file: Path, entry: _Entry, trials: Trials, count: Callable[[Trial], None]
+    ) -> str:
+        has_fitted = False
+        for trial, fits in fitted_runs(trials, entry.departures):
+            if trial.cause is not None and not isinstance(trial.error, CutShort):
+                count(trial)
+                self._files.setdefault(trial.cause, file)
+                return f"still fails, with {trial.cause}"
+            if trial.cut_short is not None or time.monotonic() > trials.deadline + _GRACE_SECONDS:
+                self.untried.append(file.name)
+                return "was not tried to the end, for lack of time"
+            has_fitted |= fits
+        if has_fitted:
+            return "no longer fails"
+        return "no longer fits: not all of its departures come up, with these faults"
 
     def keep(self, trials: Trials, examples: Sequence[Example], runaway_steps: int) -> None:
         """Store each new failure that can be repeated. An entry that came back stays as it is."""
@@ -84,6 +120,9 @@ class Corpus:
                 "runaway_steps": runaway_steps,
                 "departures": [attrs.asdict(each) for each in departures_of(trial)],
             }
+            strikes = trial.simulation.world.part(FaultCounts).strikes
+            if needed := [fault for fault in self._passing if strikes.get(fault)]:
+                entry["faults"] = faults_as_json(needed)
             name = hashlib.sha256(ascii((example.cause, entry["departures"])).encode()).hexdigest()
             try:
                 self._folder.mkdir(parents=True, exist_ok=True)
@@ -93,7 +132,7 @@ class Corpus:
                 self.verdicts.append(f"{example.cause} could not be kept: {error}.")
 
 
-def _read(file: Path) -> tuple[str, list[Departure], int]:
+def _read(file: Path) -> _Entry:
     if not file.is_file() or file.stat().st_size > _MOST_BYTES:
         raise InputError("an entry is a file of at most 1 MiB")
     entry = json.loads(file.read_bytes())
@@ -102,7 +141,8 @@ def _read(file: Path) -> tuple[str, list[Departure], int]:
     if entry["format"] != _FORMAT["format"] or len(entry["departures"]) > _MOST_DEPARTURES:
         raise ValueError("it is not what gpasim wrote")
     departures = [Departure(**each) for each in entry["departures"]]
-    return printable(str(entry["cause"])), departures, max(int(str(entry["runaway_steps"])), 0)
+    steps, faults = max(int(str(entry["runaway_steps"])), 0), entry.get("faults", ())
+    return _Entry(printable(str(entry["cause"])), departures, steps, faults_from_json(faults))
 
 
 def _problem(error: Exception) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpasim._numbering import numbered
-from gpasim.explore.trials import Trial
+from gpasim.explore.trial import Trial
 from gpasim.kernel.subjects import Mark, Subject
 
 Change: TypeAlias = tuple[str, str, str]

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Final, NamedTuple, TypeAlias
 
 from gpasim.explore.causes import NotDeterministic, headline
-from gpasim.explore.trials import Trial
+from gpasim.explore.trial import Trial
 from gpasim.kernel.subjects import Mark, Subject
 from gpasim.kernel.units import format_ticks
 from gpasim.timeline.records import SubmissionRecord

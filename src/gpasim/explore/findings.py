@@ -5,14 +5,22 @@ from __future__ import annotations
 import os
 import textwrap
 from collections.abc import Mapping
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 import attrs
 
+from gpasim import _unread
 from gpasim._output import printable
 from gpasim._words import counted
 from gpasim.errors import UsageError
-from gpasim.explore.causes import NotDeterministic, RunStuck, WorkerDied, first_leaf, message_of
+from gpasim.explore.causes import (
+    Inconclusive,
+    NotDeterministic,
+    RunStuck,
+    WorkerDied,
+    first_leaf,
+    message_of,
+)
 from gpasim.explore.trials import Execute
 from gpasim.runner.captions import Caption
 from gpasim.runner.outcome import Run, captioned
@@ -27,7 +35,14 @@ LOST_RUNS: Final = "lost runs"
 BROKEN_EXECUTOR: Final = "broken executor"
 MAX_FAILURES: Final = "max failures"
 
-NOT_TIMED: Final = "Timing was not varied: add `faults.timing()`."
+PASSED: Final = "passed"
+FAILED: Final = "failed"
+INCONCLUSIVE: Final = "inconclusive"
+
+_TELLING: Final = frozenset(
+    ("verdict", "failures", "failed", "why_inconclusive", "stopped", "corpus")
+)
+"""Whoever reads one of these has looked at how a search came out."""
 
 _STOPS: Final = {
     TIME_LIMIT: "the time limit was reached",
@@ -112,14 +127,25 @@ class StressReport:
     "broken executor"."""
     corpus: tuple[str, ...] = attrs.field(default=(), repr=False)
     """A line for each entry of the corpus, which says whether it still fails."""
+    why_inconclusive: tuple[str, ...] = attrs.field(default=(), repr=False)
+    """If nothing failed, a line for each way in which the search could not do what was asked."""
+    missed_deadlines: int = attrs.field(default=0, repr=False)
+    """How many more runs ended at a deadline that only default lateness made them miss."""
+    strikes: Mapping[str, int] = attrs.field(factory=dict, repr=False)
+    """How often each fault struck."""
     _cut_short: str | None = attrs.field(default=None, repr=False)
-    _timed: bool = attrs.field(default=False, repr=False)
+    _unchecked: tuple[str, ...] = attrs.field(default=(), repr=False)
+
+    @property
+    def verdict(self) -> str:
+        """One of "passed", "failed" and "inconclusive"."""
+        return FAILED if self.failures else INCONCLUSIVE if self.why_inconclusive else PASSED
 
     def check(self) -> None:
-        """Raise the error of the first failure, with this report as a note, if there is one.
+        """Return if the search has passed.
 
-        A search that was interrupted has not passed, so it raises `KeyboardInterrupt` again.
-        Nor has one in which no run finished.
+        If it has failed, raise the error of the first failure, with this report as a note. Else
+        raise `Inconclusive`, or if it was interrupted, `KeyboardInterrupt` again.
         """
         __tracebackhide__ = True
         if self.failures:
@@ -127,10 +153,15 @@ class StressReport:
             if note not in getattr(error, "__notes__", ()):
                 error.add_note(note)
             raise error
-        if self.stopped == INTERRUPT:
-            raise KeyboardInterrupt(self._summary())
-        if self.stopped == BROKEN_EXECUTOR or not self.runs:
-            raise UsageError(self._summary())
+        if self.verdict == INCONCLUSIVE:
+            raise (KeyboardInterrupt if self.stopped == INTERRUPT else Inconclusive)(str(self))
+
+    if not TYPE_CHECKING:  # or a type checker would take any name for an attribute
+
+        def __getattribute__(self, name: str) -> Any:
+            if name in _TELLING:
+                _unread.discard(self)
+            return object.__getattribute__(self, name)
 
     def to_json(self) -> dict[str, Any]:
         """Return the report as plain data."""
@@ -138,11 +169,16 @@ class StressReport:
             "format": "gpasim-stress",
             "version": 1,
             "scenario": self.name,
+            "verdict": self.verdict,
+            "why_inconclusive": list(self.why_inconclusive),
             "seed": self.seed,
             "runs": self.runs,
             "failed": self.failed,
             "distinct": self.distinct,
             "orders": self.orders,
+            "missed_deadlines": self.missed_deadlines,
+            "strikes": dict(self.strikes),
+            "unchecked": list(self._unchecked),
             "stopped": self.stopped,
             **({"corpus": list(self.corpus)} if self.corpus else {}),
             "transitions": [
@@ -174,24 +210,34 @@ class StressReport:
             verdict = f"{self.failed:,} of {runs} failed, with {causes}"
         elif any(isinstance(failure.error, NotDeterministic) for failure in self.failures):
             verdict = f"{runs} passed, but the scenario is not deterministic"
+        elif self.why_inconclusive:
+            verdict = f"inconclusive, {f'after {runs}' if self.runs else 'no run finished'}"
         else:
-            verdict = f"{runs} passed" if self.runs else "no run finished"
+            verdict = f"{runs} passed"
         lines = [
             f"{self.name}: {verdict} (seed {self.seed}).",
+            *self.why_inconclusive,
             f"They took {counted(self.distinct, 'different schedule')}, with "
             f"{counted(self.orders, 'order')} of events, and made "
             f"{counted(len(self.transitions), 'kind')} of state transition.",
         ]
         if not self.runs:
-            del lines[1]
-        if self.distinct == 1 < self.runs:
+            del lines[-1]
+        if self.distinct == 1 < self.runs and not self.missed_deadlines:
             lines.append("Nothing in the scenario is left open.")
         return "\n".join([*lines, *caveats_of(self)])
 
 
 def caveats_of(report: StressReport) -> list[str]:
     """Return a line for each thing that the numbers of `report` do not tell."""
-    lines = [NOT_TIMED] if report.runs and not (report.failures or report._timed) else []
+    lines = list(report._unchecked)
+    if report.missed_deadlines:
+        lines.append(
+            f"{counted(report.missed_deadlines, 'more run')} missed a deadline only by being late, "
+            "which is no failure, and went again with less."
+        )
+    if struck := [f"{fault} {counted(n, 'time')}" for fault, n in report.strikes.items()]:
+        lines.append(f"Faults struck: {', '.join(struck)}.")
     lines += [f"Corpus: {verdict}" for verdict in report.corpus]
     if report.stopped:
         lines.append(f"The search stopped early, because {_STOPS[report.stopped]}.")

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Final
 
 import attrs
 from attrs.validators import ge, instance_of, optional
 
-from gpasim.explore.trials import Trial, Trials
+from gpasim.explore.aim import aimed, observe
+from gpasim.explore.trial import Trial
+from gpasim.explore.trials import Trials
 from gpasim.kernel.decisions import Decision, Order, Span
 from gpasim.kernel.subjects import Mark
-from gpasim.runner.schedules import Place, Scripted, with_options
+from gpasim.runner.schedules import PLAIN, Place, Scripted, with_options
 
 _MOST_ROUNDS: Final = 6
+_MOST_SHIFTS: Final = 8
+_MOST_FITS: Final = 40
+_RUNS_AROUND: Final = 30
 _WHOLE: Final = (instance_of(int), ge(0))
 
 
@@ -61,22 +67,56 @@ def departures_of(trial: Trial) -> list[Departure]:
 
 
 def fitted_runs(trials: Trials, departures: Sequence[Departure]) -> Iterator[tuple[Trial, bool]]:
-    """Yield runs that come ever nearer to `departures`, each with whether it could place them all.
+    """Yield runs that are like the one with `departures`, each with whether it has them all.
 
-    A departure moves what follows it, so each run shows where the next one belongs.
+    They are placed at their own times first, then as if all had moved by some time. Last comes a
+    brief search around the nearest fit.
     """
-    script: dict[Place, int] = {}
-    trial = trials.run(Scripted(script))
+    plain = nearest = trials.run(PLAIN)
+    yield plain, not departures
     if not departures:
-        yield trial, True
+        return
+    shifts = [0, *_shifts(departures[0], plain)[:_MOST_SHIFTS]]
+    moved = ([_shifted(each, shift) for each in departures] for shift in shifts)
+    fits = (trial for each in moved for trial in _approaching(trials, each, plain))
+    for trial in islice(fits, _MOST_FITS):
+        has_all = trial.departures >= len(departures)
+        nearest = trial if has_all and nearest is plain else nearest
+        yield trial, has_all
+    parents = [observe(nearest.log, list(nearest.simulation.timeline.rows()))]
+    for index in range(_RUNS_AROUND if nearest is not plain else 0):
+        yield trials.run(aimed(parents, 0, index)), False
+
+
+def _approaching(trials: Trials, departures: Sequence[Departure], trial: Trial) -> Iterator[Trial]:
+    """A departure moves what follows it, so each run shows where the next one belongs."""
+    script: dict[Place, int] = {}
     for stretch in (False, True):
         for _ in range(min(len(departures), _MOST_ROUNDS)):
-            placed = list(_placed(departures, trial, stretch))
-            if dict(placed) == script:
+            if (placed := dict(_placed(departures, trial, stretch))) == script:
                 break
-            script = dict(placed)
-            trial = trials.run(Scripted(script))
-            yield trial, trial.departures >= len(departures)
+            trial = trials.run(Scripted(script := placed))
+            yield trial
+
+
+def _shifts(first: Departure, plain: Trial) -> list[int]:
+    """Return the ticks by which the program may have moved, the likeliest first.
+
+    What has been put before it ends at an instant at which something happens.
+    """
+    instants = {each.ticks for each in plain.log} | {ticks for ticks, _ in _events(plain)}
+    shifts = dict.fromkeys(
+        each.ticks - first.decided_ns
+        for each in plain.log
+        if each.kind.name == first.kind
+        and (first.identity in each.identities or first.actor in each.names)
+    )
+    return sorted(shifts, key=lambda shift: (shift not in instants, abs(shift)))
+
+
+def _shifted(departure: Departure, shift: int) -> Departure:
+    due = max(departure.due_ns + shift, 0)
+    return attrs.evolve(departure, decided_ns=max(departure.decided_ns + shift, 0), due_ns=due)
 
 
 def _placed(
@@ -108,7 +148,9 @@ def _placed(
 
 
 def _distance(departure: Departure, decision: Decision, at: int) -> tuple[bool, bool, int]:
-    apart = abs(decision.ticks - departure.decided_ns) + abs(decision.due - departure.due_ns)
+    apart = abs(decision.ticks - departure.decided_ns)
+    if isinstance(decision.kind, Span):
+        apart += abs(decision.due - departure.due_ns)
     return (
         decision.identities[at] != departure.identity,
         decision.names[at] != departure.actor,

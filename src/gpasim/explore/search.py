@@ -2,55 +2,27 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 
 import attrs
 
 from gpasim.errors import InputError
-from gpasim.explore.campaign import Campaign, Progress
+from gpasim.explore.campaign import Campaign
 from gpasim.explore.findings import StressReport
 from gpasim.explore.time_limit import CutShort
-from gpasim.explore.trials import STUCK_AFTER, Execute, Trials, trials_of
-from gpasim.faults import Fault
-from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
-from gpasim.runner.replay import ReplayMismatch, Setup
+from gpasim.explore.trials import Trials, trials_of
+from gpasim.runner.replay import ReplayMismatch
 from gpasim.runner.replay_text import decode
 
 
-def search(
-    execute: Execute,
-    *,
-    runs: int,
-    seed: int = 0,
-    faults: Fault | Iterable[Fault] = (),
-    allow_hazards: Iterable[str] | bool = (),
-    limits: Limits = DEFAULT_LIMITS,
-    time_limit: float | None = None,
-    stuck_after: float | None = STUCK_AFTER,
-    progress: Progress | None = None,
-    max_failures: int | None = None,
-    corpus: str | os.PathLike[str] | None = None,
-    first: Iterable[str] = (),
-) -> StressReport:
-    """Do what `stress` does, with `execute` to run each schedule in the simulation that it gets.
+def search(campaign: Campaign, first: Iterable[str] = ()) -> StressReport:
+    """Do what `stress` does, in this process.
 
     The replay strings in `first` are tried before all else. If one still fails, that is the
     finding, and the search ends there. The others count for nothing, nor do those that no longer
     fit the scenario or its faults.
     """
-    campaign = Campaign(
-        execute,
-        Setup.checked(faults, allow_hazards, limits),
-        runs=runs,
-        seed=seed,
-        time_limit=time_limit,
-        stuck_after=stuck_after,
-        progress=progress,
-        max_failures=max_failures,
-        corpus=corpus,
-    )
-    with campaign.interruptible(), trials_of(execute, campaign.config) as trials:
+    with campaign.interruptible(), trials_of(campaign.execute, campaign.config) as trials:
         _try_first(campaign, trials, first)
     if not (campaign.tally.failed or campaign.stopped):
         campaign.try_corpus()
@@ -80,8 +52,7 @@ def _try_first(campaign: Campaign, trials: Trials, strings: Iterable[str]) -> No
             own = attrs.evolve(setup, runaway_steps=replay.setup.runaway_steps)
             trial = trials.repeat(replay._replace(setup=own))
             if trial.error is not None and not isinstance(trial.error, ReplayMismatch | CutShort):
-                campaign.tally.add(trial, index)
-                campaign.tally.runaway_steps = own.runaway_steps
+                campaign.tally.add_earlier(trial, index)
 
 
 def _explore(campaign: Campaign, trials: Trials) -> None:

@@ -8,9 +8,12 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from typing import Final
 
-from gpasim.explore.trials import Trial, Trials
+from gpasim.explore.trial import Trial
+from gpasim.explore.trials import Trials
+from gpasim.faults.late_events import SUBMISSION
+from gpasim.faults.lazy_gpu import LAZY
 from gpasim.kernel.decisions import LEVELS, Decision, Span
-from gpasim.runner.schedules import GOES, Place, Scripted, places_of, with_options
+from gpasim.runner.schedules import GOES, Place, Scripted, places_of, tag_of, with_options
 
 _MOST_RUNS: Final = 1500
 _LOST_COST: Final = 150
@@ -45,6 +48,11 @@ class _Shrinker:
         self._keep = keep
         self._best = Scripted.of(failing.log).departures
         self._spans = _span_tags(failing)
+        self._lazy = {
+            tag_of(LAZY.name, each.identities[0]): tag_of(SUBMISSION.name, each.identities[0])
+            for each in failing.log
+            if each.kind == LAZY
+        }
         self._has_threads = any(map(_is_of_threads, failing.log))
         self._tried: set[int] = set()
         self._runs_left = _MOST_RUNS
@@ -56,6 +64,7 @@ class _Shrinker:
         while self._best and self._best is not before:
             before = self._best
             self._remove()
+            self._say_how_late()
             self._concentrate()
             self._lower()
             if self._best is before and self._has_threads and not self._failures_are_slow:
@@ -80,6 +89,13 @@ class _Shrinker:
             size //= 2
         for tag in dict.fromkeys(tag for tag, _ in self._best):
             self._accepts({place: v for place, v in self._best.items() if place[0] != tag})
+
+    def _say_how_late(self) -> None:
+        """Make a lazy submission a late one, whose lateness can then be lessened."""
+        for tag, count in list(self._best):
+            if tag in self._lazy and (tag, count) in self._best:
+                rest = {place: v for place, v in self._best.items() if place != (tag, count)}
+                self._accepts({**rest, (self._lazy[tag], count): _ANY_SPAN})
 
     def _concentrate(self) -> None:
         """Let fewer and stronger departures do the work of many weak ones."""
@@ -168,14 +184,15 @@ class _Shrinker:
         self._keep(trial)
         return True
 
-    def _size(self, departures: Mapping[Place, int]) -> tuple[int, int, int]:
+    def _size(self, departures: Mapping[Place, int]) -> tuple[int, ...]:
         # An amount counts as the next round one, which is simpler than any below it but its own.
         spans = [value for (tag, _), value in departures.items() if tag in self._spans]
         ranks = [bisect_left(_ROUND_AMOUNTS, value) for value in spans]
         uneven = sum(
             value not in _ROUND_AMOUNTS[at : at + 1] for value, at in zip(spans, ranks, strict=True)
         )
-        return len(departures), sum(departures.values()) - sum(spans) + sum(ranks), uneven
+        lazy = sum(tag in self._lazy for tag, _ in departures)
+        return len(departures), lazy, sum(departures.values()) - sum(spans) + sum(ranks), uneven
 
 
 def _is_of_threads(decision: Decision) -> bool:

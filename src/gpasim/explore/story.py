@@ -9,8 +9,8 @@ from typing import Final, NamedTuple
 
 from gpasim._words import counted, listing
 from gpasim.explore.causes import headline
-from gpasim.explore.trials import Trial
-from gpasim.faults.busy_machine import Lateness
+from gpasim.explore.trial import Trial
+from gpasim.faults.late_events import Lateness
 from gpasim.gpu.execution.queue import SUBMIT_LATENCY
 from gpasim.kernel.decisions import Decision, Order
 from gpasim.kernel.subjects import Mark, Subject

@@ -7,9 +7,11 @@ import os
 from collections.abc import Iterable
 from concurrent.futures import Executor
 
+from gpasim import _unread
 from gpasim.errors import InputError, UsageError
 from gpasim.explore.campaign import Campaign, Progress, checked_count
-from gpasim.explore.findings import StressReport
+from gpasim.explore.corpus import Corpus
+from gpasim.explore.findings import PASSED, StressReport
 from gpasim.explore.search import search_here
 from gpasim.explore.trials import STUCK_AFTER
 from gpasim.faults import Fault
@@ -25,6 +27,7 @@ def stress(
     runs: int,
     seed: int = 0,
     faults: Fault | Iterable[Fault] = (),
+    timing: bool = True,
     allow_hazards: Iterable[str] | bool = (),
     limits: Limits = DEFAULT_LIMITS,
     workers: int | None = None,
@@ -39,6 +42,9 @@ def stress(
 
     Failures are reported, not raised: call `check()` on the report. The same arguments give the
     same report, whether the runs are made here, in `workers` processes or by an `executor`.
+
+    Wake-ups can be 50 ms late, and GPU work and its results 2 s, unless `timing` is False or one
+    of the `faults` is `timing()`. A deadline that is missed only for that is no failure.
 
     `time_limit` and `stuck_after` are real seconds: the first ends the search, with the run that
     is under way, and the second a run that stays in plain Python. Ctrl-C ends the search too, and
@@ -58,16 +64,23 @@ def stress(
             raise InputError("Give workers or executor, not both: an executor has its own workers.")
     campaign = Campaign(
         functools.partial(attempt, scenario),
-        Setup.checked(faults, allow_hazards, limits),
-        runs=runs,
+        Setup.checked(faults, allow_hazards, limits, timing),
+        runs=checked_count(runs, "runs"),
         seed=seed,
         time_limit=time_limit,
         stuck_after=stuck_after,
         progress=progress,
         max_failures=max_failures,
-        corpus=corpus,
+        corpus=None if corpus is None else Corpus(corpus),
     )
     campaign.tally.name = name_of(scenario)
+    report = _search(campaign, workers, executor)
+    if report.verdict != PASSED:
+        _unread.add(report)
+    return report
+
+
+def _search(campaign: Campaign, workers: int | None, executor: Executor | None) -> StressReport:
     campaign.try_corpus()
     if campaign.tally.failed or campaign.stopped or (executor is None and workers is None):
         return search_here(campaign)

@@ -5,22 +5,34 @@ from __future__ import annotations
 import pickle
 import time
 from collections import Counter
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Final
 
 import attrs
 
-from gpasim.checks.runaway import runaway_steps
 from gpasim.errors import GpasimError
 from gpasim.explore.aim import Observation, is_observed, observe
 from gpasim.explore.causes import NotDeterministic, RunStuck, cause_of, message_of
+from gpasim.explore.config import PlainRun
 from gpasim.explore.coverage import Coverage
 from gpasim.explore.determinism import ADVICE, difference, is_checked
+from gpasim.explore.fault_tally import FaultTally
+from gpasim.explore.late_schedules import within_deadline
 from gpasim.explore.shrink import shrink
 from gpasim.explore.story import story_of
 from gpasim.explore.time_limit import CutShort
-from gpasim.explore.trials import Trial, Trials
+from gpasim.explore.trial import Trial
+from gpasim.explore.trials import Trials
+from gpasim.kernel.decisions import Span
 from gpasim.kernel.process import lazy_collector
 from gpasim.runner.replay_text import decode
+from gpasim.runner.schedules import Schedule, draws_for
+
+MOST_LOST: Final = 20
+"""Each run that never ends or kills its worker takes long, so a search stops after so many."""
+_RUNAWAY_COST: Final = MOST_LOST // 2  # such runs all have one cause
+_RUNS_TO_FORGIVE: Final = 3
 
 
 class RemoteError(GpasimError):
@@ -74,11 +86,15 @@ class Tally:
 
     def __init__(self) -> None:
         self.name = "scenario"
-        self.runs = self.failed = self.lost = self.horizon = self.runaway_steps = 0
+        self.runs = self.failed = self.lost = self.skipped = 0
+        self.missed = 0
+        """Runs that ended at a deadline through default lateness. Each was made again."""
+        self.plain = PlainRun()
+        self.faults = FaultTally()
         self.cut_short: str | None = None
         """Tells of a run that was under way when the search stopped."""
-        self.timed = False
-        """Whether timing is varied."""
+        self.is_suspect = False
+        """Whether that run may never have ended."""
         self.observations: dict[int, Observation] = {}
         self.seconds = 0.0
         self.interrupted = False
@@ -93,21 +109,34 @@ class Tally:
             self._run(trials, index)
 
     def _run(self, trials: Trials, index: int) -> None:
-        schedule = trials.config.schedule(index)
-        trial = trials.run(schedule)
+        config = trials.config
+        schedule, trial = self._within_deadlines(trials, index)
         if trial.cut_short is not None:
             self.cut_short = f"{f'Run {index:,}' if index else 'The plain run'} {trial.cut_short}"
             if isinstance(trial.error, CutShort):
+                self.is_suspect = trial.error.is_suspect
                 return
         if index == 0:
-            self.horizon = len(trial.log)
-            self.runaway_steps = runaway_steps(trial.simulation.kernel.steps)
-            self.timed = bool(trial.simulation.world.hooks.work_changes)
-        if (self.timed or trials.config.parents) and is_observed(index) and not trial.is_lost:
+            self.plain = PlainRun.of(trial)
+        is_timed = config.parents or (
+            not index and any(isinstance(d.kind, Span) for d in trial.log)
+        )
+        if is_timed and is_observed(index) and not trial.is_lost:
             self.observations[index] = observe(trial.log, list(trial.simulation.timeline.rows()))
         self.add(trial, index)
         if is_checked(index) and not trial.is_lost and trial.cut_short is None:
-            self._compare(trial, trials.run(schedule), index)
+            self._compare(trial, partial(trials.run, schedule), index)
+
+    def _within_deadlines(self, trials: Trials, index: int) -> tuple[Schedule, Trial]:
+        """Make run `index`, and again with less lateness for as long as it misses a deadline."""
+        config, retries = trials.config, 0
+        trial = trials.run(schedule := config.schedule(index))
+        while trial.miss is not None:
+            draw = draws_for(config.seed, index, "retry", retries)
+            schedule = within_deadline(schedule, trial.miss, retries, config.plain.horizon, draw)
+            trial, retries = trials.run(schedule), retries + 1
+        self.missed += retries
+        return schedule, trial
 
     def add(self, trial: Trial, index: int) -> None:
         """Count a run that has been made."""
@@ -117,12 +146,20 @@ class Tally:
                 self.examples[trial.cause] = Example.of(trial, index)
             self.counts[trial.cause] += 1
             self.failed += 1
-            self.lost += trial.is_lost
+            self.lost += _RUNAWAY_COST if trial.simulation.has_run_away else trial.is_lost
             if isinstance(trial.error, RunStuck):
                 self.stuck_in.add(trial.error.function)
         self.name = trial.name
         self.runs += 1
+        self.skipped += trial.simulation.is_skipped
         self.coverage.add(trial)
+        self.faults.add(trial, index)
+
+    def add_earlier(self, trial: Trial, index: int) -> None:
+        """Count a failure of an earlier search that has come back, before any plain run."""
+        self.add(trial, index)
+        steps = max(self.plain.runaway_steps, trial.simulation.setup.runaway_steps)
+        self.plain = self.plain._replace(runaway_steps=steps)
 
     def note(self, example: Example, count: int = 1) -> None:
         """Count a finding, and keep it if it is the simplest of its cause."""
@@ -147,10 +184,13 @@ class Tally:
         self.runs += other.runs
         self.failed += other.failed
         self.lost += other.lost
-        self.horizon = max(self.horizon, other.horizon)
-        self.runaway_steps = max(self.runaway_steps, other.runaway_steps)
-        self.cut_short = self.cut_short or other.cut_short
-        self.timed |= other.timed
+        self.skipped += other.skipped
+        self.missed += other.missed
+        if other.plain.length is not None:
+            self.plain = other.plain
+        if other.is_suspect or self.cut_short is None:
+            self.cut_short, self.is_suspect = other.cut_short, other.is_suspect
+        self.faults.merge(other.faults)
         self.observations |= other.observations
         self.stuck_in |= other.stuck_in
         self.coverage.merge(other.coverage)
@@ -159,11 +199,14 @@ class Tally:
         """Check that `example` repeats, and shrink it. Each step is kept as it is made."""
         trials.deadline, index = time.monotonic() + seconds, example.rank[1]
         replay = decode(example.replay)._replace(fingerprint=None)
+        steps = max(replay.setup.runaway_steps, trials.config.setup.runaway_steps)
+        setup = attrs.evolve(replay.setup, runaway_steps=steps)
+        trials.config = attrs.evolve(trials.config, setup=setup)
         trial = trials.repeat(replay)
         if trial.cut_short is not None:
             return
         if trial.cause != example.cause:
-            if not self._compare(trial, trials.repeat(replay), index):
+            if not self._compare(trial, partial(trials.repeat, replay), index):
                 self._differs(example, trial, "at first, and when it was run again")
             return
 
@@ -182,14 +225,25 @@ class Tally:
         elif trial.cut_short is None and NotDeterministic.__name__ not in self.examples:
             self._differs(example, trial, "on a worker, and in this process")
 
-    def _compare(self, first: Trial, second: Trial, index: int) -> bool:
+    def _compare(self, first: Trial, again: Callable[[], Trial], index: int) -> bool:
+        """Make a run `again`, and tell whether it differs.
+
+        A library may set something up on first use, so it does not if the next ones all agree.
+        """
+        second = again()
         if second.cut_short is not None:
             return False
         if second.cause not in (None, first.cause):  # it may never show itself again
             self.note(Example.of(second, index), 0)
-        if error := difference(first, second):
-            self._not_deterministic(error, first, index)
-        return error is not None
+        if (error := difference(first, second)) is None:
+            return False
+        later = (again() for _ in range(_RUNS_TO_FORGIVE))
+        if first.cause == second.cause and not any(
+            each.cut_short is None and difference(second, each) for each in later
+        ):
+            return False
+        self._not_deterministic(error, first, index)
+        return True
 
     def _differs(self, example: Example, again: Trial, when: str) -> None:
         then = "passed" if again.cause is None else f"failed with {again.cause}"

@@ -8,7 +8,6 @@ from gpasim.errors import InputError, did_you_mean
 from gpasim.faults.base import (
     ALL,
     Fault,
-    MisplacedFault,
     check_probability,
     check_span,
 )
@@ -29,13 +28,15 @@ class Jitter(Fault):
     up_to: float = attrs.field(validator=check_span)
     chance: float = attrs.field(default=1.0, kw_only=True, validator=check_probability)
 
+    _OPPORTUNITY = "a wake-up of a task or a thread"
+
     def _install(self, world: World) -> None:
         longest, strikes = to_ticks(self.up_to, "up_to"), self._trigger(world)
 
         def lateness(actor: Actor, due: int) -> int:
             if self.at is not None:
                 late = longest * strikes(actor)
-            elif self.chance == 1 or strikes(actor):
+            elif strikes(actor):
                 late = self._delay(world, actor, longest)
             else:
                 late = 0
@@ -61,6 +62,8 @@ class QueueStall(Fault):
         if value is not None and not isinstance(value, str):
             raise InputError(f"QueueStall(queue=) takes a queue's name or kind, not {value!r}.")
 
+    _OPPORTUNITY = "a submission to a queue that it may stall"
+
     def _install(self, world: World) -> None:
         hooks = world.hooks
 
@@ -68,16 +71,8 @@ class QueueStall(Fault):
             queue.stall_until(world.kernel.ticks + to_ticks(self.duration, "duration"))
             self._mark(world, queue.actor, f"stalled for {format_seconds(self.duration)}")
 
-        def matching() -> list[DeviceQueue]:
-            return [
-                queue
-                for gpu in world.part(Devices)
-                for queue in gpu.queues
-                if self._may_strike(queue)
-            ]
-
         def stall_on_time() -> None:
-            if (queues := matching()) and strikes(ALL):
+            if (queues := list(filter(self._may_strike, _queues(world)))) and strikes(ALL):
                 for queue in queues:
                     stall(queue)
 
@@ -87,21 +82,23 @@ class QueueStall(Fault):
             elif self._may_strike(submission.queue) and strikes(submission.queue.actor):
                 stall(submission.queue)
 
-        def check_queue() -> Exception | None:
-            names = [queue.actor.name for gpu in world.part(Devices) for queue in gpu.queues]
-            if names and not matching():
-                hint = did_you_mean(str(self.queue), names)
-                return MisplacedFault(f"QueueStall found no queue {self.queue!r}.{hint}")
-            return None
-
         strikes = self._trigger(world)
         hooks.before_submission.append(maybe_stall)
-        hooks.final_checks.append(check_queue)
         if self.at is not None:
             self._set_timer(world, to_ticks(self.at, "at"), stall_on_time)
 
+    def _misplacement(self, world: World) -> str | None:
+        if not (queues := _queues(world)) or any(map(self._may_strike, queues)):
+            return None
+        hint = did_you_mean(str(self.queue), [queue.actor.name for queue in queues])
+        return f"QueueStall found no queue {self.queue!r}.{hint}"
+
     def _may_strike(self, queue: DeviceQueue) -> bool:
         return self.queue in (None, queue.actor.name, queue.kind)
+
+
+def _queues(world: World) -> list[DeviceQueue]:
+    return [queue for gpu in world.part(Devices) for queue in gpu.queues]
 
 
 @attrs.frozen
@@ -109,6 +106,8 @@ class LateResults(Fault):
     """A list has run, but its session sees the results only `by` seconds later."""
 
     by: float = attrs.field(validator=check_span)
+
+    _OPPORTUNITY = "a list that a session profiles"
 
     def _install(self, world: World) -> None:
         strikes = self._trigger(world)

@@ -17,6 +17,8 @@ from gpasim.world.world import World
 class AllocationFailure(Fault):
     """The driver has no memory for a list's results, a capture or a trace buffer."""
 
+    _OPPORTUNITY = "an allocation for a session or a trace"
+
     def _install(self, world: World) -> None:
         strikes = self._trigger(world)
 
@@ -33,6 +35,8 @@ class DriverFailure(Fault):
     """A call to the DX12 or Vulkan driver fails: the one named `call`, or any."""
 
     call: str | None = attrs.field(default=None)
+
+    _OPPORTUNITY = "a call to the driver that it may fail"
 
     @call.validator
     def _check_call(self, _: object, value: str | None) -> None:

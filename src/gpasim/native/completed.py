@@ -35,6 +35,9 @@ class Crash(NamedTuple):
 class ProgramFailed(GpasimError):
     """A program has crashed, or has exited with a status other than 0."""
 
+    has_given_up = False
+    """Whether it has ended itself, by an exit or an abort."""
+
 
 class ThreadStuck(Hang):
     """A thread spins, or is blocked where gpasim cannot see, and does not come back."""
@@ -89,7 +92,9 @@ class Completed:
             f"  at {format_ticks(call.ticks)}, thread {call.thread!r} called {call.name}"
             for call in self._last_calls
         ]
-        raise ProgramFailed("\n".join(lines))
+        error = ProgramFailed("\n".join(lines))
+        error.has_given_up = self.returncode > 0 or self.returncode == -signal.SIGABRT
+        raise error
 
 
 def _signal_name(number: int) -> str:

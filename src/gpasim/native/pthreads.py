@@ -52,12 +52,14 @@ class Threads:
     ) -> Outcome:
         """Wait until `wake_at` picks this thread, or until the deadline."""
         if deadline <= thread.world.kernel.ticks:
+            if address:
+                thread.world.kernel.deadlines.note(thread.actor, thread.call)
             await thread.pause_after_poll()
             return Outcome.TIMED_OUT
         waiters = self._waiters.setdefault(address, {})
         waiters[thread] = None
         try:
-            return await thread.wait(why, deadline)
+            return await thread.wait(why, deadline, is_sleep=not address)
         finally:
             del waiters[thread]
             if not waiters:

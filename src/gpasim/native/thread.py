@@ -100,6 +100,7 @@ class Thread:
     async def pause_after_poll(self) -> None:
         """Let time pass, because a poll has answered "not ready"."""
         kernel = self._kernel
+        kernel.announce_poll()
         # After ten seconds of it, a pause is longer, so that hours can pass within the limits.
         is_long = kernel.ticks == self._paused_until
         least = (kernel.ticks - self._pausing_since) // 10_000 if is_long else 0
@@ -130,14 +131,21 @@ class Thread:
         if was_pausing:
             self._paused_until = kernel.ticks
 
-    async def wait(self, why: Callable[[], Reason], deadline: int = NEVER) -> Outcome:
-        """Wait for `wake`, `nudge` or the deadline."""
+    async def wait(
+        self, why: Callable[[], Reason], deadline: int = NEVER, *, is_sleep: bool = False
+    ) -> Outcome:
+        """Wait for `wake`, `nudge` or the deadline, which is a timeout unless it `is_sleep`."""
         if self._is_nudged:
             self._is_nudged = False
             return Outcome.WOKEN
         if deadline != NEVER:
             expire = partial(self.wake, Outcome.TIMED_OUT)
-            timer = self._kernel.call_at_tick(deadline, expire, self.actor)
+            if is_sleep:
+                timer = self._kernel.call_at_tick(deadline, expire, self.actor)
+            else:
+                timer = self._kernel.set_deadline(
+                    deadline, expire, self.actor, self.call, last=False
+                )
         self._waitable.subject = Subject("call", self.call or "unseen")
         self._outcome, self._is_waiting = None, True
         try:

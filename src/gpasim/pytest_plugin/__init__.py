@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeGuard
 
 import pytest
 
+from gpasim import _unread
 from gpasim.pytest_plugin import selection
 
 if TYPE_CHECKING:
@@ -57,7 +58,12 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
         "--gpasim-fault",
         metavar="FAULT",
         action="append",
-        help="add a fault, such as timing or 'Jitter(1ms)', to each simulated test",
+        help="add a fault, such as DeviceLoss, to each simulated test; none drops its own",
+    )
+    group.addoption(
+        "--gpasim-no-timing",
+        action="store_true",
+        help="in a stress search, let no wake-up, work or result be late",
     )
     group.addoption(
         "--gpasim-max-failures",
@@ -68,7 +74,9 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     group.addoption(
         "--gpasim-time-limit", metavar="TIME", help="the real time for each search, as in 30s"
     )
-    parser.addini("gpasim_faults", "faults of stressed tests that name none", type="linelist")
+    parser.addini("gpasim_runs", "stress each simulated test that does not say with so many runs")
+    parser.addini("gpasim_faults", "faults to add to each stressed test", type="linelist")
+    parser.addini("gpasim_timing", "whether a search makes things late", type="bool", default=True)
     parser.addini("gpasim_time_limit", "the real time for each stress search, as in 30s")
     parser.addini("gpasim_corpus", "a folder for stressed tests' failures, in place of the cache")
     parser.addini("gpasim_card", "the card of the `gpu` fixture", default="RX 6800 XT")
@@ -87,8 +95,8 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "gpasim(seed=, replay=, runs=, faults=, allow_hazards=, limits=, card=, stuck_after=, "
-        "time_limit=, max_failures=): "
+        "gpasim(seed=, replay=, runs=, faults=, timing=, allow_hazards=, limits=, card=, "
+        "stuck_after=, time_limit=, max_failures=): "
         "run an async test and its fixtures on the simulated clock.",
     )
     checked = ("replay", "runs", "html", "fault", "max_failures", "time_limit")
@@ -125,6 +133,20 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 
         prepare(item)
     return (yield)
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_runtest_call() -> Generator[None, object, object]:
+    __tracebackhide__ = True
+    with _unread.collecting() as reports:
+        result = yield
+    try:
+        for report in reports:
+            report.check()
+    except BaseException as error:
+        error.add_note("The test called stress(), and never looked at this report. Call check().")
+        raise
+    return result
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:

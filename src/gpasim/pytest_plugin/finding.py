@@ -6,7 +6,7 @@ from typing import Literal
 
 import attrs
 
-from gpasim.explore.causes import NotDeterministic, RunStuck
+from gpasim.explore.causes import Inconclusive, NotDeterministic, RunStuck
 from gpasim.explore.findings import StressReport
 from gpasim.runner.outcome import Run
 
@@ -34,6 +34,8 @@ class Finding:
 
     def unrepeated(self, phase: str) -> BaseException | None:
         """Return the error for a reported run that has passed `phase`, if it should not have."""
+        if phase == "call" and self.report.why_inconclusive:
+            return Inconclusive(str(self.report))
         if phase != self.phase or not self.report.failures:
             return None
         error = self.report.failures[0].error

@@ -13,6 +13,7 @@ from gpasim.errors import InputError
 from gpasim.pytest_plugin import fixtures, reporting
 from gpasim.pytest_plugin.item import SimulatedTest, check_shape, refuse
 from gpasim.pytest_plugin.settings import settings_of
+from gpasim.pytest_plugin.stressing import stress
 from gpasim.pytest_plugin.tracebacks import keep_users_frames
 
 __tracebackhide__ = True
@@ -23,7 +24,7 @@ Wrapper = Generator[None, object, object]
 
 
 def prepare(test: pytest.Function) -> None:
-    """Make `test` a simulated one, and if it is stressed, search for the run to report."""
+    """Make `test` a simulated one. If it is stressed or has a corpus, find the run to report."""
     plugins = test.config.pluginmanager
     if not plugins.has_plugin(__name__):
         plugins.register(sys.modules[__name__], __name__)
@@ -43,9 +44,8 @@ def prepare(test: pytest.Function) -> None:
     test.__class__ = SimulatedTest
     assert isinstance(test, SimulatedTest)
     test.settings = settings
-    if settings.runs > 1 and not test.config.getoption("setuponly", False):
-        from gpasim.pytest_plugin.stressing import stress
-
+    can_search = settings.replay is None and "subtests" not in test.fixturenames
+    if can_search and not test.config.getoption("setuponly", False):
         try:
             stress(test)
         except pytest.exit.Exception:
@@ -106,6 +106,8 @@ def _judged(test: pytest.Item, phase: str) -> Wrapper:
             error = trial.verdict(error)
         if error is None and trial.error is None and test.finding is not None:
             error = test.finding.unrepeated(phase)
+        if error is None and trial.error is None and test.replay is None and test.searching is None:
+            error = trial.unused_fault(test.settings.faults.own)
         if trial.error is None:
             trial.error = error
     if error is None:

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import re
+from functools import partial
 from pathlib import Path
 from typing import Final
 
 import pytest
+
+from gpasim.explore.corpus import Corpus
+from gpasim.pytest_plugin.settings import Settings
 
 _VERSION: Final = 1
 
@@ -23,14 +27,19 @@ def file_stem(test: pytest.Item) -> str:
     return f"{stem}-{digest_of_id(test)[:8]}"
 
 
-def corpus_folder(test: pytest.Item) -> Path | None:
-    """Return the folder for the failures of `test`: under that of the ini file, or in the cache."""
-    config = test.config
+def corpus_of(test: pytest.Item, settings: Settings) -> Corpus | None:
+    """Return the corpus of `test`: under the folder of the ini file, or in the cache.
+
+    Only one that is committed keeps the faults of the command line. In the cache, one try of a
+    fault would fail every later session for no reason that can be seen.
+    """
+    config, faults = test.config, settings.faults
     if folder := config.getini("gpasim_corpus"):
         base = config.rootpath if config.inipath is None else config.inipath.parent
-        return base / Path(folder).expanduser() / file_stem(test)
+        may_arm = partial(faults.may_arm, timing=settings.timing)
+        return Corpus(base / Path(folder).expanduser() / file_stem(test), faults.option, may_arm)
     try:
-        return config.cache.mkdir("gpasim-corpus") / file_stem(test)
+        return Corpus(config.cache.mkdir("gpasim-corpus") / file_stem(test))
     except (AttributeError, OSError):  # the cache is turned off, or cannot be written
         return None
 

@@ -11,6 +11,7 @@ import pytest
 
 from gpasim._output import printable
 from gpasim._words import counted
+from gpasim.explore.causes import Inconclusive
 from gpasim.explore.findings import caveats_of
 from gpasim.kernel.units import format_ticks
 from gpasim.pytest_plugin.item import SimulatedTest
@@ -31,10 +32,12 @@ def annotate(test: SimulatedTest, report: pytest.TestReport, error: BaseExceptio
     found = finding if finding is not None and finding.report.failures else None
     if finding is not None and report.when == "call":
         report.duration += finding.seconds
-        if report.passed and found is None:
+        if report.passed and found is None and finding.report.runs:
             vars(report)["gpasim_runs"] = [finding.report.runs, finding.report.distinct]
             vars(report)["gpasim_notes"] = caveats_of(finding.report)
     if not report.failed or error is None or (trial is not None and error is not trial.error):
+        return
+    if isinstance(error, Inconclusive):  # it is about the search, not about this run
         return
     if found is not None:
         lines = _story(test, found)
@@ -69,6 +72,7 @@ def _address(test: pytest.Item) -> str:
 def _given_options(test: SimulatedTest) -> list[str]:
     given = {name: test.config.getoption(f"gpasim_{name}") for name in ("replay", "seed", "runs")}
     options = [f"--gpasim-{name}={value}" for name, value in given.items() if value is not None]
+    options += ["--gpasim-no-timing"] * test.config.option.gpasim_no_timing
     return options + [f"--gpasim-fault={text}" for text in test.config.option.gpasim_fault or ()]
 
 
@@ -77,6 +81,8 @@ def _single_run(test: SimulatedTest, trial: Trial, options: list[str]) -> list[s
         schedule = "in a replay"
     elif trial.simulation.seed is not None:
         schedule = f"with seed {trial.simulation.seed}"
+    elif departures := sum(bool(decision.picked) for decision in trial.simulation.log):
+        schedule = f"with {counted(departures, 'departure')} that its faults took"
     else:
         schedule = "on the plain schedule"
     return [
@@ -89,9 +95,11 @@ def _story(test: SimulatedTest, finding: Finding) -> list[str]:
     failure, *others = finding.report.failures
     if finding.recalled:
         lines = ["The last failure was tried first, and it still fails."]
+    elif test.settings.runs == 1:
+        lines = []
     else:
         lines = [f"Failed like this in {failure.count:,} of {counted(finding.report.runs, 'run')}."]
-    lines += [f"Corpus: {verdict}" for verdict in finding.report.corpus]
+    lines += caveats_of(finding.report)
     lines += [failure.story, "To replay it:"]
     lines.append(replay_command(test, f"--gpasim-replay={failure.replay}"))
     for other in others[:_MOST_OTHER_CAUSES]:

@@ -13,11 +13,13 @@ from gpasim.counters.cards import Card, find_card
 from gpasim.errors import InputError, did_you_mean
 from gpasim.explore.campaign import checked_count, checked_seconds
 from gpasim.explore.trials import STUCK_AFTER
-from gpasim.faults.base import Fault, checked_faults
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
 from gpasim.kernel.loop import checked_seed
+from gpasim.pytest_plugin.fault_sources import FaultSources
+from gpasim.runner.replay import Replay, Setup, checked_timing
+from gpasim.runner.schedules import Seeded
 from gpasim.runner.simulation import Simulation
-from gpasim.runner.typed_values import parse_faults, parse_time
+from gpasim.runner.typed_values import parse_time
 
 _FIXED_BY_REPLAY: Final = ("seed", "runs", "faults")
 
@@ -46,75 +48,75 @@ def _checked_replay(replay: object) -> str | None:
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    """The marker's arguments, once the command line has had its say."""
+    """The markers' arguments, once the ini file and the command line have had their say."""
 
     seed: int | None = attrs.field(default=None, converter=attrs.converters.optional(checked_seed))
     replay: str | None = attrs.field(default=None, converter=_checked_replay)
     runs: int = attrs.field(default=1, converter=_checked_runs)
-    faults: tuple[Fault, ...] = attrs.field(default=(), converter=checked_faults)
+    timing: bool = attrs.field(default=True, converter=checked_timing)
     allow_hazards: tuple[str, ...] = attrs.field(default=(), converter=allowed_hazards)
     limits: Limits = DEFAULT_LIMITS
     card: Card | None = attrs.field(default=None, converter=attrs.converters.optional(find_card))
     stuck_after: float | None = attrs.field(default=STUCK_AFTER, converter=_checked_patience)
     time_limit: float | None = attrs.field(default=None, converter=_checked_time_limit)
     max_failures: int | None = attrs.field(default=None, converter=_checked_max_failures)
+    faults: FaultSources = attrs.field(factory=FaultSources)
 
     def simulation(self) -> Simulation:
-        """Return a fresh simulation for one run."""
-        return Simulation(
-            seed=self.seed,
-            replay=self.replay,
-            faults=self.faults,
-            allow_hazards=self.allow_hazards,
-            limits=self.limits,
-        )
+        """Return a fresh simulation for a single run."""
+        if self.replay is not None:
+            return Simulation(
+                replay=self.replay, allow_hazards=self.allow_hazards, limits=self.limits
+            )
+        faults = self.faults.of_single_run(is_seeded=self.seed is not None, timing=self.timing)
+        setup = Setup.checked(faults, self.allow_hazards, self.limits)
+        return Simulation(replay=Replay(None if self.seed is None else Seeded(self.seed), setup))
+
+    def search_setup(self) -> Setup:
+        """Return what each run of a search is given."""
+        faults = self.faults.of_search(timing=self.timing)
+        return Setup.checked(faults, self.allow_hazards, self.limits, self.timing)
 
 
 def settings_of(test: pytest.Function) -> Settings:
     """Return the settings of `test`, or raise `InputError`."""
     try:
         given = _marker_arguments(test)
-        settings = Settings(**given)
+        settings = Settings(**{**given, "faults": FaultSources.of_markers(test)})
         settings.simulation().end()  # it has the last word on limits and replay strings
     except InputError as error:
         raise InputError(f"@pytest.mark.gpasim: {error}") from None
-    option = test.config.option
+    config, option = test.config, test.config.option
     if option.gpasim_replay is not None:
-        return attrs.evolve(settings, replay=option.gpasim_replay, seed=None, runs=1, faults=())
-    if settings.replay is None:
-        if option.gpasim_seed is not None:
-            settings = attrs.evolve(settings, seed=option.gpasim_seed)
-        if option.gpasim_runs is not None and given.get("runs") != 1:
-            settings = attrs.evolve(settings, runs=option.gpasim_runs)
-        if settings.runs > 1:
-            defaults = _ini_defaults(test.config)
-            settings = attrs.evolve(
-                settings, **{k: v for k, v in defaults.items() if k not in given}
-            )
-        settings = _with_search_options(settings, test.config)
-    return settings
+        replay = option.gpasim_replay
+        return attrs.evolve(settings, replay=replay, seed=None, runs=1, faults=FaultSources())
+    if settings.replay is not None:
+        return attrs.evolve(settings, faults=FaultSources())
+    defaults = {name: value for name, value in _ini_defaults(config).items() if name not in given}
+    options = _options(config)
+    if given.get("runs") == 1:
+        options.pop("runs", None)
+    sources = settings.faults.with_those_of(config)
+    return attrs.evolve(settings, **{**defaults, **options}, faults=sources)
 
 
 def _ini_defaults(config: pytest.Config) -> dict[str, Any]:
-    limit = config.getini("gpasim_time_limit")
+    runs, limit = config.getini("gpasim_runs"), config.getini("gpasim_time_limit")
     return {
-        "faults": parse_faults(config.getini("gpasim_faults"), "gpasim_faults"),
+        "runs": checked_count(int(runs) if runs.isdecimal() else runs or 1, "gpasim_runs"),
+        "timing": config.getini("gpasim_timing"),
         "time_limit": parse_time(limit, "gpasim_time_limit") if limit else None,
     }
 
 
-def _with_search_options(settings: Settings, config: pytest.Config) -> Settings:
+def _options(config: pytest.Config) -> dict[str, Any]:
     option = config.option
-    if texts := option.gpasim_fault:
-        own = () if "none" in texts else settings.faults
-        added = [fault for fault in parse_faults(texts, "--gpasim-fault") if fault not in own]
-        settings = attrs.evolve(settings, faults=(*own, *added))
+    given = {name: getattr(option, f"gpasim_{name}") for name in ("seed", "runs", "max_failures")}
     if option.gpasim_time_limit is not None:
-        limit = parse_time(option.gpasim_time_limit, "--gpasim-time-limit")
-        settings = attrs.evolve(settings, time_limit=limit)
-    if option.gpasim_max_failures is not None:
-        settings = attrs.evolve(settings, max_failures=option.gpasim_max_failures)
-    return settings
+        given["time_limit"] = parse_time(option.gpasim_time_limit, "--gpasim-time-limit")
+    if option.gpasim_no_timing:
+        given["timing"] = False
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _marker_arguments(test: pytest.Function) -> dict[str, Any]:
@@ -157,7 +159,7 @@ def check_options(config: pytest.Config) -> None:
     if option.gpasim_runs is not None and option.gpasim_runs < 1:
         raise pytest.UsageError(f"--gpasim-runs must be 1 or more, not {option.gpasim_runs}.")
     try:
-        _with_search_options(Settings(), config)
+        Settings(**_options(config), faults=FaultSources().with_those_of(config))
     except InputError as error:
         raise pytest.UsageError(str(error)) from None
     if option.gpasim_replay is not None:

@@ -8,29 +8,26 @@ from __future__ import annotations
 
 import functools
 import time
-import unittest
 import warnings
-from typing import Final
 
 import pytest
 
 from gpasim.compat import pytest_
-from gpasim.explore.causes import RunStuck
+from gpasim.explore.campaign import Campaign
+from gpasim.explore.causes import RunStuck, is_skip
 from gpasim.explore.findings import INTERRUPT
 from gpasim.explore.search import search
 from gpasim.explore.watchdog import BreakIn
 from gpasim.pytest_plugin.finding import Finding, Phase
 from gpasim.pytest_plugin.item import SimulatedTest
-from gpasim.pytest_plugin.memory import LastFailure, corpus_folder
+from gpasim.pytest_plugin.memory import LastFailure, corpus_of
 from gpasim.pytest_plugin.reporting import replay_command
 from gpasim.pytest_plugin.settings import pages_folder
 from gpasim.runner.outcome import Run
-from gpasim.runner.replay import Replay, Setup
+from gpasim.runner.replay import Replay
 from gpasim.runner.replay_text import decode
 from gpasim.runner.schedules import PLAIN
 from gpasim.runner.simulation import Simulation
-
-_NOT_FAILURES: Final = (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)
 
 
 class _Unfit(BaseException):
@@ -38,27 +35,30 @@ class _Unfit(BaseException):
 
 
 def stress(test: SimulatedTest) -> None:
-    """Search, and set `test` up for the run that is to be reported."""
+    """Search, or for a single run try the corpus, and set `test` up for the run to report."""
     settings, started = test.settings, time.perf_counter()
-    test.replay = Replay(PLAIN, Setup(settings.faults, settings.allow_hazards, settings.limits))
-    last_failure, rehearse = LastFailure(test), _Rehearsals(test)
-    recalled = last_failure.recall()
-    plain = None
+    corpus, is_stressed = corpus_of(test, settings), settings.runs > 1
+    if not is_stressed and (corpus is None or not corpus.entries()):
+        return
+    setup, last_failure, rehearse = settings.search_setup(), LastFailure(test), _Rehearsals(test)
+    campaign = Campaign(
+        rehearse,
+        setup,
+        runs=settings.runs if is_stressed else 0,
+        seed=settings.seed or 0,
+        time_limit=settings.time_limit,
+        stuck_after=settings.stuck_after,
+        progress=None,
+        max_failures=settings.max_failures,
+        corpus=corpus,
+        of_suite=[fault for fault in setup.faults if fault not in settings.faults.own],
+    )
+    campaign.tally.name = test.originalname
+    test.replay = Replay(PLAIN, setup) if is_stressed else None
+    recalled, plain = last_failure.recall() if is_stressed else None, None
     with warnings.catch_warnings(record=True):  # the reported run gives them once
         try:
-            report = search(
-                rehearse,
-                runs=settings.runs,
-                seed=settings.seed or 0,
-                faults=settings.faults,
-                allow_hazards=settings.allow_hazards,
-                limits=settings.limits,
-                stuck_after=settings.stuck_after,
-                time_limit=settings.time_limit,
-                max_failures=settings.max_failures,
-                corpus=corpus_folder(test),
-                first=() if recalled is None else (recalled,),
-            )
+            report = search(campaign, first=() if recalled is None else (recalled,))
         except _Unfit:
             return
         failure = report.failures[0] if report.failures else None
@@ -71,13 +71,14 @@ def stress(test: SimulatedTest) -> None:
             raise KeyboardInterrupt(
                 f"gpasim had found {failure.cause}. To replay it:\n{command}\nStopped"
             )
-        if not report.runs:
+        if is_stressed and not report.runs:
             report.check()  # not even the plain run ended in time, so it cannot be shown
-        last_failure.keep(None if failure is None else failure.replay)
+        if is_stressed:
+            last_failure.keep(None if failure is None else failure.replay)
         if failure is not None:
             any_stuck = any(isinstance(each.error, RunStuck) for each in report.failures)
             if failure.departures and not any_stuck and pages_folder(test.config) is not None:
-                simulation = Simulation(replay=test.replay)
+                simulation = Simulation(replay=Replay(PLAIN, setup))
                 simulation.timeline.watch()
                 plain = rehearse(simulation)
             test.replay = decode(failure.replay)._replace(fingerprint=None)
@@ -107,7 +108,7 @@ class _Rehearsals:
         error = setup_error = self._phase("setup")
         if error is None:
             error = self._phase("call")
-        skipped = isinstance(error, _NOT_FAILURES)
+        skipped = simulation.is_skipped = is_skip(error)
         stuck = setup_error is not None and isinstance(setup_error.__context__, BreakIn)
         unfit = (skipped or setup_error is not None) and not stuck and not simulation.log
         # With its parent as the next item, only the test's own fixtures are torn down.

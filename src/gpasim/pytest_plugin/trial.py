@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextvars import Context
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ import pytest
 
 from gpasim.compat.asyncio_ import as_running
 from gpasim.errors import UsageError
+from gpasim.faults.base import Fault, FaultCounts, MisplacedFault
 from gpasim.kernel.loop import threads_at_hand
 from gpasim.runner.outcome import Run
 from gpasim.runner.replay import ReplayMismatch
@@ -106,6 +107,11 @@ class Trial:
         if self.error is not None and isinstance(verdict, ReplayMismatch):
             return verdict.__cause__  # a test that stopped early has left decisions over
         return verdict
+
+    def unused_fault(self, faults: Iterable[Fault]) -> Exception | None:
+        """Return the error for a run that is over, if one of `faults` had no opportunity in it."""
+        lines = self.simulation.world.part(FaultCounts).unused(faults)
+        return MisplacedFault("\n".join(lines)) if lines and self._ended_at is not None else None
 
     @property
     def started(self) -> bool:

@@ -11,7 +11,8 @@ import attrs
 from gpasim._words import counted
 from gpasim.checks.hazards import allowed_hazards
 from gpasim.errors import InputError
-from gpasim.faults.base import Fault, checked_faults
+from gpasim.faults.base import Fault, added_up, checked_faults
+from gpasim.faults.busy_machine import Timing
 from gpasim.kernel.decisions import Decision
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits, checked_limits
 from gpasim.runner.schedules import Schedule, short_hash
@@ -38,11 +39,30 @@ class Setup:
 
     @classmethod
     def checked(
-        cls, faults: Fault | Iterable[Fault], allow_hazards: Iterable[str] | bool, limits: Limits
+        cls,
+        faults: Fault | Iterable[Fault],
+        allow_hazards: Iterable[str] | bool,
+        limits: Limits,
+        timing: bool = False,
     ) -> Setup:
         """Return the set-up for a user's arguments, or say which of them is wrong."""
-        limits = checked_limits(limits)
-        return cls(checked_faults(faults), allowed_hazards(allow_hazards), limits)
+        limits, faults = checked_limits(limits), checked_faults(faults)
+        late = checked_timing(timing) and not any(isinstance(each, Timing) for each in faults)
+        return cls(faults, allowed_hazards(allow_hazards), limits, late=late)
+
+    def adding(self, faults: Iterable[Fault]) -> Setup:
+        """Return it with more faults."""
+        return Setup.checked(added_up(self.faults, faults), self.allowed, self.limits, self.late)
+
+
+def checked_timing(timing: object) -> bool:
+    """Return a `timing` argument, or say that it is none."""
+    if not isinstance(timing, bool):
+        raise InputError(
+            f"timing is True or False, not {timing!r}. To set how late things can be, pass "
+            "faults=[faults.timing(up_to=...)]."
+        )
+    return timing
 
 
 class Check(Protocol):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import enum
+import functools
 import io
 import json
 import operator
@@ -38,7 +39,7 @@ def packed(numbers: Iterable[int], setup: Setup) -> str:
     data = b"".join(map(_leb128, numbers))
     if settings := _settings_of(setup):
         packer = zlib.compressobj(9, wbits=-15, zdict=_WORDS)
-        text = json.dumps(settings, separators=(",", ":"), default=_plain)
+        text = json.dumps(settings, separators=(",", ":"))
         data += packer.compress(text.encode()) + packer.flush()
     return base64.urlsafe_b64encode(data + _checksum(data)).decode().rstrip("=")
 
@@ -65,25 +66,34 @@ class Fields:
         if not (data := self._stream.read()):
             return Setup()
         text = zlib.decompressobj(-15, zdict=_WORDS).decompress(data, _LARGEST_SETUP)
-        settings, kinds = json.loads(text), _fault_kinds()
-        found = [kinds[name](**fields) for name, fields in settings.get("faults", ())]
+        settings = json.loads(text)
+        found = faults_from_json(settings.get("faults", ()))
         limits = Limits(**settings.get("limits", {}))
         setup = Setup.checked(found, settings.get("allow", ()), limits)
         return attrs.evolve(setup, runaway_steps=operator.index(settings.get("runaway", 0)))
 
 
+def faults_as_json(given: Iterable[faults.Fault]) -> list[Any]:
+    """Return each fault's kind, and the fields in which it differs from the defaults."""
+    kinds = _fault_kinds().values()
+    typed = [(next(base for base in type(f).__mro__ if base in kinds), f) for f in given]
+    return [[kind.__name__, _changed(fault, kind)] for kind, fault in typed]
+
+
+def faults_from_json(data: Iterable[Any]) -> list[faults.Fault]:
+    """Return the faults that `faults_as_json` has described."""
+    return [_fault_kinds()[name](**fields) for name, fields in data]
+
+
 def _settings_of(setup: Setup) -> dict[str, Any]:
-    kinds = _fault_kinds().values() if setup.faults else ()
-    described = []
-    for fault in setup.faults:
-        kind = next(base for base in type(fault).__mro__ if base in kinds)
-        described.append([kind.__name__, _changed(fault, kind)])
+    described = faults_as_json(setup.faults)
     limits = _changed(setup.limits, Limits)
     settings: dict[str, Any] = {"faults": described, "allow": setup.allowed, "limits": limits}
     settings["runaway"] = setup.runaway_steps
     return {name: value for name, value in settings.items() if value}
 
 
+@functools.cache
 def _fault_kinds() -> dict[str, type[faults.Fault]]:
     named = {name: getattr(faults, name) for name in faults.__all__}
     kinds = {name: kind for name, kind in named.items() if isinstance(kind, type)}
@@ -92,11 +102,13 @@ def _fault_kinds() -> dict[str, type[faults.Fault]]:
 
 def _changed(value: object, kind: Any) -> dict[str, Any]:
     fields = [(field, getattr(value, field.name)) for field in attrs.fields(kind)]
-    return {field.alias: given for field, given in fields if given != field.default}
+    return {field.alias: _plain(given) for field, given in fields if given != field.default}
 
 
 def _plain(value: Any) -> object:
-    return value.value if isinstance(value, enum.Enum) else float(value)
+    if isinstance(value, enum.Enum):
+        return value.value
+    return value if isinstance(value, int | str | None) else float(value)
 
 
 def _leb128(number: int) -> bytes:

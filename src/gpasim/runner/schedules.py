@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import random
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Final, Protocol, TypeAlias
 
 import attrs
@@ -86,7 +87,7 @@ class _Places:
 
     def next(self, kind: Kind, actor: int) -> Place:
         """Return the place of a decision about one actor."""
-        tag = _tag(kind.name, actor)
+        tag = tag_of(kind.name, actor)
         self._counts[tag] = count = self._counts.get(tag, -1) + 1
         return tag, count
 
@@ -94,7 +95,7 @@ class _Places:
         """Return for each of `actors` the departure that would let it go now."""
         found: dict[int, tuple[Place, int]] = {}
         for actor in actors:
-            tag = _tag(kind.name, actor)
+            tag = tag_of(kind.name, actor)
             while tag in found:  # one task may have two timers
                 tag += 1
             found[tag] = (tag, self._counts.get(tag, 0)), GOES + self._passed.get(tag, 0)
@@ -158,8 +159,15 @@ def with_options(log: Sequence[Decision]) -> Iterator[tuple[Decision, list[tuple
 
 
 @functools.lru_cache(maxsize=4096)
-def _tag(kind: str, actor: int) -> int:
+def tag_of(kind: str, actor: int) -> int:
+    """Return the tag of a kind of decision, by its name, and of an actor, by its identity."""
     return short_hash(f"{kind}\n{actor}")
+
+
+def draws_for(*key: object) -> Callable[[], float]:
+    """Return a source of numbers from 0 up to 1 that `key` fixes."""
+    text = " ".join(f"{part:x}" if isinstance(part, int) else str(part) for part in key)
+    return random.Random(text).random  # the one method that every Python keeps
 
 
 def short_hash(text: str) -> int:

@@ -11,7 +11,8 @@ from gpasim.checks.guards import Invariants
 from gpasim.checks.hazards import HazardError, HazardLog
 from gpasim.checks.runaway import RunawayGuard, says_how_long
 from gpasim.errors import InputError
-from gpasim.faults.base import Fault, install
+from gpasim.faults.base import Fault, FaultCounts, install
+from gpasim.faults.default_lateness import DefaultLateness
 from gpasim.kernel.decisions import Decision
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
 from gpasim.kernel.loop import SimLoop, checked_seed, kernel_of
@@ -31,7 +32,8 @@ T = TypeVar("T")
 class Simulation:
     """A loop with its timeline and faults.
 
-    `replay` is a replay string, or what one stands for.
+    `replay` is a replay string, or a run that a search has picked. A search judges for itself
+    whether its faults have found their targets.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class Simulation:
         limits: Limits = DEFAULT_LIMITS,
         keep: int | None = None,
     ) -> None:
+        self._judges_faults = not isinstance(replay, Replay)
         if not isinstance(replay, Replay):
             setup = Setup.checked(faults, allow_hazards, limits)
             if replay is None:
@@ -53,10 +56,10 @@ class Simulation:
             else:
                 raise InputError("Give seed or replay, not both: a replay sets the whole schedule.")
         schedule, setup, self._fingerprint = replay
-        self._setup = setup
+        self.setup = setup
+        self.is_skipped = False
+        """Whether it is the run of a test that has skipped itself."""
         self.seed = schedule.seed if isinstance(schedule, Seeded) else None
-        self.faults = setup.faults
-        self._allowed = setup.allowed
         strategy = None if schedule is None else schedule.strategy()
         self.loop = SimLoop(limits=setup.limits, _strategy=strategy)
         self.kernel = kernel_of(self.loop)
@@ -70,19 +73,24 @@ class Simulation:
         if setup.runaway_steps and not says_how_long(setup.limits):
             self._guard = RunawayGuard(self.kernel, setup.runaway_steps)
         warn_if_long(self.kernel)
-        install(self.world, self.faults)
+        if setup.late:
+            self.world.part(DefaultLateness).switch_on()
+        install(self.world, setup.faults)
 
     @property
     def log(self) -> Sequence[Decision]:
         """The decisions taken so far."""
         return self.world.decisions.log
 
+    @property
+    def has_run_away(self) -> bool:
+        """Whether it was ended for going on far longer than the plain run, with a task stuck."""
+        return self._guard is not None and self._guard.has_struck
+
     def replay(self) -> str:
-        """Return the string that repeats the run so far."""
-        setup = self._setup
-        if self._guard is None or not self._guard.has_struck:  # then it is no part of this run
-            setup = attrs.evolve(setup, runaway_steps=0)
-        return encode(self.log, setup)
+        """Return the string that repeats the run so far. A guard is in it only if it struck."""
+        runaway_steps = self.setup.runaway_steps * self.has_run_away
+        return encode(self.log, attrs.evolve(self.setup, runaway_steps=runaway_steps))
 
     def retire_invariants(self) -> None:
         """Stop every `always`: the scenario is over, and its clean-up is not held to them."""
@@ -93,6 +101,8 @@ class Simulation:
         self.retire_invariants()
         try:
             checks = self.world.hooks.final_checks
+            if self._judges_faults:
+                checks = [*checks, self.world.part(FaultCounts).misplaced]
             return end_tasks(self.kernel) or next(filter(None, (check() for check in checks)), None)
         finally:
             self.loop.close()
@@ -105,7 +115,7 @@ class Simulation:
         reported once; that it has decisions left over is known only after `end`.
         """
         fresh, self._judged = self._hazards[self._judged :], len(self._hazards)
-        forbidden = [hazard for hazard in fresh if hazard.name not in self._allowed]
+        forbidden = [hazard for hazard in fresh if hazard.name not in self.setup.allowed]
         if forbidden and isinstance(error, Exception | None):
             cause, error = error, HazardError(forbidden)
             error.__cause__ = cause
@@ -123,7 +133,7 @@ class Simulation:
         if len(text) > LONGEST_SHOWN:
             how = f"Replay it with the {len(text):,} characters in its .replay"
         if self.seed is not None:
-            faults = " and the same faults" if self.faults else ""
+            faults = " and the same faults" if self.setup.faults else ""
             return f"{when} {how}, or with seed={self.seed}{faults}."
         plain = not any(decision.picked for decision in self.log)
         return f"{when} {'This is the plain schedule. ' * plain}{how}."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from gpasim.kernel.subjects import Actor, Subject
@@ -13,6 +13,8 @@ class FaultHooks:
 
     def __init__(self) -> None:
         self.active = False
+        self.hold: Callable[[Any], Awaitable[None]] | None = None
+        """Is given a submission that could start, and returns when it may."""
         self.before_submission: list[Callable[[Any], None]] = []
         """Each is given a submission that is about to start."""
         self.submission_delays: list[Callable[[Actor, str], int]] = []
@@ -21,7 +23,7 @@ class FaultHooks:
         self.allocations: list[Callable[[Subject, str], bool]] = []
         self.driver_calls: list[Callable[[Subject, str], bool]] = []
         self.final_checks: list[Callable[[], Exception | None]] = []
-        """Each is called when the run ends, and may fail it, as a fault with no target does."""
+        """Each is called when the run ends, and may fail it."""
 
     def submission_delay(self, queue: Actor, name: str) -> int:
         """Return the ticks by which the submission of this name is late to reach `queue`."""

@@ -22,12 +22,13 @@ from typing import Final, NamedTuple
 from gpasim.errors import InputError, UsageError
 from gpasim.explore.campaign import GRACE_SECONDS, Campaign
 from gpasim.explore.causes import RunStuck, WorkerDied, cause_of, headline
+from gpasim.explore.config import SearchConfig
 from gpasim.explore.distributed.pickled_scenario import PickledScenario
 from gpasim.explore.distributed.workers import Workers
 from gpasim.explore.findings import BROKEN_EXECUTOR, INTERRUPT, StressReport
 from gpasim.explore.journal import read_journal
 from gpasim.explore.tally import Example, Tally
-from gpasim.explore.trials import SearchConfig, trials_of
+from gpasim.explore.trials import trials_of
 from gpasim.runner.replay_text import encode
 
 _BATCH_SECONDS: Final = 0.2

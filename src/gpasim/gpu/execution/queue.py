@@ -256,6 +256,9 @@ class QueueImpl(JobImpl[QueueState]):
                     return False
             elif self.kernel.instruments.acquired:
                 self.acquire(dependency.causes())
+        if (hold := self.world.hooks.hold) is not None:
+            self._change_to(_QUEUE_WAITING)
+            await hold(submission)
         for hook in self.world.hooks.before_submission:
             hook(submission)
         while self._stalled_until > self.kernel.ticks:

@@ -1,0 +1,77 @@
+"""All that decides what a search does, and the schedule of each of its runs."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import attrs
+
+from gpasim.checks.runaway import runaway_steps
+from gpasim.explore.aim import Observation, aimed
+from gpasim.explore.late_schedules import ON_TIME, Cap, Capped, Lazy, extremes, random_cap
+from gpasim.explore.trial import Trial
+from gpasim.faults.default_lateness import KINDS
+from gpasim.faults.lazy_gpu import LAZY
+from gpasim.runner.replay import Setup
+from gpasim.runner.schedules import PLAIN, Schedule, Searched, draws_for
+
+
+class PlainRun(NamedTuple):
+    """What the plain run tells about all the others."""
+
+    horizon: int = 0
+    """How many decisions it takes."""
+    on_time_horizon: int = 0
+    """How many of those are not about default lateness."""
+    runaway_steps: int = 0
+    length: int | None = None
+    """As in `Trial`. None until the plain run has been made."""
+    extremes: tuple[Lazy, ...] = ()
+
+    @classmethod
+    def of(cls, trial: Trial) -> PlainRun:
+        log = trial.log
+        queues = dict.fromkeys(each.identities[0] for each in log if each.kind == LAZY)
+        return cls(
+            len(log),
+            sum(each.kind not in KINDS for each in log),
+            runaway_steps(trial.simulation.kernel.steps),
+            trial.length,
+            extremes(list(queues)),
+        )
+
+
+@attrs.frozen
+class SearchConfig:
+    """All that decides what a search does, besides the scenario."""
+
+    setup: Setup
+    seed: int
+    stuck_after: float | None
+    plain: PlainRun = attrs.field(factory=PlainRun)
+    stuck_in: frozenset[str] = frozenset()
+    """The functions in which runs have been stuck."""
+    seconds_left: float = math.inf
+    """Real seconds, from when this is put to use."""
+    parents: tuple[Observation, ...] = ()
+    """Where anything can be late, the earlier runs from which delays are aimed."""
+
+    def schedule(self, index: int) -> Schedule:
+        """Return the schedule of a run. It depends on no run but the plain one and the parents."""
+        plain = self.plain
+        if not index:
+            return PLAIN
+        # No machine is late for ever. A run that then goes on and on can be told from a slow one.
+        calm = Cap(0, start=200 + 10 * plain.horizon)
+        if index <= len(plain.extremes):
+            return Capped(plain.extremes[index - 1], (calm,))
+        # Half stay unaimed: many delays at once are quicker to find a bug that any of them shows.
+        if self.parents and index % 4 >= 2:
+            return aimed(self.parents, self.seed, index)
+        if not self.setup.late:
+            return Searched(self.seed, index, plain.horizon)
+        if index % 2:  # lateness would break every tie, and hide a deadline that a fault breaks
+            return Capped(Searched(self.seed, index // 4, plain.on_time_horizon), (ON_TIME,))
+        scale = random_cap(draws_for(self.seed, index, "scale"))
+        return Capped(Searched(self.seed, index // 4, plain.horizon), (calm, scale))

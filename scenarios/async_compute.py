@@ -4,7 +4,7 @@ Both need the depth pre-pass, and the lighting needs both. Timing samples may ov
 counter samples may not, because counters see the whole GPU.
 """
 
-from gpasim import Dispatch, Draw, Gpu, Queue, Session, Work, expect, now, open_context, us
+from gpasim import Dispatch, Draw, Gpu, Queue, Session, Work, expect, now, open_context, us, within
 
 DEPTH = Draw(name="depth", duration=400 * us)
 SHADOWS = Draw(name="shadows", vertices=9_000_000, pixels=8_000_000, pixel_bytes=0)
@@ -45,6 +45,6 @@ async def scenario() -> float:
     gpu = Gpu("RX 6800 XT")
     with open_context(gpu) as context:
         serial = await _frame(context.create_session(name="serial"), gpu.graphics)
-        overlapped = await _frame(context.create_session(name="overlapped"), gpu.compute)
-    assert overlapped < serial
+        with within(serial - 100 * us):
+            overlapped = await _frame(context.create_session(name="overlapped"), gpu.compute)
     return round((serial - overlapped) / us, 1)

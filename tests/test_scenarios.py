@@ -6,6 +6,7 @@ import pytest
 import gpasim
 
 SCENARIOS = sorted((Path(__file__).parents[1] / "scenarios").glob("*.py"))
+HAZARDS = sorted((Path(__file__).parents[1] / "scenarios/hazards").glob("*.py"))
 
 
 @pytest.mark.parametrize("path", SCENARIOS, ids=lambda path: path.stem)
@@ -16,3 +17,10 @@ def test_a_scenario_passes_on_the_plain_schedule_and_on_others(path):
         run = gpasim.run(module["scenario"], seed=seed)
         assert run.hazards == ()
         assert run.elapsed > 0
+
+
+@pytest.mark.parametrize("path", SCENARIOS + HAZARDS, ids=lambda path: path.stem)
+def test_a_correct_scenario_passes_a_default_search(path):
+    module = runpy.run_path(str(path))
+    correct = module["fixed" if path in HAZARDS else "scenario"]
+    gpasim.stress(correct, runs=60, faults=module.get("FAULTS", ())).check()

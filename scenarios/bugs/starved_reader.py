@@ -40,7 +40,7 @@ async def _frames(wait_for_slot):
             session = await unread.get()
             copy = gpu.command_list(name=f"copy {session.name}").add(Copy(duration=55 * us))
             await gpu.copy.submit(copy)
-            assert session.is_complete()
+            await session.wait_results()
             free_slots.release()
 
     async with asyncio.TaskGroup() as tasks:

@@ -13,11 +13,13 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeVar
 
 from gpasim.kernel.decisions import LEVELS, Decision, Delay, Order, Span
 from gpasim.kernel.subjects import Mark, Row
-from gpasim.runner.schedules import GOES, Place, Scripted, draws_for, places_of
+from gpasim.runner.schedules import GOES, Place, Scripted, draws_for, with_options
+
+T = TypeVar("T")
 
 _FIRST_GENERATION: Final = 8
 _OBSERVED: Final = 32
@@ -30,7 +32,8 @@ _MOST_INSTANTS: Final = 20_000
 class Opening(NamedTuple):
     """A decision of a run that could have gone another way."""
 
-    place: Place
+    places: Sequence[Place]
+    """Its own, or for a tie, that of each contender."""
     most: int
     due: int | None
     """For a delay in ticks, when its event came without it. Else `most` is simply taken."""
@@ -64,8 +67,10 @@ def observe(log: Sequence[Decision], rows: Sequence[Row]) -> Observation:
     """Return what a run with these decisions and this timeline has to teach."""
     events = [(at, str(who), what.name) for at, who, what in rows if not isinstance(what, Mark)]
     by_kind: dict[object, list[Opening]] = {}
-    for decision, place in zip(log, places_of(log), strict=True):
-        by_kind.setdefault(decision.kind, []).append(_opening(decision, place))
+    for decision, options in with_options(log):
+        if len(options) == 1 or options[-1][1] == GOES:  # a tie counts by its first decision
+            places = [place for place, _ in options]
+            by_kind.setdefault(decision.kind, []).append(_opening(decision, places))
         if isinstance(decision.kind, Span) and decision.kind.in_ticks:
             # A task that wakes only to poll leaves no entry on the timeline.
             events.append((decision.due + decision.picked, decision.names[0], decision.kind.name))
@@ -76,12 +81,12 @@ def observe(log: Sequence[Decision], rows: Sequence[Row]) -> Observation:
     return Observation(Scripted.of(log).departures, openings, instants, _orders(events))
 
 
-def _opening(decision: Decision, place: Place) -> Opening:
+def _opening(decision: Decision, places: Sequence[Place]) -> Opening:
     kind = decision.kind
     if isinstance(kind, Span):
-        return Opening(place, decision.most, decision.due if kind.in_ticks else None)
+        return Opening(places, decision.most, decision.due if kind.in_ticks else None)
     most = GOES if isinstance(kind, Order) else LEVELS - 1 if isinstance(kind, Delay) else 1
-    return Opening(place, most, None)
+    return Opening(places, most, None)
 
 
 def _orders(events: Sequence[tuple[int, str, str]]) -> frozenset[int]:
@@ -122,13 +127,20 @@ def aimed(parents: Sequence[Observation], seed: int, index: int) -> Scripted:
         return Scripted(departures)
     for found in parent.openings:
         if found[0].most == 1 and draw() < 0.4:  # an error path has races of its own
-            departures[found[int(draw() * len(found))].place] = 1
+            departures[_any(found, draw).places[0]] = 1
+        elif found[0].most == GOES and draw() < 0.3:  # a bug may need several ties to go its way
+            departures.update((_any(tie.places, draw), GOES) for tie in found)
     kinds = list(accumulate(3 if found[0].due is not None else 1 for found in parent.openings))
     for _ in range(1 + int(4 * draw() ** 2)):
         found = parent.openings[bisect_left(kinds, draw() * kinds[-1])]
-        place, most, due = found[int(draw() * len(found))]
+        places, most, due = _any(found, draw)
+        place = _any(places[1:] or places, draw)
         departures[place] = most if due is None else _delay(parent.instants, due, most, draw)
     return Scripted(departures)
+
+
+def _any(options: Sequence[T], draw: Callable[[], float]) -> T:
+    return options[int(draw() * len(options))]
 
 
 def _delay(instants: Sequence[int], due: int, most: int, draw: Callable[[], float]) -> int:

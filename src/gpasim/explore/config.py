@@ -71,7 +71,6 @@ class SearchConfig:
             return aimed(self.parents, self.seed, index)
         if not self.setup.late:
             return Searched(self.seed, index, plain.horizon)
-        if index % 2:  # lateness would break every tie, and hide a deadline that a fault breaks
-            return Capped(Searched(self.seed, index // 4, plain.on_time_horizon), (ON_TIME,))
         scale = random_cap(draws_for(self.seed, index, "scale"))
-        return Capped(Searched(self.seed, index // 4, plain.horizon), (calm, scale))
+        horizon = plain.on_time_horizon if scale == ON_TIME else plain.horizon
+        return Capped(Searched(self.seed, index, horizon), (calm, scale))

@@ -61,8 +61,13 @@ ON_TIME: Final = Cap(0)
 
 
 def random_cap(draw: Callable[[], float]) -> Cap:
-    """Return a scale for a whole run. A bug shows where lateness is about as long as its waits."""
-    return Cap(int(_LEAST_CAP * (ON_GPU / _LEAST_CAP) ** min(1.25 * draw(), 1)))
+    """Return a scale for a whole run. A bug shows where lateness is about as long as its waits.
+
+    A fifth of the runs are on time, for lateness breaks ties and hides a deadline that a fault
+    breaks. A fifth have all of it, and the others are spread evenly over the powers of ten.
+    """
+    share = (draw() - 0.2) / 0.6
+    return ON_TIME if share < 0 else Cap(int(_LEAST_CAP * (ON_GPU / _LEAST_CAP) ** min(share, 1)))
 
 
 @attrs.frozen

@@ -69,7 +69,8 @@ async def profile(
                 return await session.wait_results(timeout=timeout)
             finally:
                 if not session.deleted:
-                    session.delete()
+                    # After a timeout or a cancellation, the caller has nothing to wait for.
+                    impl_of(session).delete(frees=False)
 
 
 def _record(session: Session, queue: Queue, pieces: Sequence[Work]) -> None:

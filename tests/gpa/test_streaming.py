@@ -325,7 +325,7 @@ def test_a_hang_names_the_capture():
         (lambda _, last: last.reset(), Status.FAILED, "lost its end"),
     ],
 )
-@simulated
+@simulated(allow_hazards=["deleted-in-flight"])
 async def test_waiters_wake_and_the_probe_closes(kind, blow, status, words):
     it = Capturing(kind)
     first, last = it.gpu.command_list(), it.gpu.command_list()
@@ -343,7 +343,7 @@ async def test_waiters_wake_and_the_probe_closes(kind, blow, status, words):
 
 
 @KINDS
-@simulated
+@simulated(allow_hazards=["deleted-in-flight"])
 async def test_commands_of_a_deleted_session_do_nothing(kind):
     it = Capturing(kind)
     commands = it.around(10)

@@ -23,6 +23,10 @@ FIXES: Final = {
         "End or abort the session before deleting it. `with session.running():` does so even on "
         "an error or a cancellation."
     ),
+    "deleted-in-flight": (
+        "Wait for the session's results, or for every submission with one of its lists, before "
+        "you delete or reset it or close its context. After that, record those lists anew."
+    ),
     "early-poll": (
         "Poll a pass only after all its lists are recorded, or use `await session.wait_pass(i)`."
     ),
@@ -84,11 +88,13 @@ class Hazard:
     message: str
     steps: tuple[Step, ...]
     """Who did what, and on which lines."""
+    _fix: str = attrs.field(default="", kw_only=True, repr=False)
+    """Where the usual one does not fit."""
 
     @property
     def fix(self) -> str:
         """How to avoid it."""
-        return FIXES[self.name]
+        return self._fix or FIXES[self.name]
 
     def __str__(self) -> str:
         lines = [f"{self.name} at {format_seconds(self.time)}: {self.message}"]
@@ -115,16 +121,44 @@ class HazardLog:
 
     def __init__(self, world: World) -> None:
         self.found: list[Hazard] = []
+        self.has_failed = False
+        """Whether the run has ended with an error of its own."""
         self._kernel = world.kernel
+        self._yielding: list[int] = []
+        """The places in `found` of those that yield, and have not been judged."""
 
     def report(
-        self, name: str, subject: Subject, message: str, *steps: Step, data: object = None
+        self,
+        name: str,
+        subject: Subject,
+        message: str,
+        *steps: Step,
+        data: object = None,
+        fix: str = "",
+        yields: bool = False,
     ) -> None:
-        """Record a hazard. The program goes on, as it does on the real library."""
+        """Record a hazard. The program goes on, as it does on the real library.
+
+        One that `yields` counts only if the run has no error of its own, whose effect it may be.
+        """
+        if yields:
+            if self.has_failed:
+                return
+            self._yielding.append(len(self.found))
         ordered = tuple(sorted(steps, key=lambda step: step.time))
-        self.found.append(Hazard(name, self._kernel.ticks / TICKS_PER_SECOND, message, ordered))
+        time = self._kernel.ticks / TICKS_PER_SECOND
+        self.found.append(Hazard(name, time, message, ordered, fix=fix))
         site = ordered[-1].site if ordered else None
         self._kernel.note(subject, Mark("hazard", f"{name}: {message}", site, data))
+
+    def before_verdict(self, error: BaseException | None) -> None:
+        """Take the run's own `error`, if it has one, and turn what yields into notes on that."""
+        yielding, self._yielding = self._yielding, []
+        if error is not None:
+            self.has_failed = True
+            withdrawn = [self.found.pop(place) for place in reversed(yielding)]
+            for name, first in {hazard.name: hazard for hazard in withdrawn}.items():
+                error.add_note(f"Also, {name} at {format_seconds(first.time)}: {first.message}")
 
 
 def step_by(actor: Subject, what: str, ticks: int, site: Site | None) -> Step:

@@ -159,9 +159,9 @@ class Context(Stateful[ContextState, ContextImpl]):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exc_info: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if self.state is ContextState.OPEN:
-            self.close()
+            self._impl.close(frees=kind is None)  # on an error, the block had no chance to wait
 
 
 def open_context(

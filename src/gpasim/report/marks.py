@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Final
 
@@ -22,27 +22,36 @@ def mark_flags(record: Record, all_hazards: Sequence[Hazard]) -> list[Flag]:
 
     A hazard's flag links to further ones, for its steps.
     """
-    # Hazards are logged and marked in step, but a bounded timeline has only the last marks.
-    kept = sum(mark.category == "hazard" for _, _, mark in record.marks)
-    hazards = deque(enumerate(all_hazards[-kept:] if 0 < kept <= len(all_hazards) else ()))
+    hazards = _hazards_by_mark(record, all_hazards)
     actors = [each for each in record.changes if isinstance(each, Actor) and not each.on_device]
     namesakes = Counter(actor.name for actor in actors)
     named = {repr(actor.name): actor for actor in actors if namesakes[actor.name] == 1}
     named |= record.native.by_name
     flags = []
-    for ticks, subject, mark in record.marks:
+    for place, (ticks, subject, mark) in enumerate(record.marks):
         site = record.quoted(mark.site) if mark.site else ""
         flags.append(flag := Flag(ticks, mark.category, mark.text, subject, site))
         if mark.category == "fault" and subject.kind == "run":
             late = re.search(r"('.*') (?:wakes|will wake) ", mark.text)
             flag.subject = named.get(late[1], subject) if late else subject
-        elif mark.category == "hazard" and hazards:
-            number, hazard = hazards.popleft()
+        elif place in hazards:
+            number, hazard = hazards[place]
             steps = (f"- {step}" for step in hazard.steps)
             flag.text = "\n".join([mark.text, *steps, f"Fix: {hazard.fix}"])
             if number < _MOST_WITH_STEPS and not isinstance(mark.data, Race):  # it has its accesses
                 flag.links = [("step", step) for step in _steps(hazard, named, record)]
     return flags
+
+
+def _hazards_by_mark(record: Record, hazards: Sequence[Hazard]) -> dict[int, tuple[int, Hazard]]:
+    """Return the hazards, numbered, by the places of their marks."""
+    # They are logged and marked in step. But a bounded timeline has only the last marks, and a
+    # hazard that has yielded to the run's own error has only its mark.
+    left, pairs = list(hazards), []
+    for place, (_, _, mark) in reversed(list(enumerate(record.marks))):
+        if left and mark.text == f"{left[-1].name}: {left[-1].message}":
+            pairs.append((place, left.pop()))
+    return {place: (number, hazard) for number, (place, hazard) in enumerate(reversed(pairs))}
 
 
 def _steps(hazard: Hazard, named: dict[str, Actor], record: Record) -> Iterator[Flag]:

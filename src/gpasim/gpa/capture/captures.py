@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from gpasim.errors import GpaError, Status
+from gpasim.gpa.session.memory import ResultMemory, ResultWrite
 from gpasim.gpa.session.passes import PassImpl, PassSession, PassState
 from gpasim.gpa.session.samples import PartObserver
 from gpasim.gpu.capture.trains import Window
@@ -45,21 +46,22 @@ class _Command:
         capture: CaptureImpl[Any],
         commands: CommandListImpl,
         word: str,
-        act: Callable[[], None],
+        act: Callable[[Execution], None],
     ) -> None:
         self.commands = commands
         self.word = word
         self.site = caller_site()
         self._capture = capture
-        self._act: Callable[[], None] | None = act
+        self._act: Callable[[Execution], None] | None = act
         commands.observers.append(self)
+        commands.add_marker(ResultWrite(capture.memory, commands))
         commands.add_marker(self._run)
 
     def _run(self, run: Execution) -> None:
         act, self._act = self._act, None
         if act is not None and self._capture.state is not _ABORTED:
             self._capture.show_progress(run.place())
-            act()
+            act(run)
 
     def list_closing(self) -> None:
         pass
@@ -86,6 +88,7 @@ class CaptureImpl(JobImpl[CaptureState], Generic[R]):
     def __init__(
         self,
         session: Subject,
+        memory: ResultMemory,
         kind: str,
         commands: CommandListImpl,
         read: Callable[[Window], R],
@@ -93,6 +96,7 @@ class CaptureImpl(JobImpl[CaptureState], Generic[R]):
     ) -> None:
         self.result: R | None = None
         """What it gave, once that has been read."""
+        self.memory = memory
         self._device = commands.device
         self._kind = kind
         self._read = read
@@ -109,12 +113,14 @@ class CaptureImpl(JobImpl[CaptureState], Generic[R]):
         if self.state is _RECORDING:
             self.enter(_RECORDED)
 
-    def _start(self) -> None:
+    def _start(self, run: Execution) -> None:
+        self.memory.running[self.subject] = run.submission
         self._window = Window(self.kernel.ticks, self._device.engine.open_probe())
         self.enter(_RUNNING)
 
-    def _stop(self) -> None:
+    def _stop(self, _: Execution) -> None:
         assert self.end is not None
+        self.memory.running.pop(self.subject, None)
         commands, kernel = self.end.commands, self.kernel
         if self._window is None:
             self.fail(
@@ -142,6 +148,7 @@ class CaptureImpl(JobImpl[CaptureState], Generic[R]):
         if self.state not in self.FINAL:
             if self._window is not None:
                 self._device.engine.close_probe(self._window.probe)
+            self.memory.running.pop(self.subject, None)
             self._window, self._error = None, error
             self.enter(_ABORTED)
             self._on_end()

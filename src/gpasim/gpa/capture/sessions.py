@@ -15,6 +15,7 @@ from gpasim.gpa.capture.captures import CaptureImpl, CapturePass, CaptureState
 from gpasim.gpa.capture.results import StreamingResult, interval_bytes, read_stream
 from gpasim.gpa.sample_type import SampleType
 from gpasim.gpa.session.context import ContextImpl
+from gpasim.gpa.session.memory import ResultMemory
 from gpasim.gpa.session.passes import PassImpl
 from gpasim.gpa.session.session import SessionImpl, SessionState
 from gpasim.gpu.capture.tokens import ThreadTraceResult, Token, publish
@@ -42,6 +43,12 @@ class Capturing(SessionImpl):
         self._captures: list[CaptureImpl[Any]] = []
         """The latest capture of each kind, and earlier ones that have yet to run."""
         super().__init__(context, name)
+        self._capture_memory = ResultMemory(self.hazards.submitted_after_free)
+        """Unlike the memory of its pass, this outlasts a reset."""
+
+    def free(self, deed: str) -> None:
+        super().free(deed)
+        self.hazards.freeing(self._capture_memory, deed)
 
     def check_takes_samples(self) -> None:
         problem = f"{self} is {self.sample_type.name.lower()} and takes no discrete samples."
@@ -72,7 +79,9 @@ class Capturing(SessionImpl):
     def _begin_capture(
         self, kind: str, commands: CommandListImpl, read: Callable[[Window], R]
     ) -> CaptureImpl[R]:
-        capture = CaptureImpl(self.subject, kind, commands, read, self._capture_changed)
+        capture = CaptureImpl(
+            self.subject, self._capture_memory, kind, commands, read, self._capture_changed
+        )
         self._latest[kind] = capture
         self._captures[:] = [
             kept

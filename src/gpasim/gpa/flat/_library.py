@@ -8,6 +8,7 @@ import importlib
 from types import ModuleType
 from typing import Final
 
+from gpasim._faces import impl_of
 from gpasim._pointers import Out
 from gpasim.errors import GpaError, Status
 from gpasim.gpa.flat import _constants as k
@@ -72,7 +73,7 @@ def GpaDestroy() -> None:
     for context in state.contexts:
         if context.state is ContextState.OPEN:
             state.log(k.kGpaLoggingMessage, f"GpaDestroy closes {context}, which was still open.")
-            context.close()
+            impl_of(context).close(frees=False)  # the real library only forgets it
     state.contexts.clear()
     state.stated_secondary.clear()
     state.initialized = False

@@ -30,6 +30,7 @@ class ContextSession(Protocol):
 
     deleted: bool
 
+    def free(self, deed: str) -> None: ...
     def discard(self) -> None: ...
     def plan_replaced(self) -> None: ...
     def unfinished(self) -> Iterator[Blocker]: ...
@@ -93,10 +94,13 @@ class ContextImpl(Entity[ContextState]):
             else:
                 self._blame_for_default_clocks(f"{action}, but the driver failed to")
 
-    def close(self) -> None:
+    def close(self, *, frees: bool = True) -> None:
+        """Unless it `frees` the memory for results, work in flight may go on writing there."""
         self.check_open()
         self.active = None
         for session in tuple(self.sessions):
+            if frees:
+                session.free(f"closed {self}")
             session.discard()
         self.set_clock_mode(ClockMode.NONE, f"closed {self}, which restored the default clocks")
         self.device.clock.count_contexts(-1)

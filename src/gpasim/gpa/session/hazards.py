@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Protocol
 
 from gpasim._words import listing
@@ -10,10 +11,12 @@ from gpasim.counters.counter import Counter
 from gpasim.counters.plan import Plan
 from gpasim.gpa.session.context import ContextImpl
 from gpasim.gpa.session.divergence import divergence, outline
+from gpasim.gpa.session.memory import ResultMemory
 from gpasim.gpa.session.meters import Reading, Timing
 from gpasim.gpa.session.passes import PassImpl
 from gpasim.gpa.session.samples import Part, SampleImpl
 from gpasim.gpu.clock_modes import ClockMode
+from gpasim.gpu.execution.device import GpuState
 from gpasim.gpu.execution.device_clock import DeviceClockImpl
 from gpasim.gpu.execution.probe import Probe
 from gpasim.kernel.subjects import Subject
@@ -50,11 +53,13 @@ class SessionHazards:
         self._suspects: set[int] = set()
         """The ids of samples that differed between passes when it was too early to say so."""
 
-    def _report(self, name: str, message: str, *steps: Step | None) -> None:
+    def _report(self, name: str, message: str, *steps: Step | None, yields: bool = False) -> None:
         if name not in self._reported:
             self._reported.append(name)
             known = [step for step in steps if step is not None]
-            self._world.part(HazardLog).report(name, self._session.subject, message, *known)
+            self._world.part(HazardLog).report(
+                name, self._session.subject, message, *known, yields=yields
+            )
 
     def _here(self, what: str) -> Step:
         return step_here(self._world, what)
@@ -102,6 +107,35 @@ class SessionHazards:
                 context.activated,
                 self._here(f"deleted {self._session}"),
             )
+
+    def freeing(self, memory: ResultMemory, deed: str) -> None:
+        """The library frees `memory`, because of what the application does now."""
+        session, world = self._session, self._world
+        if world.kernel.is_closing:
+            return  # as when a process exits
+        memory.freed = self._here(deed)
+        if session.context.device.state is GpuState.READY and (writer := memory.writer()):
+            writing, submission = writer
+            self._report(
+                "deleted-in-flight",
+                f"the memory for the results of {session} was freed while {writing} on "
+                f"{submission.parent} had yet to write to it. The real library does not wait, so "
+                "the GPU would fault, or write over whatever has that memory next.",
+                step_of(submission, f"submitted {submission.name!r} to {submission.parent}"),
+                memory.freed,
+                yields=sys.exception() is not None or world.part(HazardLog).has_failed,
+            )
+
+    def submitted_after_free(self, commands: Subject, freed: Step) -> None:
+        """A list is being submitted that writes to memory which the session no longer has."""
+        self._report(
+            "deleted-in-flight",
+            f"{commands} was submitted after the memory for the results of {self._session} had "
+            "been freed. It still writes there, so the GPU would fault, or write over whatever "
+            "has that memory now.",
+            freed,
+            self._here(f"submitted {commands}"),
+        )
 
     def ended(self) -> None:
         """The session ended."""

@@ -10,6 +10,7 @@ from typing import Protocol
 from gpasim.checks.hazards import Step, step_here
 from gpasim.counters.blocks import Event
 from gpasim.errors import GpaError, Status
+from gpasim.gpa.session.memory import ResultMemory
 from gpasim.gpa.session.meters import Meter, Readings, Stopwatch
 from gpasim.gpa.session.ranges import SampleRange
 from gpasim.gpa.session.samples import Part, PartObserver, SampleImpl, SampleState
@@ -43,6 +44,7 @@ class PassSession(Protocol):
     subject: Subject
     device: Device
     deleted: bool
+    memory: ResultMemory
 
     def wake(self) -> None: ...
     def gone(self) -> GpaError | None: ...

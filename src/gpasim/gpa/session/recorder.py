@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Final, NoReturn
 
 from gpasim.errors import GpaError, Status, is_whole
+from gpasim.gpa.session.memory import ResultWrite
 from gpasim.gpa.session.passes import PassImpl
 from gpasim.gpa.session.ranges import SampleRange
 from gpasim.gpa.session.samples import Origin, Part, SampleImpl, SampleState, origin_here
@@ -47,6 +48,9 @@ class RecorderImpl(Entity[RecorderState]):
         self._range: SampleRange | None = None
         self._open: Part | None = None
         self._is_shut = self._finished = False
+        self._write = ResultWrite(owner.session.memory, commands)
+        self._ended_at: int | None = None
+        """The place of its last write, if it ended before its list closed."""
         commands.observers.append(self)
         owner.add_list(self)
         subject = Subject("recorder", commands.name, owner.subject)
@@ -158,6 +162,7 @@ class RecorderImpl(Entity[RecorderState]):
         if self.ended:
             raise GpaError(Status.COMMAND_LIST_ALREADY_ENDED, f"{self} has ended already.")
         self._cut()
+        self._ended_at = len(self.commands.costs)
         self.ended = self._is_shut = True
         self.owner.open_lists -= 1
         self.enter(RecorderState.ENDED)
@@ -175,7 +180,10 @@ class RecorderImpl(Entity[RecorderState]):
     def list_closing(self) -> None:
         self._cut()
         self._is_shut = True
-        self.commands.add_marker(self._list_ran)
+        end = self.commands.add_marker(self._list_ran)
+        self.commands.add_marker_from(
+            end if self._ended_at is None else self._ended_at, self._write
+        )
 
     def _list_ran(self, run: Execution) -> None:
         commands, kernel, hooks = self.commands, self.kernel, self.world.hooks

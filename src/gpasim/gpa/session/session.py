@@ -22,6 +22,7 @@ from gpasim.gpa.results import Results, SampleResult
 from gpasim.gpa.sample_type import SampleType
 from gpasim.gpa.session.context import ContextImpl, ContextState
 from gpasim.gpa.session.hazards import SessionHazards
+from gpasim.gpa.session.memory import ResultMemory
 from gpasim.gpa.session.passes import PassImpl
 from gpasim.gpa.session.readout import read_out, unreadable
 from gpasim.gpa.session.recorder import RecorderImpl, checked_sample_id
@@ -64,6 +65,8 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         self.passes: list[PassImpl] = []
         self.deleted = False
         self.hazards = SessionHazards(self)
+        self.memory = ResultMemory(self.hazards.submitted_after_free)
+        """That of its passes."""
         self._planned: Plan | None = None
         """The plan for the enabled counters, once it has been worked out."""
         self._highest_pass = self._vain_polls = 0
@@ -214,15 +217,24 @@ class SessionImpl(Entity[SessionState], abc.ABC):
 
     def reset(self) -> None:
         self.check_exists()
+        self.hazards.freeing(self.memory, f"reset {self}")
+        self.memory = ResultMemory(self.hazards.submitted_after_free)
         self.enabled, self._planned = {}, None
         self._drop_passes()
         self.enter(_NOT_STARTED)
 
-    def delete(self) -> None:
+    def delete(self, *, frees: bool = True) -> None:
+        """Unless it `frees` the memory for results, work in flight may go on writing there."""
         self.check_exists()
         self.hazards.deleting()
+        if frees:
+            self.free(f"deleted {self}")
         self.mark("call", "deleted")
         self.discard()
+
+    def free(self, deed: str) -> None:
+        """Free all its memory for results, because of what the application does now."""
+        self.hazards.freeing(self.memory, deed)
 
     def discard(self) -> None:
         self.deleted = True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import chain, pairwise
 from typing import Any, Protocol
@@ -53,7 +54,7 @@ class Query(Protocol):
     def check_queue(self, kind: str) -> None:
         """Refuse a kind of queue that cannot write it."""
 
-    def submitted_to(self, queue: Subject, kind: str) -> None:
+    def submitted_in(self, submission: JobImpl[Any], queue: Subject, kind: str) -> None:
         """Expect to be written once more."""
 
 
@@ -128,6 +129,12 @@ class CommandListImpl(JobImpl[CommandListState]):
         self.markers.append(marker)
         self.places.append(place := len(self.costs))
         return place
+
+    def add_marker_from(self, place: int, marker: Marker) -> None:
+        """Put `marker` before the first one at or after `place`, so that a queue stops no more."""
+        at = bisect_left(self.places, place)
+        self.markers.insert(at, marker)
+        self.places.insert(at, self.places[at])
 
     def add_markers_around_each(self, before: Marker, after: Marker) -> None:
         """Put two markers around every command of a list that has no marker yet."""
@@ -216,7 +223,7 @@ class CommandListImpl(JobImpl[CommandListState]):
         if self.state not in _IN_FLIGHT:
             self.enter(_PENDING)
         for query in self.queries:
-            query.submitted_to(queue, kind)
+            query.submitted_in(submission, queue, kind)
         for callee, _ in self._callees:
             callee._call_submitted(self)
 

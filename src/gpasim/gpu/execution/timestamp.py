@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from typing import Any
 
 from gpasim.errors import UsageError
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
@@ -51,7 +52,7 @@ class TimestampImpl(JobImpl[TimestampState]):
                 "timestamp_bits=0. Submit it to a queue of another kind."
             )
 
-    def submitted_to(self, queue: Subject, kind: str) -> None:
+    def submitted_in(self, submission: JobImpl[Any], queue: Subject, kind: str) -> None:
         self._bits[queue] = self._commands.device.timer.valid_bits(kind)
         self._writes_due += 1
         if self.state is not _PENDING:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Final
 
+from gpasim._faces import impl_of
 from gpasim.checks.hazards import HazardLog
 from gpasim.errors import GpaError, Status
 from gpasim.gpa.apis.vulkan import VulkanDevice
@@ -85,7 +86,7 @@ class Client(Library):
         """Forget the library's globals, and close the contexts that the program left open."""
         for context in self.contexts:
             if context.state is ContextState.OPEN:
-                context.close()
+                impl_of(context).close(frees=False)
         super().__init__(self.world)
         self.majors.clear()
 

@@ -51,15 +51,6 @@ def message_in_c(message: str) -> str:
     return message
 
 
-@attrs.frozen
-class _HazardInC(Hazard):
-    @property
-    def fix(self) -> str:
-        return _FIXES[self.name]
-
-
 def hazard_in_c(hazard: Hazard) -> Hazard:
     """Return a hazard that a C program's call has met, with a fix that such a program can make."""
-    if hazard.name not in _FIXES:
-        return hazard
-    return _HazardInC(**attrs.asdict(hazard, recurse=False))
+    return attrs.evolve(hazard, fix=_FIXES[hazard.name]) if hazard.name in _FIXES else hazard

@@ -170,8 +170,8 @@ def test_results_that_are_only_seen_late_are_no_hazard():
         session.delete()
         return was_complete
 
-    late = [faults.LateResults(chance=1)]
-    assert not all(gpasim.run(scenario, seed=seed, faults=late).value for seed in range(5))
+    late = [faults.LateResults(1 * ms, at=0)]
+    assert gpasim.run(scenario, faults=late).value is False
 
 
 @pytest.mark.parametrize("fault", [faults.DeviceLoss(at=50 * us), faults.GpuHang(at=50 * us)])

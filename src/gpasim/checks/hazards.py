@@ -45,6 +45,10 @@ FIXES: Final = {
         "Take timings with a pinned clock mode, and keep every context on the GPU open until the "
         "last sample has run."
     ),
+    "truncated-capture": (
+        "Check `.truncated` on each result, as in `assert not result.truncated`. To make the "
+        "capture fit, give it more memory, or capture less."
+    ),
     "trace-order": (
         "Enqueue all of a trace's commands on one queue, or put the event of each command in the "
         "wait list of the next."
@@ -121,6 +125,7 @@ class HazardLog:
 
     def __init__(self, world: World) -> None:
         self.found: list[Hazard] = []
+        self.allowed: tuple[str, ...] = ()
         self.has_failed = False
         """Whether the run has ended with an error of its own."""
         self._kernel = world.kernel

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpasim._words import counted
+from gpasim.checks.truncation import unwatched
 from gpasim.cli.screen import Screen, figures, one_line, short_unit
 from gpasim.gpa.capture.results import StreamingResult
 from gpasim.gpa.measured_results import measured_of
@@ -56,9 +57,9 @@ def show_results(screen: Screen, results: Sequence[tuple[str, Any]], *, full: bo
             labels = [f"{sample} {label}".strip() for sample, label in named]
             show_samples(screen, result, "sample", labels, full=full, captured=measured_of(result))
         elif isinstance(result, StreamingResult):
-            _show_stream(screen, owner, result)
+            _show_stream(screen, owner, unwatched(result))
         elif isinstance(result, ThreadTraceResult):
-            _show_trace(screen, owner, result, full)
+            _show_trace(screen, owner, unwatched(result), full)
         else:
             screen.block(f"{owner}: {result!r}")
     if results:
@@ -210,6 +211,7 @@ def _show_trace(screen: Screen, owner: str, result: ThreadTraceResult, full: boo
 
 def result_json(result: object) -> dict[str, Any] | None:
     """Return a result of any kind as a mapping of plain values, or None if it is no result."""
+    result = unwatched(result)
     if isinstance(result, Results):
         return {
             "kind": "samples",

@@ -36,6 +36,9 @@ class Columns:
             if counter.is_hardware:
                 self._index[str(counter.event).casefold()] = index
 
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name.casefold() in self._index
+
     def index(self, name: object) -> int:
         """Return the position of a counter, whose name may be in any case."""
         index = self._index.get(name.casefold()) if isinstance(name, str) else None

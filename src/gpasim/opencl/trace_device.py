@@ -29,12 +29,13 @@ Binding = Sequence[tuple[BufferImpl, int]]
 class Recording:
     """What the device saw from one begin to its end. The tokens are made when first read."""
 
-    def __init__(self, trace: DeviceTraceImpl, parameters: Parameters) -> None:
+    def __init__(self, trace: DeviceTraceImpl, order: Order) -> None:
         self.binding = trace.binding
         self.windows: list[Window] = []
         self._device = trace.device
         self._subject = trace.owner
-        self._parameters = parameters
+        self._parameters = order.parameters
+        self._may_wrap = order.may_wrap
         self._result: ThreadTraceResult | None = None
 
     def result(self) -> ThreadTraceResult:
@@ -46,7 +47,7 @@ class Recording:
                 card, self.windows, selection_of(chosen), sizes, wraps=chosen.is_wrapped
             )
             self.windows = []
-            publish(self._result, self._device.kernel, self._subject)
+            publish(self._result, self._device.world, self._subject, may_wrap=self._may_wrap)
         return self._result
 
     def tokens(self, engine: int) -> Tokens:
@@ -62,6 +63,7 @@ class Order:
     event: Command
     step: Step
     parameters: Parameters
+    may_wrap: bool
     binding: Binding
     recording: Recording | None = None
     """What an end has left, once it has run."""
@@ -100,11 +102,11 @@ class DeviceTraceImpl(Entity[TraceState]):
                 self.binding = order.binding
         elif move is BEGIN:
             self._drop_recording()
-            self._recording = Recording(self, order.parameters)
+            self._recording = Recording(self, order)
             for buffer, _ in self.binding:
                 buffer.writer = self
         elif move is END:
-            order.recording = recording = self._recording or Recording(self, order.parameters)
+            order.recording = recording = self._recording or Recording(self, order)
             self._drop_recording()
             for engine, (buffer, _) in enumerate(recording.binding):
                 buffer.contents = partial(recording.tokens, engine)

@@ -44,6 +44,8 @@ class ThreadTraceImpl(Entity[TraceState]):
     def __init__(self, device: Device, pal_quirks: bool, name: str | None) -> None:
         self.device = device
         self.parameters = Parameters()
+        self._may_wrap = False
+        """Whether the program means the buffers to wrap. The runtime ignores the value."""
         self.references = 1
         self._ends: list[Order] | None = None
         """The end of the latest begin, once it has been enqueued. Each begin has its own list."""
@@ -66,6 +68,7 @@ class ThreadTraceImpl(Entity[TraceState]):
                 raise InputError(f"A trace has no parameter {name!r} to set.{hint}")
             changed = with_value(changed, name, value)
         self.parameters = changed
+        self._may_wrap = bool(parameters.get("is_wrapped", self._may_wrap))
 
     # Commands
 
@@ -99,7 +102,7 @@ class ThreadTraceImpl(Entity[TraceState]):
         kind = CommandType.THREAD_TRACE_MEM if move is BIND else CommandType.THREAD_TRACE
         event = Command(queue, f"{self.name} {move.name}", kind, waits)
         step = step_here(self.world, f"enqueued the {move.name} of {self} on {queue}")
-        order = Order(move, event, step, self.parameters, binding)
+        order = Order(move, event, step, self.parameters, self._may_wrap, binding)
         self.on_device.pending[order] = None
         event.on_over = partial(self._command_over, order)
         if move is BEGIN:

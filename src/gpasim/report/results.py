@@ -10,6 +10,7 @@ from typing import Final, TypeAlias
 import attrs
 import numpy as np
 
+from gpasim.checks.truncation import unwatched
 from gpasim.gpa.capture.results import StreamingResult
 from gpasim.gpa.measured_results import measured_of
 from gpasim.gpa.results import Results, labels_of
@@ -56,7 +57,7 @@ def plots_of(record: Record) -> list[Plot]:
             begins.setdefault(subject.parent, []).append(running.ticks)
     plots: dict[str, Plot] = {}
     for _, session, mark in record.marks:
-        if not isinstance(result := mark.data, StreamingResult):
+        if not isinstance(result := unwatched(mark.data), StreamingResult):
             continue
         ends = np.rint(result.times * TICKS_PER_SECOND).astype(np.int64)
         kept = ends >= record.start
@@ -78,7 +79,8 @@ def tables_of(run: Reportable, record: Record | None = None) -> list[Table]:
         return tables.setdefault(columns, Table(title, columns)).rows
 
     samples = _samples_read(record)
-    for (order, _, result), owner in zip(record.results, _owners(record), strict=True):
+    for (order, _, read), owner in zip(record.results, _owners(record), strict=True):
+        result = unwatched(read)
         if isinstance(result, Results):
             columns, more = _sample_rows(owner, result)
             rows("Samples", *columns).extend(more)

@@ -97,6 +97,8 @@ class CaptureImpl(JobImpl[CaptureState], Generic[R]):
         self.result: R | None = None
         """What it gave, once that has been read."""
         self.memory = memory
+        self.ran = 0, 0
+        """When its begin and its end ran, once both have."""
         self._device = commands.device
         self._kind = kind
         self._read = read
@@ -130,6 +132,7 @@ class CaptureImpl(JobImpl[CaptureState], Generic[R]):
             )
             return
         self._device.engine.close_probe(self._window.probe)
+        self.ran = self._window.start, kernel.ticks
         if delay := self.world.hooks.result_delay(commands.subject):
             self.enter(_STOPPED)
             kernel.call_at_tick(kernel.ticks + delay, self._arrive, actor_for(self.subject))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpasim._output import csv_text
 from gpasim._words import counted
+from gpasim.checks.truncation import Truncatable
 from gpasim.counters.plan import Plan
 from gpasim.gpa.apis.driver import Driver
 from gpasim.gpa.results import Columns, saved
@@ -29,7 +30,7 @@ MOST_BYTES: Final = 64 * 2**20
 _LINE, _TIMESTAMP, _COUNT = 32, 8, 2  # bytes
 
 
-class StreamingResult(Mapping[str, NDArray[np.float64]]):
+class StreamingResult(Truncatable, Mapping[str, NDArray[np.float64]]):
     """For each counter, a read-only array with its value in each interval. Names ignore case."""
 
     def __init__(
@@ -53,16 +54,22 @@ class StreamingResult(Mapping[str, NDArray[np.float64]]):
     @property
     def timestamps(self) -> NDArray[np.uint64]:
         """What the GPU's timestamp counter read at the end of each interval."""
+        self._use()
         return self._timestamps
 
     @property
     def times(self) -> NDArray[np.float64]:
         """The end of each interval, in simulated seconds. The last interval can be short."""
+        self._use()
         return self._times
 
     @property
     def truncated(self) -> bool:
-        """Whether the memory ran out, so that the series end before the capture did."""
+        """Whether the memory ran out, so that the series end before the capture did.
+
+        If so, to use them and never read this is the hazard `truncated-capture`.
+        """
+        self._notice()
         return self._truncated
 
     @property
@@ -77,7 +84,11 @@ class StreamingResult(Mapping[str, NDArray[np.float64]]):
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
         series: NDArray[np.float64] = self._values[self._columns.index(name)]
+        self._use()
         return series
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._columns.names)
@@ -89,8 +100,8 @@ class StreamingResult(Mapping[str, NDArray[np.float64]]):
         if not isinstance(other, StreamingResult):
             return NotImplemented
         return (
-            (tuple(self), self._truncated) == (tuple(other), other.truncated)
-            and np.array_equal(self._times, other.times)
+            (tuple(self), self._truncated) == (tuple(other), other._truncated)
+            and np.array_equal(self._times, other._times)
             and np.array_equal(self._values, other._values)
         )
 
@@ -103,6 +114,7 @@ class StreamingResult(Mapping[str, NDArray[np.float64]]):
 
     def to_numpy(self) -> NDArray[np.float64]:
         """Return a new array with a row for each interval and a column for each counter."""
+        self._use()
         return self._values.T.copy()
 
     def to_pandas(self) -> pandas.DataFrame:
@@ -111,7 +123,7 @@ class StreamingResult(Mapping[str, NDArray[np.float64]]):
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return a header and a row for each interval, and write them to `path` if given."""
-        columns = [self._times.tolist(), self._timestamps.tolist(), *self._values.tolist()]
+        columns = [self.times.tolist(), self._timestamps.tolist(), *self._values.tolist()]
         return saved(csv_text([["time", "timestamp", *self], *zip(*columns, strict=True)]), path)
 
 

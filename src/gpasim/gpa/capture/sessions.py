@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Final, TypeVar
 
 from gpasim._words import counted
+from gpasim.checks.truncation import Truncation, watch
 from gpasim.counters.catalogue import Catalogue
 from gpasim.counters.counter import Counter
 from gpasim.counters.plan import Plan
@@ -22,7 +23,7 @@ from gpasim.gpu.capture.tokens import ThreadTraceResult, Token, publish
 from gpasim.gpu.capture.trains import Selection, Window
 from gpasim.gpu.capture.waves import trace_of
 from gpasim.gpu.execution.commands import CommandListImpl
-from gpasim.kernel.units import TICKS_PER_SECOND
+from gpasim.kernel.units import TICKS_PER_SECOND, format_seconds, format_ticks
 from gpasim.kernel.waitable import awaitable
 
 R = TypeVar("R")
@@ -167,8 +168,18 @@ class StreamingSession(Capturing):
         self.hazards.reading()
         if is_new:
             self._publish(result, counted(len(result.times), "interval"))
+            if result.truncated:
+                watch(result, Truncation(self.world, self.subject, self._loss(capture, result)))
         self._collect_if_read()
         return result
+
+    def _loss(self, capture: CaptureImpl[StreamingResult], result: StreamingResult) -> str:
+        began, ended = capture.ran
+        kept = result.times[-1] - began / TICKS_PER_SECOND if len(result.times) else 0.0
+        return (
+            f"the stream of {self} ran out of memory at {result.nbytes:,} bytes, so it holds only "
+            f"the first {format_seconds(kept)} of {format_ticks(ended - began)}."
+        )
 
     def _work_out_plan(self) -> Plan:
         plan = super()._work_out_plan()
@@ -212,7 +223,7 @@ class Tracing(Capturing):
         capture: CaptureImpl[ThreadTraceResult] = self._begun("sqtt")
         result, is_new = await self._wait_capture(capture, timeout)
         if is_new:
-            publish(result, self.kernel, self.subject)
+            publish(result, self.world, self.subject)
         self._collect_if_read()
         return result
 

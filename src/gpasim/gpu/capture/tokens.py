@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from gpasim._output import csv_text, write_atomically
 from gpasim._words import counted
-from gpasim.kernel.kernel import Kernel
+from gpasim.checks.truncation import Truncatable, Truncation, watch
 from gpasim.kernel.subjects import Mark, Subject
+from gpasim.world.world import World
 
 Tokens: TypeAlias = NDArray[np.void]
 
@@ -54,8 +55,13 @@ LAYOUT: Final = np.dtype(
 )
 NO_WORK: Final = -1
 
+_WRAP_FIX: Final = (
+    "Leave is_wrapped unset, since any value turns it on, and give the trace larger buffers. "
+    "Check `.lost` on each result."
+)
 
-class ThreadTraceResult(Sequence[Tokens]):
+
+class ThreadTraceResult(Truncatable, Sequence[Tokens]):
     """For each shader engine, a read-only numpy record array of its tokens, oldest first.
 
     The fields are `time` in simulated seconds, `token` (a `Token`), `work` (an index into
@@ -78,21 +84,30 @@ class ThreadTraceResult(Sequence[Tokens]):
     @property
     def labels(self) -> tuple[str, ...]:
         """The names of the work that ran while tracing, in order of appearance."""
+        self._use()
         return self._labels
 
     @property
     def lost(self) -> tuple[int, ...]:
         """For each engine, the tokens that did not fit or were overwritten."""
+        self._notice()
         return self._lost
 
     @property
     def truncated(self) -> bool:
-        """Whether a buffer filled up and stopped recording."""
+        """Whether a buffer filled up and stopped recording.
+
+        If so, to use its tokens and never read this or `lost` is the hazard `truncated-capture`.
+        """
+        if not self._wraps:
+            self._notice()
         return any(self._lost) and not self._wraps
 
     @property
     def wrapped(self) -> bool:
         """Whether a buffer filled up and overwrote its oldest tokens."""
+        if self._wraps:
+            self._notice()
         return any(self._lost) and self._wraps
 
     @property
@@ -103,6 +118,7 @@ class ThreadTraceResult(Sequence[Tokens]):
     @property
     def waves(self) -> Mapping[str, int]:
         """For each name of work, how many waves the tokens show to have started."""
+        self._use()
         work = [tokens["work"][tokens["token"] == Token.WAVE_START] for tokens in self._engines]
         counts = np.bincount(np.concatenate(work), minlength=len(self._labels)).tolist()
         return {label: count for label, count in zip(self._labels, counts, strict=True) if count}
@@ -112,18 +128,22 @@ class ThreadTraceResult(Sequence[Tokens]):
     @overload
     def __getitem__(self, engine: slice) -> tuple[Tokens, ...]: ...
     def __getitem__(self, engine: int | slice) -> Tokens | tuple[Tokens, ...]:
-        return self._engines[engine]
+        tokens, lost = self._engines[engine], self._lost[engine]
+        if np.any(lost):
+            self._use()
+        return tokens
 
     def __len__(self) -> int:
         return len(self._engines)
 
     def __repr__(self) -> str:
-        fate = ", truncated" * self.truncated + ", wrapped" * self.wrapped
+        fate = (", wrapped" if self._wraps else ", truncated") * any(self._lost)
         tokens = sum(map(len, self._engines))
         return f"<ThreadTraceResult: {tokens:,} tokens from {len(self)} shader engines{fate}>"
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return a header and a row for each token, and write them to `path` if given."""
+        self._use()
         rest = ["wave", "shader_array", "compute_unit", "simd", "value"]
         columns = ["time", "token", "work", "stage", *rest]
         kinds = {kind.value: name for name, kind in Token.__members__.items()}
@@ -139,7 +159,21 @@ class ThreadTraceResult(Sequence[Tokens]):
         return text
 
 
-def publish(result: ThreadTraceResult, kernel: Kernel, subject: Subject) -> None:
-    """Put `result` on the timeline, which is where reports find it."""
-    text = f"{counted(sum(map(len, result)), 'token')} of thread trace"
-    kernel.note(subject, Mark("result", text, data=result))
+def publish(
+    result: ThreadTraceResult, world: World, subject: Subject, *, may_wrap: bool = False
+) -> None:
+    """Put `result` on the timeline, where reports find it, and watch it if it has lost tokens.
+
+    A program that has said that its buffers `may_wrap` means to lose the oldest.
+    """
+    kept, lost = sum(map(len, result)), sum(result.lost)
+    world.kernel.note(
+        subject, Mark("result", f"{counted(kept, 'token')} of thread trace", data=result)
+    )
+    share = f"{lost:,} of {kept + lost:,} tokens"
+    if result.truncated:
+        loss = f"{subject} ran out of memory for its thread trace, and lost the last {share}."
+        watch(result, Truncation(world, subject, loss))
+    elif result.wrapped and not may_wrap:
+        loss = f"{subject} wrapped, though is_wrapped was set to 0, and lost the first {share}."
+        watch(result, Truncation(world, subject, loss, "wrapped", _WRAP_FIX))

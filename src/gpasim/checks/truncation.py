@@ -1,0 +1,96 @@
+"""Notices a program that uses a capture which has lost data, and never asks whether it has."""
+
+from __future__ import annotations
+
+import copy
+from typing import Final, Self, TypeVar
+
+from gpasim.checks.hazards import Hazard, HazardError, HazardLog, Step, step_here
+from gpasim.kernel.source import caller_site
+from gpasim.kernel.subjects import Subject
+from gpasim.kernel.units import TICKS_PER_SECOND
+from gpasim.world.world import World
+
+T = TypeVar("T")
+
+_NAME: Final = "truncated-capture"
+
+
+class Truncation:
+    """Watches one result. `loss` says what it lacks, and `flag` names the member that tells so."""
+
+    def __init__(
+        self, world: World, subject: Subject, loss: str, flag: str = "truncated", fix: str = ""
+    ) -> None:
+        self._world = world
+        self._log = world.part(HazardLog)
+        self._subject = subject
+        self._loss = loss
+        self._flag = flag
+        self._fix = fix
+        self._fetched = step_here(world, f"got the result of {subject}")
+        self._used: Step | None = None
+        self._is_settled = self._is_over = False
+        world.hooks.final_checks.append(self._check)
+
+    def noticed(self) -> None:
+        """The program has read something that tells it of the loss."""
+        self._is_settled = True
+
+    def used(self) -> None:
+        """The program reads data. Once the run is over there is no verdict left, so this raises."""
+        log, kernel = self._log, self._world.kernel
+        if self._is_settled:
+            return
+        if not (self._is_over or kernel.loop.is_closed()):
+            self._used = self._used or step_here(self._world, "used its data")
+        elif not (log.has_failed or _NAME in log.allowed):
+            message = (
+                f"{self._loss} Its data was used after the run, at {caller_site()}, before "
+                f"`.{self._flag}` was read."
+            )
+            time = kernel.ticks / TICKS_PER_SECOND
+            raise HazardError([Hazard(_NAME, time, message, (self._fetched,), fix=self._fix)])
+
+    def _check(self) -> None:
+        self._is_over = True
+        if self._used is not None and not self._is_settled:
+            self._is_settled = True
+            message = f"{self._loss} Its data was used, and `.{self._flag}` was never read."
+            steps = self._fetched, self._used
+            # An error may have ended the run before the line that would have read the flag.
+            self._log.report(_NAME, self._subject, message, *steps, fix=self._fix, yields=True)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[type[None], tuple[()]]:
+        return type(None), ()  # a result that is pickled leaves its run behind
+
+
+class Truncatable:
+    """A result that can lack a part of its data."""
+
+    _truncation: Truncation | None = None
+
+    def _use(self) -> None:
+        if self._truncation is not None:
+            self._truncation.used()
+
+    def _notice(self) -> None:
+        if self._truncation is not None:
+            self._truncation.noticed()
+
+
+def watch(result: Truncatable, truncation: Truncation) -> None:
+    """Tell `truncation` of all that the program does with `result` from now on."""
+    result._truncation = truncation
+
+
+def unwatched(result: T) -> T:
+    """Return any result for gpasim's own reading, which is neither a use nor a check."""
+    if not isinstance(result, Truncatable) or result._truncation is None:
+        return result
+    twin = copy.copy(result)
+    twin._truncation = None
+    return twin

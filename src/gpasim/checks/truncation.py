@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
+import sys
+from collections.abc import Mapping
 from typing import Final, Self, TypeVar
 
-from gpasim.checks.hazards import Hazard, HazardError, HazardLog, Step, step_here
-from gpasim.kernel.source import caller_site
+from gpasim.checks.hazards import Hazard, HazardError, HazardLog, Step, step_by, step_here
+from gpasim.kernel.source import Site, site_of, users_frame
 from gpasim.kernel.subjects import Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.world.world import World
@@ -14,6 +16,7 @@ from gpasim.world.world import World
 T = TypeVar("T")
 
 _NAME: Final = "truncated-capture"
+_MIXINS: Final = Mapping.get.__code__.co_filename
 
 
 class Truncation:
@@ -43,10 +46,11 @@ class Truncation:
         if self._is_settled:
             return
         if not (self._is_over or kernel.loop.is_closed()):
-            self._used = self._used or step_here(self._world, "used its data")
+            if self._used is None:
+                self._used = step_by(kernel.tasks.current(), "used its data", kernel.ticks, _site())
         elif not (log.has_failed or _NAME in log.allowed):
             message = (
-                f"{self._loss} Its data was used after the run, at {caller_site()}, before "
+                f"{self._loss} Its data was used after the run, at {_site()}, before "
                 f"`.{self._flag}` was read."
             )
             time = kernel.ticks / TICKS_PER_SECOND
@@ -66,6 +70,14 @@ class Truncation:
 
     def __reduce__(self) -> tuple[type[None], tuple[()]]:
         return type(None), ()  # a result that is pickled leaves its run behind
+
+
+def _site() -> Site:
+    """Return the user's line, also where that gets to a result through a mixin such as `items`."""
+    frame = users_frame(sys._getframe(1))
+    while frame.f_code.co_filename == _MIXINS and frame.f_back is not None:
+        frame = users_frame(frame.f_back)
+    return site_of(frame)
 
 
 class Truncatable:

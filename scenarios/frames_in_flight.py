@@ -37,7 +37,8 @@ async def scenario(frames=12):
                 simulate = Dispatch(name="simulate", duration=2 * ms)
                 commands.add(simulate, reads=constants[slot], writes=particles[slot])
                 commands.add(Barrier())
-                commands.add(Draw(name="scene", duration=9 * ms), reads=particles[slot])
+                scene = Draw(name="scene", duration=9 * ms)
+                commands.add(scene, reads=particles[slot], writes=image)
             drawn = gpu.graphics.submit(commands, signal=finished.at(frame + 1))
             chain.present(image, wait=drawn)
         for frame in range(max(frames - IN_FLIGHT, 0), frames):

@@ -29,6 +29,23 @@ class Memory:
         return f"buffer {self.name!r}"
 
 
+class ImageMemory(Memory):
+    """An image of a swapchain, which is only ever used as a whole."""
+
+    __slots__ = ("display", "presents")
+
+    def __init__(self, chain: Subject, index: int, reported: set[object]) -> None:
+        super().__init__(f"image {index} of {chain}", 1)
+        self.reported = reported
+        self.display = Subject("display", self.name, chain)
+        """The actor that reads it, from each present until the program acquires it again."""
+        self.presents = 0
+        """That actor's time."""
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Use(NamedTuple):
     """A range of a buffer, with the call that said what is done to it."""
 
@@ -36,14 +53,14 @@ class Use(NamedTuple):
     start: int
     stop: int
     verb: str
-    """One of "read", "write" and "free"."""
+    """One of "read", "write" and "free", or for an image "draw" or "present"."""
     task: Subject
     ticks: int
     site: Site
 
     @property
     def writes(self) -> bool:
-        return self.verb != "read"
+        return self.verb not in ("read", "present")
 
 
 class Command(NamedTuple):
@@ -100,3 +117,11 @@ class Contents(NamedTuple):
     after: Sequence[Awaited]
     is_ordered: bool
     """Whether it comes after all earlier work on its queue, with no barrier."""
+
+
+class Present(NamedTuple):
+    """A call that hands an image to its swapchain."""
+
+    subject: Subject
+    use: Use
+    after: Sequence[Awaited]

@@ -3,6 +3,9 @@
 A queue's time counts its commands, and the host's counts its accesses and submissions. A clock
 says up to which time the work of each actor comes before whoever holds it. All that orders a
 submission is known when it starts, so all its accesses are checked then.
+
+A present reads its image until the program acquires that again, however long ago it was shown. So
+each image has an entry too, which counts its presents, and which only an acquire passes on.
 """
 
 from __future__ import annotations
@@ -11,10 +14,10 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Final, TypeAlias
 
-from gpasim.checks.accesses import Access, Awaited, Contents, Race, Use
+from gpasim.checks.accesses import Access, Awaited, Contents, ImageMemory, Present, Race, Use
 from gpasim.checks.guards import Invariants
 from gpasim.checks.hazards import HazardLog
-from gpasim.checks.race_report import message_of, steps_of
+from gpasim.checks.race_report import fix_of, message_of, steps_of
 from gpasim.checks.ranges import RangeMap
 from gpasim.kernel.subjects import Subject
 from gpasim.timeline.records import SubmissionRecord
@@ -48,7 +51,7 @@ class _Actor:
 
 
 class RaceCheck:
-    """Listens from the first buffer on. What ran before that has accessed nothing."""
+    """Listens from the first buffer or use of an image. What ran before has accessed nothing."""
 
     def __init__(self, world: World) -> None:
         self._tasks = world.kernel.tasks
@@ -57,8 +60,8 @@ class RaceCheck:
         self._host = _Actor(_HOST)
         self._queues: dict[Subject, _Actor] = {}
         self._sent: dict[Subject, Clock] = {}
-        """The host's clock at each submission that has not started."""
-        self._dropped: list[deque[Contents]] = []
+        """The host's clock at each submission and present that has not started."""
+        self._dropped: list[deque[Contents | Present]] = []
         """What each queue still held when it was stopped, unless the host has gone on since."""
         instruments = world.instruments
         instruments.submitted += (self._submitted,)
@@ -145,7 +148,10 @@ class RaceCheck:
                     known = actor.clock.get(other, 0)
                     if (wrote or use.writes) and ranges.newest.time > known:
                         for earlier in ranges.within(use.start, use.stop):
-                            if earlier.time > known:
+                            # A queue keeps draws into one target in order, with no barrier.
+                            if earlier.time > known and not (
+                                other is actor.subject and earlier.use.verb == use.verb == "draw"
+                            ):
                                 self._report(earlier, access)
         # To come after an actor's access is to come after its earlier ones, so the last will do.
         for access in accesses:
@@ -166,7 +172,33 @@ class RaceCheck:
         if lines not in access.use.memory.reported:
             access.use.memory.reported.add(lines)
             subject = access.submission or access.use.task
-            self._log.report("data-race", subject, message_of(race), *steps_of(race), data=race)
+            message, steps = message_of(race), steps_of(race)
+            self._log.report("data-race", subject, message, *steps, data=race, fix=fix_of(race))
+
+    # Swapchains
+
+    def presented(self, present: Present) -> None:
+        """The host makes `present`."""
+        self._submitted(present.subject)
+
+    def may_show(self, present: Present) -> None:
+        """All that `present` waits for is met, so its image is read from now on."""
+        image = present.use.memory
+        assert isinstance(image, ImageMemory)
+        chain, sent = self._queue(present.subject.parent), self._sent.pop(present.subject, {})
+        _join(chain.clock, sent)
+        image.presents += 1
+        display = _Actor(image.display)
+        display.clock = chain.clock
+        self._check(display, [Access(present.use, image.presents, sent.get(_HOST, 0))])
+
+    def reacquired(self, image: ImageMemory) -> None:
+        """The host has `image` back."""
+        self._host.clock[image.display] = image.presents
+
+    def presents_dropped(self, presents: Sequence[Present]) -> None:
+        """A swapchain was stopped while these still waited."""
+        self._dropped.append(deque(presents))
 
     # The end of the run
 
@@ -181,19 +213,29 @@ class RaceCheck:
                     dropped.popleft()
                     progress = True
 
-    def _run_dropped(self, contents: Contents, signals: Signals) -> bool:
-        """Go through a submission as its queue would have, unless it would wait for ever."""
+    def _run_dropped(self, contents: Contents | Present, signals: Signals) -> bool:
+        """Go through a submission or a present, unless it would wait for ever."""
+        if isinstance(contents, Present):
+            if is_met := _pass_waits(self._queue(contents.subject.parent), contents.after, signals):
+                self.may_show(contents)
+            return is_met
         record = contents.record
         queue = self._queue(record.parent)
         if queue.submission is not record:
-            for awaited in contents.after:
-                if (clock := _clock_of(awaited, signals)) is None:
-                    return False
-                _join(queue.clock, clock)
+            if not _pass_waits(queue, contents.after, signals):
+                return False
             self._started(contents)
         for subject, value in ((record, 0), *record.signals):
             signals.setdefault(subject, []).append((value, queue.clock_after()))
         return True
+
+
+def _pass_waits(queue: _Actor, after: Sequence[Awaited], signals: Signals) -> bool:
+    for awaited in after:
+        if (clock := _clock_of(awaited, signals)) is None:
+            return False
+        _join(queue.clock, clock)
+    return True
 
 
 def _clock_of(awaited: Awaited, signals: Signals) -> Clock | None:

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 from gpasim._faces import Face, impl_of
-from gpasim.checks.accesses import Memory, Use
+from gpasim.checks.accesses import ImageMemory, Memory, Use
 from gpasim.checks.races import RaceCheck
 from gpasim.errors import InputError, UsageError, is_whole
 from gpasim.gpu.execution.device import Device
+from gpasim.gpu.image import Image, chain_of
 from gpasim.kernel.source import caller_site
 
 
@@ -104,7 +105,7 @@ class Buffer(BufferSlice):
         self._impl.access("free")
 
 
-Buffers: TypeAlias = BufferSlice | Iterable[BufferSlice]
+Buffers: TypeAlias = BufferSlice | Image | Iterable[BufferSlice | Image]
 
 
 def new_buffer(device: Device, name: str | None, size: int) -> Buffer:
@@ -123,15 +124,29 @@ def uses_of(device: Device, given: object, verb: str) -> list[Use]:
     """Return the uses that the argument `reads=` or `writes=` stands for."""
     uses = []
     for each in given if isinstance(given, Iterable) and not isinstance(given, str) else (given,):
-        if not isinstance(each, BufferSlice):
+        if isinstance(each, BufferSlice):
+            region = impl_of(each)
+        elif isinstance(each, Image):
+            chain = chain_of(each)
+            chain.check_races()
+            region = Region(chain.device, chain.images[each], 0, 1)
+        else:
             raise InputError(
-                f"{verb}s= takes buffers from gpu.buffer() and slices of them, not {each!r}."
+                f"{verb}s= takes buffers from gpu.buffer() and slices of them, or the very value "
+                f"that `await chain.acquire()` gave, not {each!r}."
             )
-        region = impl_of(each)
         if region.device is not device:
             raise UsageError(
-                f"{each} belongs to another GPU ({region.device.name}). Make it on the one that "
-                "uses it."
+                f"{region.memory} belongs to another GPU ({region.device.name}). Make it on the "
+                "one that uses it."
             )
         uses.append(region.use(verb))
     return uses
+
+
+def as_draw(uses: list[Use]) -> list[Use]:
+    """Return `uses` as a draw makes them: an image that it writes is its target, blended or not."""
+    targets = [use.memory for use in uses if use.writes and isinstance(use.memory, ImageMemory)]
+    if not targets:
+        return uses
+    return [use._replace(verb="draw") if use.memory in targets else use for use in uses]

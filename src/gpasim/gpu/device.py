@@ -10,7 +10,7 @@ from typing import Any, Final, Self, TypeAlias, TypeVar, get_args
 from gpasim._faces import Face, face_of, impl_of
 from gpasim.counters.cards import Card, find_card
 from gpasim.errors import InputError, UsageError, is_whole
-from gpasim.gpu.buffer import Buffer, Buffers, new_buffer, uses_of
+from gpasim.gpu.buffer import Buffer, Buffers, as_draw, new_buffer, uses_of
 from gpasim.gpu.clock_modes import ClockMode
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
 from gpasim.gpu.execution.device import Device, GpuState
@@ -27,8 +27,9 @@ from gpasim.gpu.execution.queue import (
 from gpasim.gpu.execution.swapchain import PresentationImpl, PresentationState, SwapchainImpl
 from gpasim.gpu.execution.timestamp import TimestampImpl
 from gpasim.gpu.fence import Fence, FenceValue
+from gpasim.gpu.image import Image
 from gpasim.gpu.timestamp import Timestamp
-from gpasim.gpu.work import Work, flattened
+from gpasim.gpu.work import Draw, Work, flattened
 from gpasim.kernel.source import caller_site
 from gpasim.kernel.units import TICKS_PER_SECOND, to_ticks, us
 from gpasim.world.stateful import Job, Stateful
@@ -190,7 +191,7 @@ class CommandList(Job[CommandListState, CommandListImpl]):
     ) -> Self:
         """Append draws, dispatches, copies and barriers, or collections of them.
 
-        Each of them `reads` and `writes` the buffers, or slices of buffers, that are given.
+        Each of them `reads` and `writes` the buffers, slices of buffers and images that are given.
         """
         commands = self._impl
         if commands.program is not None:
@@ -202,7 +203,9 @@ class CommandList(Job[CommandListState, CommandListImpl]):
             )
             first = len(commands.costs)
             self.add(*work)
-            commands.uses.update(dict.fromkeys(range(first, len(commands.costs)), uses))
+            drawn = as_draw(uses)
+            for place, cost in enumerate(commands.costs[first:], first):
+                commands.uses[place] = drawn if isinstance(cost.work, Draw) else uses
             return self
         only = work[0] if len(work) == 1 else None
         if isinstance(only, Work):
@@ -312,14 +315,18 @@ class Swapchain(Face[SwapchainImpl]):
         """How many refreshes before now have repeated an image."""
         return self._impl.missed()
 
-    async def acquire(self, *, timeout: float | None = None) -> int:
-        """Wait for a free image, and return its index. One is free again once the next is shown."""
-        return await self._impl.acquire(timeout)
+    async def acquire(self, *, timeout: float | None = None) -> Image:
+        """Wait for a free image, and return its index. One is free again once the next is shown.
+
+        The index is an `int` that also stands for the image in `reads=` and `writes=`.
+        """
+        return Image(await self._impl.acquire(timeout), self._impl)
 
     def present(self, image: int, *, wait: Wait | Iterable[Wait] = ()) -> Presentation:
         """Show an acquired image, after those presented before it. Returns at once.
 
         It is shown at the first refresh, at or after everything in `wait`, that shows no other.
+        It is read until it is acquired again, so `wait` must cover the work that writes it.
         """
         if not is_whole(image):
             raise InputError(f"present() takes what `await chain.acquire()` gave, not {image!r}.")

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from gpasim._words import counted
+from gpasim.checks.accesses import ImageMemory, Present, Use
+from gpasim.checks.races import RaceCheck
 from gpasim.errors import UsageError
 from gpasim.gpu.execution.device import Device
 from gpasim.gpu.execution.queue import Dependency, sleep_until, until_met
@@ -47,10 +49,18 @@ class PresentationImpl(JobImpl[PresentationState]):
         self.image = image
         self.after = after
         self.shown_at: int | None = None
+        self.is_ready = False
+        """Whether all that it waits for has been met."""
         self._site = caller_site()
         world = chain.device.world
         name = f"{world.name('present')} of image {image}"
         super().__init__(world, Subject("presentation", name, chain.subject), _QUEUED)
+        origin = self.kernel.tasks.current(), self.kernel.ticks, self._site
+        self._use = Use(chain.images[image], 0, 1, "present", *origin)
+
+    def contents(self) -> Present:
+        """Return what it reads, and what orders that."""
+        return Present(self.subject, self._use, self.after)
 
     def error(self) -> Exception | None:
         return self.chain.device.abort_error(self) if self.state is _ABORTED else None
@@ -74,6 +84,9 @@ class SwapchainImpl(Waitable):
         super().__init__(device.kernel, Subject("swapchain", name, device.subject))
         self.device = device
         self.pending: deque[PresentationImpl] = deque()
+        reported: set[object] = set()  # a loop makes the same mistake with each image
+        self.images = [ImageMemory(self.subject, index, reported) for index in range(images)]
+        self._races: RaceCheck | None = None
         self._actor = Actor("task", name, self.subject, on_device=True)
         self._task: asyncio.Task[None] | None = None
         self._period = TICKS_PER_SECOND / Fraction(refresh)
@@ -88,6 +101,15 @@ class SwapchainImpl(Waitable):
         self._missed = 0
         device.on_loss.append(self._abort)
         device.kernel.reporters.append(lambda: iter(self.pending))
+
+    def check_races(self) -> None:
+        """From now on, check its presents against the work that uses its images."""
+        if self._races is None:
+            self._races = self.device.world.part(RaceCheck)
+            # The program has yet to get back the images that it has presented so far.
+            for earlier in (*(shown for _, shown in self._free), self._on_screen, *self.pending):
+                if earlier is not None and earlier.is_ready:
+                    self._races.may_show(earlier.contents())
 
     def missed(self) -> int:
         """Count the refreshes before now that showed the same image as the one before them."""
@@ -112,6 +134,8 @@ class SwapchainImpl(Waitable):
         self._acquired[image] = None
         if shown is not None:
             shown.observe()
+        if self._races is not None:
+            self._races.reacquired(self.images[image])
         return image
 
     def _why_no_image(self) -> Reason:
@@ -130,6 +154,8 @@ class SwapchainImpl(Waitable):
             )
         del self._acquired[image]
         self.pending.append(presentation := PresentationImpl(self, image, after))
+        if self._races is not None:
+            self._races.presented(presentation.contents())
         if self._task is None:
             self._task = self.kernel.start_device_task(self._serve(), self._actor, self._cancelled)
         return presentation
@@ -143,6 +169,9 @@ class SwapchainImpl(Waitable):
                     self._abort_next()
                     break
             else:
+                presentation.is_ready = True
+                if self._races is not None:
+                    self._races.may_show(presentation.contents())
                 refresh = self._next_refresh()
                 ticks = math.floor(refresh * self._period + Fraction(1, 2))
                 if ticks > self.kernel.ticks:
@@ -166,6 +195,8 @@ class SwapchainImpl(Waitable):
             self._abort()
 
     def _abort(self) -> None:
+        if self._races is not None and not self.device.lost:
+            self._races.presents_dropped([p.contents() for p in self.pending if not p.is_ready])
         if self._task is not None:
             self._task.cancel()
             self._task = None

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
 from gpasim._faces import Face
 from gpasim.gpu.capture.tokens import LAYOUT, Tokens
 from gpasim.opencl.status import ClError, ClStatus
+
+
+class Writer(Protocol):
+    """A trace that a buffer has been bound to."""
+
+    def will_write(self, buffer: BufferImpl) -> bool: ...
 
 
 class BufferImpl:
@@ -19,7 +26,8 @@ class BufferImpl:
         self.size = size
         self.allocatable = allocatable
         self.allocated = False
-        self.writer: object = None
+        self.writer: Writer | None = None
+        self.traces: dict[Writer, None] = {}
         self.contents: Callable[[], Tokens] = lambda: np.empty(0, LAYOUT)
 
     def __str__(self) -> str:
@@ -41,10 +49,13 @@ class Buffer(Face[BufferImpl]):
 
     def read(self) -> Tokens:
         """Return the tokens that the last trace to end left in it, which are none at first."""
-        if self._impl.writer is not None:
-            problem = f"{self._impl.writer} is writing to {self}. Await the trace's end first."
+        buffer = self._impl
+        coming = (trace for trace in buffer.traces if trace.will_write(buffer))
+        if (writer := buffer.writer or next(coming, None)) is not None:
+            verb = "writing" if buffer.writer else "about to write"
+            problem = f"{writer} is {verb} to {self}. Await the trace's end first."
             raise ClError(ClStatus.CL_INVALID_OPERATION, problem)
-        return self._impl.contents()
+        return buffer.contents()
 
     def __str__(self) -> str:
         return str(self._impl)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import partial
+from typing import Final
 
 import attrs
 
@@ -24,6 +25,10 @@ from gpasim.world.entity import Entity
 
 Binding = Sequence[tuple[BufferImpl, int]]
 """For each shader engine, its buffer and how many bytes of it the trace may use."""
+
+_SHARING_FIX: Final = (
+    "Create a buffer for each shader engine, and for each trace that runs at once."
+)
 
 
 class Recording:
@@ -98,13 +103,11 @@ class DeviceTraceImpl(Entity[TraceState]):
         self._stop_watching()
         if move is BIND:
             self._drop_recording()
-            if not (self._pal_quirks and self.binding):
-                self.binding = order.binding
+            self.binding = self._rebound(self.binding, order)
         elif move is BEGIN:
             self._drop_recording()
             self._recording = Recording(self, order)
-            for buffer, _ in self.binding:
-                buffer.writer = self
+            self._take_buffers(order)
         elif move is END:
             order.recording = recording = self._recording or Recording(self, order)
             self._drop_recording()
@@ -114,6 +117,37 @@ class DeviceTraceImpl(Entity[TraceState]):
             probe = self.device.engine.open_probe()
             self._recording.windows.append(Window(self.kernel.ticks, probe))
         self.enter(move.leads_to)
+
+    def _rebound(self, binding: Binding, bind: Order) -> Binding:
+        return binding if self._pal_quirks and binding else bind.binding
+
+    def will_write(self, buffer: BufferImpl) -> bool:
+        """Tell whether a begin that empties `buffer` is on its way, with nothing to hold it."""
+        binding = self.binding
+        for order in self.pending:
+            if order.move is BIND:
+                binding = self._rebound(binding, order)
+            elif (
+                order.move is BEGIN
+                and order.event.submission is not None
+                and any(bound is buffer for bound, _ in binding)
+            ):
+                return True
+        return False
+
+    def _take_buffers(self, begin: Order) -> None:
+        """Start to write to the buffers, and report the first that has a writer already."""
+        shared = None
+        for buffer, _ in self.binding:
+            if buffer.writer is not None and shared is None:
+                shared = buffer, buffer.writer
+            buffer.writer = self
+        if shared is not None:
+            buffer, other = shared
+            who = f"two shader engines of {self.owner}" if other is self else f"{other} and {self}"
+            message = f"{who} write to {buffer} at once, so each overwrites the other's tokens."
+            log = self.world.part(HazardLog)
+            log.report("data-race", self.owner, message, begin.step, fix=_SHARING_FIX)
 
     def _stop_watching(self) -> None:
         if self._recording is not None and self._recording.windows:

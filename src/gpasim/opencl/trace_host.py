@@ -84,6 +84,7 @@ class ThreadTraceImpl(Entity[TraceState]):
                 problem = f"There is no memory for {buffer}, so {self} has to be bound again."
                 raise ClError(ClStatus.CL_OUT_OF_RESOURCES, problem)
             buffer.allocated = True
+            buffer.traces[self.on_device] = None
         return self._send(queue, BIND, waits, binding)
 
     def enqueue(self, queue: CommandQueueImpl, move: Move | None, wait: object) -> Command:

@@ -185,3 +185,25 @@ def test_a_use_after_the_run_raises_until_the_flag_is_read(capture, use, tmp_pat
 
 def test_allowing_the_hazard_allows_a_use_after_the_run():
     assert gpasim.run(stream, allow_hazards=[NAME]).value["GPUBusy"].min() == 100
+
+
+@pytest.mark.parametrize("checks", [False, True])
+@pytest.mark.parametrize("fits", [False, True])
+def test_a_stream_that_only_default_lateness_fills_fails_no_search(fits, checks):
+    async def scenario():
+        gpu = Gpu(CARD)
+        session = open_context(gpu, "dx12").create_session("streaming")
+        session.enable("GPUBusy")
+        session.spm_duration = (1000 if fits else 10) * us
+        with session.running():
+            session.begin_spm(first := gpu.command_list())
+            await gpu.graphics.submit(first.add(Dispatch(duration=100 * us)))
+            session.end_spm(last := gpu.command_list())
+            gpu.graphics.submit(last)
+        series = await session.wait_spm()
+        assert not (checks and series.truncated)
+        assert series["GPUBusy"].max() == 100
+
+    report = gpasim.stress(scenario, runs=30)
+    assert bool(report.failures) == (not fits)
+    assert report.missed_deadlines > 0 or not fits

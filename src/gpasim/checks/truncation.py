@@ -72,6 +72,19 @@ class Truncation:
         return type(None), ()  # a result that is pickled leaves its run behind
 
 
+class FullStreams:
+    """A stream fills while the GPU idles too, so its memory is a deadline for the work in it."""
+
+    def __init__(self, world: World) -> None:
+        self.any_was_read = False
+
+    def may_explain(self, error: BaseException) -> bool:
+        """Tell whether `error` can be the effect of a stream that ran out of memory."""
+        if isinstance(error, HazardError):
+            return self.any_was_read and all(each.name == _NAME for each in error.hazards)
+        return self.any_was_read and isinstance(error, AssertionError)
+
+
 def _site() -> Site:
     """Return the user's line, also where that gets to a result through a mixin such as `items`."""
     frame = users_frame(sys._getframe(1))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Final, TypeVar
 
 from gpasim._words import counted
-from gpasim.checks.truncation import Truncation, watch
+from gpasim.checks.truncation import FullStreams, Truncation, watch
 from gpasim.counters.catalogue import Catalogue
 from gpasim.counters.counter import Counter
 from gpasim.counters.plan import Plan
@@ -169,6 +169,7 @@ class StreamingSession(Capturing):
         if is_new:
             self._publish(result, counted(len(result.times), "interval"))
             if result.truncated:
+                self.world.part(FullStreams).any_was_read = True
                 watch(result, Truncation(self.world, self.subject, self._loss(capture, result)))
         self._collect_if_read()
         return result

@@ -47,6 +47,7 @@ _HOMES = {
     "gpu.execution.fence": "FenceState",
     "gpu.execution.queue": "QueueState SubmissionState",
     "gpu.fence": "Fence",
+    "gpu.image": "Image",
     "gpu.work": "Barrier Copy Dispatch Draw Shader Work",
     "kernel.hangs.report": "Hang",
     "kernel.limits": "Limits",
@@ -123,6 +124,7 @@ if TYPE_CHECKING:
         SubmissionState as SubmissionState,
     )
     from gpasim.gpu.fence import Fence as Fence
+    from gpasim.gpu.image import Image as Image
     from gpasim.gpu.work import (
         Barrier as Barrier,
         Copy as Copy,

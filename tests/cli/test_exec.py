@@ -90,7 +90,7 @@ def test_a_limit_gives_the_report_so_far(cli, app, option, said):
 
 
 def test_a_search_shows_the_failures_output_and_a_command_that_repeats_it(cli, compiled):
-    options = "--card 'RX 7900 XTX' --runs 12 --fault timing --html race.html --trace race.pftrace"
+    options = "--card 'RX 7900 XTX' --runs 12 --html race.html --trace race.pftrace"
     status, out, _ = cli(f"exec {options} -- {compiled(RACE)} 'an argument'")
     assert status == 1
     assert out.startswith("1. app exited with an error, in ")
@@ -106,7 +106,7 @@ def test_a_search_shows_the_failures_output_and_a_command_that_repeats_it(cli, c
 
 
 def test_workers_find_the_same_and_the_corpus_brings_it_back(cli, compiled):
-    search = f"--json --runs 8 --fault timing -- {compiled(RACE)}"
+    search = f"--json --runs 8 -- {compiled(RACE)}"
     alone = cli(f"exec {search}").json
     assert cli(f"exec --workers 2 --corpus kept {search}").json["failures"] == alone["failures"]
     again = cli(f"exec --corpus kept {search}").json
@@ -116,7 +116,7 @@ def test_workers_find_the_same_and_the_corpus_brings_it_back(cli, compiled):
 def test_a_failure_that_was_stored_when_threads_were_tasks_replays(cli, compiled):
     replay = "g2-AgsBAcCaDgDgtasEAbz3a0NREgIMMYjbEUpMgQYhhyU0DE0MQKC2FgBPBA"
     assert cli(f"exec --json --replay {replay} -- {compiled(RACE)}").json["stdout"] == "ready: 0\n"
-    cli(f"exec --runs 12 --fault timing --corpus kept -- {compiled(RACE)}")
+    cli(f"exec --runs 12 --corpus kept -- {compiled(RACE)}")
     (entry,) = Path("kept").iterdir()
     assert json.loads(entry.read_text())["departures"][0]["identity"] == 2711193118
 

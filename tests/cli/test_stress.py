@@ -57,11 +57,12 @@ def test_a_cluster_finds_the_same(cli):
 
 
 @pytest.mark.parametrize(
-    ("option", "status"), [("", 1), ("--fault none", 0), ("--fault DeviceLoss", 0)]
+    ("option", "status"),
+    [("", 1), ("--fault none", 0), ("--fault timing(0)", 1), ("--fault none --fault timing(0)", 0)],
 )
-def test_the_files_faults_are_the_default(cli, write, option, status):
+def test_faults_add_to_the_files_and_only_none_drops_those(cli, write, option, status):
     write(FRAGILE)
-    assert cli(f"stress s.py --runs 30 {option}").status == status
+    assert cli(f"stress s.py --runs 30 --no-timing {option}").status == status
 
 
 def test_the_time_limit_ends_the_search(cli, write):

@@ -6,7 +6,6 @@ import pytest
 
 import gpasim
 from gpasim import Gpu, InputError, ms, us
-from gpasim.faults import timing
 from tests.helpers import CARD, work_list
 
 STORED = {
@@ -43,9 +42,9 @@ async def frames(name="collector", frame=16 * ms, pause=0, fixed=False):
     await collector
 
 
-def search(folder, runs=1, faults=None, workers=None, **edits):
-    scenario, faults = functools.partial(frames, **edits), timing() if faults is None else faults
-    return gpasim.stress(scenario, runs=runs, faults=faults, corpus=folder, workers=workers)
+def search(folder, runs=1, workers=None, **edits):
+    scenario = functools.partial(frames, **edits)
+    return gpasim.stress(scenario, runs=runs, corpus=folder, workers=workers)
 
 
 @pytest.fixture
@@ -72,7 +71,7 @@ def test_it_says_when_the_fix_works_and_searches_on(folder):
 
 
 def test_it_does_not_claim_a_fix_if_the_entry_could_not_be_tried(folder):
-    assert "no longer fits" in search(folder, faults=()).corpus[0]
+    assert "no longer fits" in gpasim.stress(frames, runs=1, timing=False, corpus=folder).corpus[0]
 
 
 def test_a_failure_of_the_older_kinds_of_decision_comes_back_too(tmp_path):

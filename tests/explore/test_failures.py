@@ -78,7 +78,7 @@ def test_shrinking_keeps_only_the_one_tie_that_matters_among_hundreds():
             order = await finishing_order(*"abcde")
             assert frame != 15 or order[0] != "d"
 
-    (failure,) = stress(scenario, runs=20, faults=[faults.Jitter(1 * us, chance=0.01)]).failures
+    (failure,) = stress(scenario, runs=60, faults=[faults.Jitter(1 * us, chance=0.01)]).failures
     assert failure.departures == 1
     assert "* the timer of 'd' fires before that of 'a', 'b' and 'c'" in failure.story
 
@@ -90,7 +90,7 @@ def test_many_small_delays_become_few_large_ones():
         if total > 70:
             raise ValueError(total)
 
-    (failure,) = stress(scenario, runs=2).failures
+    (failure,) = stress(scenario, runs=2, timing=False).failures
     assert (failure.departures, failure.error.args) == (3, (72,))
 
 

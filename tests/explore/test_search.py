@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -8,7 +9,9 @@ import pytest
 
 import gpasim
 from gpasim import Gpu, InputError, NotDeterministic, UsageError, faults, ms, stress, us
+from gpasim.explore.campaign import Campaign
 from gpasim.explore.search import search
+from gpasim.runner.replay import Setup
 from gpasim.runner.run import attempt
 from tests.explore.cases import errors, finishing_order, lateness, two_bugs
 from tests.helpers import CARD, new_session, sampled_list, work_list
@@ -37,17 +40,17 @@ def test_coverage_counts_schedules_orders_and_transitions():
     async def three():
         await finishing_order("a", "b", "c")
 
-    report = stress(three, runs=100)
+    report = stress(three, runs=100, timing=False)
     assert (report.distinct, report.orders) == (6, 6)
     assert report.transitions == {("task", "RUNNING", "DONE"): 400}
-    timed = stress(lateness, runs=300)
+    timed = stress(lateness, runs=300, timing=False)
     assert (timed.distinct, timed.transitions["submission", "RUNNING", "COMPLETE"]) == (16, 300)
     assert timed.orders <= 2
 
 
 def test_a_scenario_with_nothing_open_is_said_to_be_so():
     async def alone():
-        await asyncio.sleep(1)
+        await asyncio.sleep(0)
 
     assert "Nothing in the scenario is left open" in str(stress(alone, runs=5))
 
@@ -70,6 +73,11 @@ def test_what_asyncio_and_the_gpu_promise_holds_in_every_run():
     stress(correct, runs=200, faults=[faults.Jitter(9 * us), faults.QueueStall(1 * ms)]).check()
 
 
+def campaign_of(execute, runs, timing=False, **setup):
+    options = dict.fromkeys(["time_limit", "stuck_after", "progress"])
+    return Campaign(execute, Setup(late=timing, **setup), runs=runs, seed=0, **options)
+
+
 def test_no_task_is_starved_for_ever():
     async def until_b_wins():
         while await finishing_order("a", "b") != ["b", "a"] and not gave_up():
@@ -83,7 +91,7 @@ def test_no_task_is_starved_for_ever():
         return attempt(until_b_wins, simulation)
 
     departs, rounds = [], itertools.count()
-    search(execute, runs=40, limits=gpasim.Limits(steps=1000)).check()
+    search(campaign_of(execute, 40, limits=gpasim.Limits(steps=1000))).check()
     assert next(rounds) > 200
 
 
@@ -201,8 +209,9 @@ def test_an_interrupted_search_does_not_pass():
 
 
 def test_earlier_failures_are_tried_first_unless_they_no_longer_fit():
-    def searched(scenario, **options):
-        return search(lambda simulation: attempt(scenario, simulation), **options)
+    def searched(scenario, runs, first, **setup):
+        execute = functools.partial(attempt, scenario)
+        return search(campaign_of(execute, runs, timing=True, **setup), first)
 
     async def another():
         await finishing_order("a", "b")
@@ -210,7 +219,7 @@ def test_earlier_failures_are_tried_first_unless_they_no_longer_fit():
     stored = ["rubbish", stress(two_bugs, runs=100).failures[1].replay]
     report = searched(two_bugs, runs=1, first=stored)
     assert (report.runs, report.failures[0].replay) == (1, stored[1])
-    assert not searched(two_bugs, runs=1, first=stored, faults=[faults.DeviceLoss()]).failures
+    assert not searched(two_bugs, runs=1, first=stored, faults=(faults.DeviceLoss(),)).failures
     assert searched(another, runs=7, first=stored).to_json() == stress(another, runs=7).to_json()
 
 

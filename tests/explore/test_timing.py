@@ -12,7 +12,7 @@ from gpasim import Gpu, InputError, ms, now, us
 from gpasim.explore.aim import generation_end, is_observed
 from gpasim.faults import timing
 from tests.benchmarks import timing_bugs
-from tests.helpers import CARD, new_session, sampled_list, work_list
+from tests.helpers import CARD, new_session, sampled_list
 from tests.reference import REFERENCE
 
 SHARED_BUGS = REFERENCE.parent / "bugs"
@@ -32,7 +32,7 @@ def shared_bug(name):
     if not (file := SHARED_BUGS / f"{name}.py").exists():
         pytest.skip("the realistic bugs are not beside the reference")
     module = runpy.run_path(str(file))
-    return module["buggy"], module["fixed"], [*module["FAULTS"], timing()]
+    return module["buggy"], module["fixed"], module["FAULTS"]
 
 
 async def late_collector():
@@ -67,18 +67,6 @@ def test_each_thing_varies_within_its_bounds_and_nothing_is_early():
     assert 90e-6 <= min(work) < 92 * us < 108 * us < max(work) <= 110e-6
 
 
-def test_it_moves_no_decision_of_an_older_kind():
-    async def scenario():
-        gpu = Gpu(CARD)
-        sent = [gpu.graphics.submit(work_list(gpu, 0)) for _ in range(20)]
-        await asyncio.sleep(1)
-        return [each.history[-1].time for each in sent]
-
-    assert (
-        gpasim.run(scenario, seed=4).value == gpasim.run(scenario, seed=4, faults=timing(0)).value
-    )
-
-
 def test_a_delay_is_shrunk_to_about_the_least_and_told_in_the_users_terms():
     (failure,) = gpasim.stress(late_collector, runs=30, faults=timing()).failures
     assert "* task 'collector' wakes 7.3 ms late, after task 'late_collector': begun frame 2" in (
@@ -90,12 +78,13 @@ def test_a_delay_is_shrunk_to_about_the_least_and_told_in_the_users_terms():
     assert gpasim.stress(late_collector, runs=60, faults=timing(up_to=7 * ms)).failures == ()
 
 
+@pytest.mark.parametrize("faults", [(), timing()], ids=["by default", "under timing"])
 @pytest.mark.parametrize("bug", timing_bugs.BUGS)
-def test_our_own_bugs_are_found_and_their_twins_pass(bug):
+def test_our_own_bugs_are_found_and_their_twins_pass(bug, faults):
     buggy, fixed = functools.partial(bug, False), functools.partial(bug, True)
     gpasim.run(buggy)
-    assert gpasim.stress(buggy, runs=300, faults=timing(), max_failures=1).failures
-    gpasim.stress(fixed, runs=30, faults=timing()).check()
+    assert gpasim.stress(buggy, runs=300, faults=faults, max_failures=1).failures
+    gpasim.stress(fixed, runs=30, faults=faults).check()
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -113,8 +102,9 @@ def test_a_realistic_bug_is_found_shrunk_and_found_again_after_an_edit(name, tmp
     gpasim.stress(fixed, runs=40, faults=faults, corpus=tmp_path).check()
 
 
-def test_the_report_is_the_same_however_the_runs_are_split():
-    options = {"runs": 130, "faults": timing()}
+@pytest.mark.parametrize("faults", [(), timing()], ids=["by default", "under timing"])
+def test_the_report_is_the_same_however_the_runs_are_split(faults):
+    options = {"runs": 130, "faults": faults}
     with ThreadPoolExecutor(3) as pool:
         split = gpasim.stress(late_collector, executor=pool, **options)
     assert split.to_json() == gpasim.stress(late_collector, **options).to_json()
@@ -132,12 +122,6 @@ def test_generations_double_and_only_their_first_runs_are_observed():
     ]
     unobserved = [index for index in range(122) if not is_observed(index)]
     assert unobserved == list(range(89, 121))
-
-
-def test_a_green_report_says_if_timing_was_not_varied():
-    line = "Timing was not varied: add `faults.timing()`."
-    assert line in str(gpasim.stress(late_collector, runs=5)).splitlines()
-    assert line not in str(gpasim.stress(late_collector, runs=5, faults=timing(1 * ms)))
 
 
 def test_max_failures_stops_at_that_many_causes():

@@ -37,7 +37,7 @@ def test_it_passes_plain_and_a_seed_gives_the_same_output_every_time(engine):
 
 
 def test_the_race_is_found_shrunk_and_replayed(engine, capsys):
-    search = "--runs", 60, "--fault", "timing", "--max-failures", 1
+    search = "--runs", 60, "--max-failures", 1
     status, report = answer(capsys, *search, "--", engine())
     (failure,) = report["failures"]
     assert (status, failure["departures"]) == (1, 1)

@@ -77,8 +77,8 @@ def test_a_lost_update_is_found_shrunk_and_replayed(compiled):
 
 def test_a_sleep_in_place_of_a_wait_fails_only_on_a_busy_machine(compiled):
     program = compiled(STANDARD)
-    assert not search(program, "sleep_as_fence", runs=8)[1].failures
-    (failure,) = search(program, "sleep_as_fence", runs=8, faults=faults.timing())[1].failures
+    assert not search(program, "sleep_as_fence", runs=8, timing=False)[1].failures
+    (failure,) = search(program, "sleep_as_fence", runs=8)[1].failures
     assert failure.departures == 1
     assert line_of(STANDARD, "std::abort()") in str(failure.error)
 

@@ -14,25 +14,35 @@ RACE = """
 """
 
 
-def test_the_summary_says_that_timing_was_not_varied(project):
+def test_a_search_is_late_unless_it_is_told_not_to_be_and_then_the_summary_says_so(project):
     project.write(RACE.format(pause=0))
-    result = project.run()
-    result.assert_outcomes(passed=2)
-    result.stdout.fnmatch_lines(["Timing was not varied: add `faults.timing()`."])
+    project.run().assert_outcomes(passed=1, failed=1)
+    for off in (["--gpasim-no-timing"], ["-o", "gpasim_timing=false"]):
+        result = project.run(*off)
+        result.assert_outcomes(passed=2)
+        result.stdout.fnmatch_lines(["Nothing was late, because timing is turned off."])
     result = project.run("-k", "test_it and not exact", "--gpasim-fault=timing(up_to=1ms)")
     result.assert_outcomes(passed=1, deselected=1)
-    result.stdout.no_fnmatch_line("*Timing was not varied*")
+    result.stdout.no_fnmatch_line("*Nothing was late*")
 
 
-def test_the_ini_default_is_for_stressed_tests_and_the_option_can_turn_it_off(project):
-    project.write(RACE.format(pause=0))
-    project.run("-o", "gpasim_faults=timing").assert_outcomes(passed=1, failed=1)
-    project.run("-o", "gpasim_faults=timing", "--gpasim-fault=none").assert_outcomes(passed=2)
+def test_the_marker_turns_lateness_off_also_where_the_ini_file_has_the_fault(project):
+    project.write(RACE.format(pause=0).replace("runs=40", "runs=40, timing=False"))
+    project.run().assert_outcomes(passed=2)
+    project.run("-o", "gpasim_faults=timing").assert_outcomes(passed=2)
+
+
+def test_the_ini_file_sets_the_runs_of_tests_that_do_not_say(project):
+    project.write(RACE.format(pause=0).replace("runs=40", "runs=1"))
+    result = project.run("-o", "gpasim_runs=20")
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["FAILED*test_exact*"])
+    project.run("-o", "gpasim_runs=many").stdout.fnmatch_lines(["*gpasim_runs must be a whole*"])
 
 
 @pytest.mark.parametrize("where", [(), ("-o", "gpasim_corpus=failures", "-n", "2")])
 def test_a_failure_survives_an_edit(project, where):
-    options = ["-o", "gpasim_faults=timing", "--gpasim-max-failures=1", *where]
+    options = ["--gpasim-max-failures=1", *where]
     project.write(RACE.format(pause=0))
     project.run(*options).assert_outcomes(passed=1, failed=1)
     assert len(list(project.pytester.path.glob("failures/test_it-*/*.json"))) == bool(where)

@@ -59,7 +59,7 @@ def test_each_run_has_fresh_fixtures_and_one_test_is_reported(project):
     """)
     result = project.run("--junitxml=report.xml", "-o", "junit_family=xunit1")
     result.assert_outcomes(passed=2, warnings=1)
-    result.stdout.fnmatch_lines(["test_it.py::TestIt::test_it: 30 runs passed, 2 different"])
+    result.stdout.fnmatch_lines(["test_it.py::TestIt::test_it: 30 runs passed, * different"])
     assert (project.path / "report.xml").read_text().count("<property ") == 1
 
 
@@ -224,7 +224,7 @@ def test_under_xdist(project):
     alone = project.run("-p", "no:cacheprovider")
     result = project.run_apart("-n", "2")
     result.assert_outcomes(passed=1, failed=1)
-    result.stdout.fnmatch_lines(["test_it.py::test_fine: 20 runs passed, 2 different"])
+    result.stdout.fnmatch_lines(["test_it.py::test_fine: 20 runs passed, * different"])
     assert project.replay_commands(result) == project.replay_commands(alone) != []
     assert len(list((project.path / ".pytest_cache/v/gpasim").iterdir())) == 1
 

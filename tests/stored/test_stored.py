@@ -46,6 +46,5 @@ def test_a_string_from_when_a_sleep_took_no_time_says_so():
 def test_an_entry_of_the_corpus_still_fails_with_its_cause(name, tmp_path):
     folder = shutil.copytree(HERE / "corpus" / name, tmp_path / name)
     (cause,) = (json.loads(file.read_text())["cause"] for file in folder.iterdir())
-    timing = [gpasim.faults.timing()] * (name in ("reused_list", "lost_wake_up"))
-    report = gpasim.stress(getattr(programs, name), runs=1, faults=timing, corpus=folder)
+    report = gpasim.stress(getattr(programs, name), runs=1, corpus=folder)
     assert [failure.cause for failure in report.failures] == [cause]

@@ -280,12 +280,10 @@ class CounterExpectation:
         samples = self._results
         if isinstance(next(iter(samples)), str):
             samples = {None: samples}
-        wrong = [
-            wanted.show(value) + where
-            for sample, result in samples.items()
-            for where, value in _values(result[counter], sample)
-            if value not in wanted
-        ]
+        found = [each for key, result in samples.items() for each in _values(result[counter], key)]
+        if not found:
+            raise ExpectationError(f"expected: {counter} to be {wanted}\n  actual: no intervals")
+        wrong = [wanted.show(value) + where for where, value in found if value not in wanted]
         if wrong:
             more = f", and wrong in {len(wrong) - 5:,} more" * (len(wrong) > 5)
             raise ExpectationError(

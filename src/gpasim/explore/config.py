@@ -9,12 +9,20 @@ import attrs
 
 from gpasim.checks.runaway import runaway_steps
 from gpasim.explore.aim import Observation, aimed
-from gpasim.explore.late_schedules import ON_TIME, Cap, Capped, Lazy, extremes, random_cap
+from gpasim.explore.late_schedules import (
+    ON_TIME,
+    Cap,
+    Capped,
+    Extreme,
+    lazy_extremes,
+    nth_scale,
+    slow_extremes,
+)
 from gpasim.explore.trial import Trial
-from gpasim.faults.default_lateness import KINDS
-from gpasim.faults.lazy_gpu import LAZY
+from gpasim.faults.default_lateness import KINDS, DefaultLateness
+from gpasim.faults.late_events import WAKE_UP
 from gpasim.runner.replay import Setup
-from gpasim.runner.schedules import PLAIN, Schedule, Searched, draws_for
+from gpasim.runner.schedules import PLAIN, Schedule, Searched
 
 
 class PlainRun(NamedTuple):
@@ -27,18 +35,20 @@ class PlainRun(NamedTuple):
     runaway_steps: int = 0
     length: int | None = None
     """As in `Trial`. None until the plain run has been made."""
-    extremes: tuple[Lazy, ...] = ()
+    lazy: tuple[Extreme, ...] = ()
+    slow: tuple[Extreme, ...] = ()
 
     @classmethod
     def of(cls, trial: Trial) -> PlainRun:
         log = trial.log
-        queues = dict.fromkeys(each.identities[0] for each in log if each.kind == LAZY)
+        waking = dict.fromkeys(each.identities[0] for each in log if each.kind == WAKE_UP)
         return cls(
             len(log),
             sum(each.kind not in KINDS for each in log),
             runaway_steps(trial.simulation.kernel.steps),
             trial.length,
-            extremes(list(queues)),
+            lazy_extremes(list(trial.simulation.world.part(DefaultLateness).unawaited)),
+            slow_extremes(list(waking)),
         )
 
 
@@ -64,13 +74,17 @@ class SearchConfig:
             return PLAIN
         # No machine is late for ever. A run that then goes on and on can be told from a slow one.
         calm = Cap(0, start=200 + 10 * plain.horizon)
-        if index <= len(plain.extremes):
-            return Capped(plain.extremes[index - 1], (calm,))
+        if index <= len(plain.lazy):
+            return Capped(plain.lazy[index - 1], (calm,))
         # Half stay unaimed: many delays at once are quicker to find a bug that any of them shows.
-        if self.parents and index % 4 >= 2:
+        index -= len(plain.lazy)
+        pair, which = divmod(index, 4)
+        if self.parents and which >= 2:
+            if (nth := 2 * pair + which - 2) < len(plain.slow):
+                return Capped(plain.slow[nth], (calm,))
             return aimed(self.parents, self.seed, index)
         if not self.setup.late:
             return Searched(self.seed, index, plain.horizon)
-        scale = random_cap(draws_for(self.seed, index, "scale"))
+        scale = nth_scale(2 * pair + which - 1)
         horizon = plain.on_time_horizon if scale == ON_TIME else plain.horizon
         return Capped(Searched(self.seed, index, horizon), (calm, scale))

@@ -17,15 +17,16 @@ from typing import TypeAlias
 import attrs
 
 from gpasim.checks.expectations import ExpectationError
+from gpasim.checks.truncation import FullStreams
 from gpasim.explore.causes import leaves_of
 from gpasim.explore.trial import Miss, Trial
 from gpasim.faults.default_lateness import DefaultLateness
-from gpasim.kernel.deadlines import Timeout
 from gpasim.kernel.hangs.report import Hang
 from gpasim.kernel.source import Site
 from gpasim.kernel.units import TICKS_PER_SECOND
-from gpasim.runner.replay import Replay, Setup
+from gpasim.runner.replay import Replay
 from gpasim.runner.schedules import PLAIN, Scripted
+from gpasim.world.world import World
 
 Make: TypeAlias = Callable[[Replay, int | None], Trial]
 """Makes a run, in which no timeout fires at the given time."""
@@ -38,7 +39,7 @@ class DeadlineRule:
 
     def __init__(self, make: Make) -> None:
         self._make = make
-        self._usual: dict[Timeout, int] | None = None
+        self._plain: World | None = None
 
     def miss_of(self, trial: Trial) -> Miss | None:
         """Return the deadline at which `trial` ended, unless it has really failed."""
@@ -60,20 +61,24 @@ class DeadlineRule:
             is_budget = error.limit not in (None, "spins") and not trial.simulation.has_run_away
             return round(error.time * TICKS_PER_SECOND) if is_budget else None
         if _is_native_exit(error):
-            usual = self._usual_timeouts(trial.simulation.setup) if expired else {}
+            # Some fire on the plain schedule too, such as a worker's periodic one.
+            usual = self._plain_world(trial).kernel.deadlines.expired if expired else {}
             return min((at for each, at in expired.items() if each not in usual), default=None)
         last, leaves = max(expired.values(), default=trial.ticks), list(leaves_of(error))
         if all(isinstance(each, TimeoutError) for each in leaves):
             return last
         if expired and last == trial.ticks and isinstance(error, queue.Empty | queue.Full):
             return last
+        if all(map(trial.simulation.world.part(FullStreams).may_explain, leaves)):
+            is_always_full = self._plain_world(trial).part(FullStreams).any_was_read
+            if not is_always_full:
+                return trial.ticks
         return trial.ticks if all(map(_is_about_time, leaves)) else None
 
-    def _usual_timeouts(self, setup: Setup) -> dict[Timeout, int]:
-        """Return those that fire on the plain schedule too, such as a worker's periodic one."""
-        if self._usual is None:
-            self._usual = self._make(Replay(PLAIN, setup), None).simulation.kernel.deadlines.expired
-        return self._usual
+    def _plain_world(self, trial: Trial) -> World:
+        if self._plain is None:
+            self._plain = self._make(Replay(PLAIN, trial.simulation.setup), None).simulation.world
+        return self._plain
 
     def _would_never_end(self, trial: Trial, error: BaseException, at: int) -> bool:
         simulation = trial.simulation

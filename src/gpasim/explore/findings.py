@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Final
 
 import attrs
 
-from gpasim import _unread
 from gpasim._output import printable
 from gpasim._words import counted
 from gpasim.errors import UsageError
+from gpasim.explore import unread
 from gpasim.explore.causes import (
     Inconclusive,
     NotDeterministic,
@@ -160,7 +160,7 @@ class StressReport:
 
         def __getattribute__(self, name: str) -> Any:
             if name in _TELLING:
-                _unread.discard(self)
+                unread.discard(self)
             return object.__getattribute__(self, name)
 
     def to_json(self) -> dict[str, Any]:

@@ -10,21 +10,26 @@ import attrs
 
 from gpasim.explore.trial import Miss
 from gpasim.faults.default_lateness import KINDS, ON_GPU
+from gpasim.faults.late_events import WAKE_UP
 from gpasim.faults.lazy_gpu import LAZY
 from gpasim.kernel.decisions import Delay, Order, Span, Strategy, Strike
 from gpasim.kernel.subjects import Actor
 from gpasim.runner.schedules import Schedule, Scripted
 
-_MOST_QUEUES: Final = 8
+_MOST_ACTORS: Final = 8
 _MOST_RETRIES: Final = 3
 _LEAST_CAP: Final = 500_000
+_GOLDEN: Final = 0.6180339887
 
 
 @attrs.frozen
-class Lazy:
-    """The plain schedule, but that the queues with these identities are lazy."""
+class Extreme:
+    """The plain schedule, but for the actors with these identities.
 
-    queues: frozenset[int]
+    A queue among them is lazy, and a task or a thread always wakes as late as it can.
+    """
+
+    actors: frozenset[int]
 
     def strategy(self) -> Strategy:
         return self
@@ -36,17 +41,22 @@ class Lazy:
         return 0
 
     def strikes(self, kind: Strike, actor: Actor, chance: float) -> bool:
-        return kind == LAZY and actor.identity in self.queues
+        return kind == LAZY and actor.identity in self.actors
 
     def span(self, kind: Span, actor: Actor, most: int) -> int:
-        return 0
+        return most if kind == WAKE_UP and actor.identity in self.actors else 0
 
 
-def extremes(queues: Sequence[int]) -> tuple[Lazy, ...]:
+def lazy_extremes(queues: Sequence[int]) -> tuple[Extreme, ...]:
     """Return the lazy GPU, then each queue lazy with the others prompt, and then the reverse."""
-    every, each = frozenset(queues), [frozenset([queue]) for queue in queues[:_MOST_QUEUES]]
+    every, each = frozenset(queues), [frozenset([queue]) for queue in queues[:_MOST_ACTORS]]
     choices = dict.fromkeys([every, *each, *(every - one for one in each)])
-    return tuple(Lazy(lazy) for lazy in choices if lazy)
+    return tuple(Extreme(lazy) for lazy in choices if lazy)
+
+
+def slow_extremes(actors: Sequence[int]) -> tuple[Extreme, ...]:
+    """Return each of the youngest few tasks and threads slow, with all others prompt."""
+    return tuple(Extreme(frozenset([actor])) for actor in actors[::-1][:_MOST_ACTORS])
 
 
 class Cap(NamedTuple):
@@ -60,13 +70,13 @@ class Cap(NamedTuple):
 ON_TIME: Final = Cap(0)
 
 
-def random_cap(draw: Callable[[], float]) -> Cap:
+def nth_scale(count: int) -> Cap:
     """Return a scale for a whole run. A bug shows where lateness is about as long as its waits.
 
     A fifth of the runs are on time, for lateness breaks ties and hides a deadline that a fault
     breaks. A fifth have all of it, and the others are spread evenly over the powers of ten.
     """
-    share = (draw() - 0.2) / 0.6
+    share = ((0.9 + count * _GOLDEN) % 1 - 0.2) / 0.6  # even a few runs cover the range
     return ON_TIME if share < 0 else Cap(int(_LEAST_CAP * (ON_GPU / _LEAST_CAP) ** min(share, 1)))
 
 
@@ -124,7 +134,7 @@ def within_deadline(
         cap = ON_TIME
     elif isinstance(capped.inner, Scripted):
         cap = Cap(less, stop=miss.decisions)
-    elif isinstance(capped.inner, Lazy) or draw() < 0.5:
+    elif isinstance(capped.inner, Extreme) or draw() < 0.5:
         # Each frame may have that deadline, so a later try goes past more than one.
         ahead = max(horizon - miss.decisions, 0) * draw() * bool(retries)
         cap = Cap(0, stop=miss.decisions + ahead)

@@ -8,18 +8,29 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from typing import Final
 
+from gpasim.explore.late_schedules import ON_TIME, Capped
 from gpasim.explore.trial import Trial
 from gpasim.explore.trials import Trials
 from gpasim.faults.late_events import SUBMISSION
 from gpasim.faults.lazy_gpu import LAZY
 from gpasim.kernel.decisions import LEVELS, Decision, Span
-from gpasim.runner.schedules import GOES, Place, Scripted, places_of, tag_of, with_options
+from gpasim.runner.schedules import (
+    GOES,
+    Place,
+    Schedule,
+    Scripted,
+    Searched,
+    places_of,
+    tag_of,
+    with_options,
+)
 
 _MOST_RUNS: Final = 1500
 _LOST_COST: Final = 150
 _FEW: Final = 8
 _SHORT_ENOUGH: Final = 2
 _MOST_SWITCHES: Final = 100
+_MOST_ON_TIME: Final = 40
 _ANY_SPAN: Final = 1 << 62  # a script's span is cut down to its bound
 _PROBE_EVERY: Final = 16
 _LARGEST_SHARE: Final = 100  # larger amounts are ticks
@@ -69,6 +80,7 @@ class _Shrinker:
             self._lower()
             if self._best is before and self._has_threads and not self._failures_are_slow:
                 self._switch_elsewhere()
+        self._break_ties_instead()
 
     def _keep_a_start(self) -> None:
         """Try ever longer starts of the departures. A run that got stuck has most after that."""
@@ -129,6 +141,18 @@ class _Shrinker:
                 ways = ways[:: len(ways) // _MOST_SWITCHES + 1]
                 any(self._accepts({**base, place: value or 1}) for place, value in ways)
 
+    def _break_ties_instead(self) -> None:
+        """If an event is one tick late, only to lose a tie, look for a run that says just that."""
+        if not any(tag in self._spans and n == 1 for (tag, _), n in self._best.items()):
+            return
+        for index in range(1, 2 * _MOST_ON_TIME, 2):
+            trial = self._run(Capped(Searched(0, index, 0), (ON_TIME,)))
+            if trial.cause == self._cause:
+                other = _Shrinker(self._trials, trial, lambda _: None)
+                other.run()
+                self._accepts(other._best)
+                return
+
     def _lower(self) -> None:
         # Failing is not monotonic in a delay, so go up from the bottom rather than bisect.
         for place in list(self._best):
@@ -166,12 +190,16 @@ class _Shrinker:
         key = hash(frozenset(departures.items()))
         if key in self._tried:
             return None
+        self._tried.add(key)
+        trial = self._run(Scripted(departures))
+        return trial if trial.cause == self._cause else None
+
+    def _run(self, schedule: Schedule) -> Trial:
         if self._runs_left <= 0 or time.monotonic() > self._trials.deadline:
             raise _Spent
-        self._tried.add(key)
-        trial = self._trials.run(Scripted(departures))
+        trial = self._trials.run(schedule)
         self._runs_left -= _LOST_COST if trial.is_lost else 1
-        return trial if trial.cause == self._cause else None
+        return trial
 
     def _accepts(self, departures: Mapping[Place, int]) -> bool:
         if (trial := self._failing_run(departures)) is None:
@@ -192,7 +220,8 @@ class _Shrinker:
             value not in _ROUND_AMOUNTS[at : at + 1] for value, at in zip(spans, ranks, strict=True)
         )
         lazy = sum(tag in self._lazy for tag, _ in departures)
-        return len(departures), lazy, sum(departures.values()) - sum(spans) + sum(ranks), uneven
+        amounts = sum(departures.values()) - sum(spans) + sum(ranks)
+        return len(departures), lazy, len(spans), amounts, uneven
 
 
 def _is_of_threads(decision: Decision) -> bool:

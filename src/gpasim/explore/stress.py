@@ -7,8 +7,8 @@ import os
 from collections.abc import Iterable
 from concurrent.futures import Executor
 
-from gpasim import _unread
 from gpasim.errors import InputError, UsageError
+from gpasim.explore import unread
 from gpasim.explore.campaign import Campaign, Progress, checked_count
 from gpasim.explore.corpus import Corpus
 from gpasim.explore.findings import PASSED, StressReport
@@ -76,7 +76,7 @@ def stress(
     campaign.tally.name = name_of(scenario)
     report = _search(campaign, workers, executor)
     if report.verdict != PASSED:
-        _unread.add(report)
+        unread.add(report)
     return report
 
 

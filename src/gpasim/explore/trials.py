@@ -16,10 +16,11 @@ from gpasim.explore.journal import Journal
 from gpasim.explore.time_limit import TimeLimit
 from gpasim.explore.trial import Trial
 from gpasim.explore.watchdog import BreakIn, Watchdog
+from gpasim.faults.default_lateness import DefaultLateness
 from gpasim.kernel.process import patched
 from gpasim.runner.outcome import Run
 from gpasim.runner.replay import Replay
-from gpasim.runner.schedules import Schedule
+from gpasim.runner.schedules import PLAIN, Schedule
 from gpasim.runner.simulation import Simulation
 
 Execute: TypeAlias = Callable[[Simulation], Run[Any]]
@@ -54,6 +55,8 @@ class Trials:
         simulation = Simulation(replay=replay)
         kernel = simulation.kernel
         kernel.deadlines.lifted = lifted
+        if replay.schedule is PLAIN:
+            simulation.world.part(DefaultLateness).survey()
         if self.journal is not None:
             kernel.decisions.log = Journal(self.journal)
         time_limit = TimeLimit(kernel, self.deadline, self.config.plain.length)

@@ -33,6 +33,8 @@ class DefaultLateness:
     def __init__(self, world: World) -> None:
         self.events: list[Lateness] = []
         """Those that were late. For the lazy GPU, each stretch in which it held any work back."""
+        self.unawaited: dict[int, None] = {}
+        """After `survey`, the identity of each queue that starts work before it is awaited."""
         self._world = world
         self._kernel = world.kernel
         self._late = LateEvents(world, ON_HOST, ON_GPU, self._add)
@@ -50,6 +52,11 @@ class DefaultLateness:
         self._kernel.lateness.append(self._wake_up)
         hooks.submission_delays.append(self._late.submission)
         hooks.result_delays.append(self._late.results)
+
+    def survey(self) -> None:
+        """Fill `unawaited` as the run goes on."""
+        if self._lazy is not None:
+            self._lazy.unawaited = self.unawaited
 
     def switch_off(self) -> None:
         """Make way for `timing()`."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Final
 
@@ -31,6 +31,8 @@ class LazyGpu:
 
     def __init__(self, world: World, most: int, changed: Callable[[], object]) -> None:
         self.held: dict[SubmissionImpl, asyncio.Future[None]] = {}
+        self.unawaited: dict[int, None] | None = None
+        """If it is set, it gets the identity of each queue that being lazy would change."""
         self._kernel = world.kernel
         self._invariants = world.part(Invariants)
         self._most = most
@@ -44,17 +46,24 @@ class LazyGpu:
         """Return when a submission that could start now may do so."""
         kernel, queue = self._kernel, submission.queue.actor
         limit = submission.subject.submitted + self._most
-        if not kernel.decisions.strikes(LAZY, queue, _CHANCE) or limit <= kernel.ticks:
+        is_lazy = kernel.decisions.strikes(LAZY, queue, _CHANCE) and limit > kernel.ticks
+        is_news = self.unawaited is not None and queue.identity not in self.unawaited
+        if not (is_lazy or is_news) or submission in _awaited(self._open_waits()):
             return
+        if self.unawaited is not None:
+            self.unawaited[queue.identity] = None
+        if is_lazy:
+            await self._hold_until(submission, limit)
+
+    async def _hold_until(self, submission: SubmissionImpl, limit: int) -> None:
+        kernel, queue = self._kernel, submission.queue.actor
+        text = f"{submission} is late: it does not start until the host waits for it"
+        kernel.note(queue, Mark("fault", text))
         self.held[submission] = start = kernel.create_future()
         timer = kernel.call_at_tick(limit, partial(resolve, start), queue)
         try:
-            self._release_awaited(self._open_waits())
-            if not start.done():
-                text = f"{submission} is late: it does not start until the host waits for it"
-                kernel.note(queue, Mark("fault", text))
-                self._changed()
-                await start
+            self._changed()
+            await start
         finally:
             timer.cancel()
             del self.held[submission]
@@ -68,19 +77,9 @@ class LazyGpu:
             self._release_awaited(self._open_waits() if wait.actor.on_device else [wait])
 
     def _release_awaited(self, waits: Iterable[Wait]) -> None:
-        """Let go of each submission that is at the end of a chain from a wait of the host's."""
-        seen: set[Blocker] = set()
-        for wait in waits:
-            if all(start.done() for start in self.held.values()):
-                return
-            behind = [] if wait.actor.on_device else list(wait.why().blockers)
-            for node in behind:  # grows as causes turn up
-                if isinstance(node, SubmissionImpl) and node in self.held:
-                    resolve(self.held[node])
-                elif isinstance(node, Blocker) and node not in seen:
-                    seen.add(node)
-                    if (reason := node.waiting_for()) is not None:
-                        behind += reason.blockers
+        for submission in _awaited(waits):
+            if submission in self.held:
+                resolve(self.held[submission])
 
     def _submitted(self, _: Subject) -> None:
         self._polls = 0
@@ -90,3 +89,17 @@ class LazyGpu:
             self._polls, self._polled_at = self._polls + 1, self._kernel.ticks
             for start in self.held.values() if self._polls > _MOST_POLLS else ():
                 resolve(start)
+
+
+def _awaited(waits: Iterable[Wait]) -> Iterator[SubmissionImpl]:
+    """Yield each submission that is in a chain behind one of the host's `waits`."""
+    seen: set[Blocker] = set()
+    for wait in waits:
+        behind = [] if wait.actor.on_device else list(wait.why().blockers)
+        for node in behind:  # grows as causes turn up
+            if isinstance(node, Blocker) and node not in seen:
+                seen.add(node)
+                if isinstance(node, SubmissionImpl):
+                    yield node
+                if (reason := node.waiting_for()) is not None:
+                    behind += reason.blockers

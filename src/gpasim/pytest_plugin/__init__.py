@@ -6,12 +6,12 @@ pytest loads this module in every run, so the simulator is imported only for a t
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Generator
 from typing import TYPE_CHECKING, TypeGuard
 
 import pytest
 
-from gpasim import _unread
 from gpasim.pytest_plugin import selection
 
 if TYPE_CHECKING:
@@ -138,8 +138,11 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_runtest_call() -> Generator[None, object, object]:
     __tracebackhide__ = True
-    with _unread.collecting() as reports:
+    try:
         result = yield
+    finally:
+        unread = sys.modules.get("gpasim.explore.unread")  # or no search has been made
+        reports = [] if unread is None else unread.take()
     try:
         for report in reports:
             report.check()

@@ -38,6 +38,8 @@ def corpus_of(test: pytest.Item, settings: Settings) -> Corpus | None:
         base = config.rootpath if config.inipath is None else config.inipath.parent
         may_arm = partial(faults.may_arm, timing=settings.timing)
         return Corpus(base / Path(folder).expanduser() / file_stem(test), faults.option, may_arm)
+    if config.option.gpasim_runs == 1:  # which turns stress off, with all that it has cached
+        return None
     try:
         return Corpus(config.cache.mkdir("gpasim-corpus") / file_stem(test))
     except (AttributeError, OSError):  # the cache is turned off, or cannot be written

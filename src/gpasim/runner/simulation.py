@@ -68,6 +68,7 @@ class Simulation:
         if keep is not None:
             self.timeline.keep_last(keep)
         self._hazards = self.world.part(HazardLog).found
+        self.world.part(HazardLog).allowed = setup.allowed
         self._judged = 0
         self._guard = None
         if setup.runaway_steps and not says_how_long(setup.limits):
@@ -114,6 +115,7 @@ class Simulation:
         Each hazard is judged once. Before either comes a replay that does not fit, which is also
         reported once; that it has decisions left over is known only after `end`.
         """
+        self.world.part(HazardLog).before_verdict(error)
         fresh, self._judged = self._hazards[self._judged :], len(self._hazards)
         forbidden = [hazard for hazard in fresh if hazard.name not in self.setup.allowed]
         if forbidden and isinstance(error, Exception | None):

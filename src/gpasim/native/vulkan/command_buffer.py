@@ -150,5 +150,6 @@ class CommandBuffer:
         """Take over the commands of a nested buffer, as only a primary list can call another."""
         ours, theirs = impl_of(self.list), impl_of(callee.list)
         ours.markers += theirs.markers
+        ours.queries += theirs.queries
         ours.places += [len(ours.costs) + place for place in theirs.places]
         ours.costs += theirs.costs

@@ -77,6 +77,27 @@ def test_ctrl_c_ends_cleanly(write, tmp_path):
     assert process.returncode == 130
 
 
+@posix
+@pytest.mark.parametrize("workers", [[], ["--workers", "2"]])
+def test_sigterm_ends_a_search_with_its_report_and_leaves_no_folder(write, tmp_path, workers):
+    write("""
+        import sys
+        async def scenario():
+            await asyncio.sleep(1)
+            print("running", file=sys.stderr, flush=True)
+    """)
+    (temporary := tmp_path / "temporary").mkdir()
+    command = [*GPASIM, "stress", "s.py", "--runs", "1000000000", "--json", *workers]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    env = {**os.environ, "TMPDIR": str(temporary)}
+    with subprocess.Popen(command, cwd=tmp_path, env=env, text=True, **pipes) as process:
+        assert [process.stderr.readline() for _ in range(5)] == ["running\n"] * 5
+        process.terminate()
+        report = json.loads(process.communicate()[0])
+    assert (process.returncode, report["verdict"], report["ok"]) == (130, "inconclusive", False)
+    assert (report["stopped"], list(temporary.iterdir())) == ("interrupt", [])
+
+
 @pytest.mark.parametrize("options", [[], ["--json"]])
 @pytest.mark.parametrize("workers", [[], ["--workers", "2"]])
 def test_what_the_encoding_lacks_is_escaped_with_or_without_workers(

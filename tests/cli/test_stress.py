@@ -65,6 +65,25 @@ def test_faults_add_to_the_files_and_only_none_drops_those(cli, write, option, s
     assert cli(f"stress s.py --runs 30 --no-timing {option}").status == status
 
 
+def test_an_inconclusive_search_is_not_ok(cli, write):
+    write("async def scenario(): await asyncio.sleep(1 * ms)")
+    answer = cli("stress s.py --runs 5 --fault DeviceLoss(at=20) --json")
+    assert (answer.status, answer.json["ok"], answer.json["verdict"]) == (3, False, "inconclusive")
+    assert "never had an opportunity" in cli("run s.py --fault DeviceLoss(at=20)").out
+
+
+def test_a_seeded_run_with_a_very_long_string_is_replayed_by_its_seed(cli, write):
+    write("""
+        async def scenario():
+            for _ in range(2000):
+                await asyncio.sleep(1)
+            assert now() == 2000
+    """)
+    first = cli("run s.py --seed 3 --fault timing --json").json
+    assert first["replay_command"] == "gpasim run s.py --seed=3 --fault=timing"
+    assert cli(f"run s.py --replay {first['replay']} --json").json["digest"] == first["digest"]
+
+
 def test_the_time_limit_ends_the_search(cli, write):
     write("async def scenario(): ...")
     document = cli("stress s.py --runs 1000000000 --time-limit 200ms --json").json

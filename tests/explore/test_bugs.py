@@ -1,5 +1,6 @@
 """A quick form of tests/benchmarks/bug_finding.py."""
 
+import asyncio
 import math
 import runpy
 
@@ -42,6 +43,19 @@ def test_the_bug_hides_on_the_plain_schedule_and_is_found_and_its_twin_passes(na
     assert name != "three_orderings" or failure.departures == 3
     assert str(gpasim.run(scenario, replay=failure.replay, check=False).error) == str(failure.error)
     gpasim.stress(fixed, runs=max(runs, 100), faults=faults).check()
+
+
+@pytest.mark.parametrize("name", [path.stem for path in BUGS])
+def test_the_corpus_brings_it_back_after_a_leading_sleep(name, tmp_path):
+    scenario, _, faults = load(name)
+
+    async def edited():
+        await asyncio.sleep(3 * gpasim.ms)
+        await scenario()
+
+    found = gpasim.stress(scenario, runs=1000, faults=faults, max_failures=1, corpus=tmp_path)
+    again = gpasim.stress(edited, runs=1, faults=faults, corpus=tmp_path)
+    assert [each.cause for each in again.failures] == [found.failures[0].cause]
 
 
 def test_priorities_find_what_uniform_choice_misses():

@@ -48,7 +48,7 @@ class DeadlineRule:
             return None
         if not (events := [event for event in events if event.due <= at]):
             return None
-        overdue = [at - event.due for event in events if at < event.comes]
+        overdue = [at - event.due for event in events if event.due < at < event.comes]
         if not overdue and self._would_never_end(trial, error, at):
             return None
         decisions = bisect_right(trial.log, at, key=attrgetter("ticks"))

@@ -84,7 +84,7 @@ def fitted_runs(trials: Trials, departures: Sequence[Departure]) -> Iterator[tup
         nearest = trial if has_all and nearest is plain else nearest
         yield trial, has_all
     parents = [observe(nearest.log, list(nearest.simulation.timeline.rows()))]
-    for index in range(_RUNS_AROUND if nearest is not plain else 0):
+    for index in range(_RUNS_AROUND):
         yield trials.run(aimed(parents, 0, index)), False
 
 

@@ -7,7 +7,7 @@
 //
 //   c++ -g -pthread engine.cpp -o engine -lvulkan -ldl
 //   gpasim exec -- ./engine
-//   gpasim exec --runs 60 --fault timing -- ./engine
+//   gpasim exec --runs 60 -- ./engine
 
 #include <chrono>
 #include <condition_variable>

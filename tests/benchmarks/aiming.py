@@ -1,4 +1,4 @@
-"""Prints the table of docs/stress.md that sets aimed delays beside uniform ones.
+"""Prints the table of docs/stress.md that sets a default search beside uniform delays.
 
 Give a number to run each fixed twin that often.
 """
@@ -37,12 +37,12 @@ def main(twin_runs=1000):
     for bug in [*timing_bugs.BUGS, *thread_bugs.BUGS]:
         scenario, twin = functools.partial(bug, False), functools.partial(bug, True)
         gpasim.run(scenario)
-        options = {"runs": RUNS, "faults": timing(), "max_failures": 1}
+        options = {"runs": RUNS, "max_failures": 1}
         reports = [gpasim.stress(scenario, seed=seed, **options) for seed in SEEDS]
         aimed = cells([report.runs if report.failures else None for report in reports])
         plain = cells([uniform(scenario, seed) for seed in SEEDS])
         most = max(failure.departures for report in reports for failure in report.failures)
-        failed = gpasim.stress(twin, runs=int(twin_runs), faults=timing()).failed
+        failed = gpasim.stress(twin, runs=int(twin_runs)).failed
         print(f"| `{bug.__name__}` | {aimed} | {plain} | {most} | {failed} |", flush=True)
 
 

@@ -6,20 +6,31 @@ import asyncio
 import sys
 import threading
 import weakref
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import (
+    AsyncGenerator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import Enum
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 from gpasim.compat.asyncio_ import Task, as_running, running_loop
 from gpasim.compat.handles import Handle, TimerHandle
 from gpasim.kernel.deadlines import Deadlines
 from gpasim.kernel.decisions import Strategy
-from gpasim.kernel.hangs.census import Census, WaitAges
-from gpasim.kernel.hangs.reasons import Blocker, Reason
+from gpasim.kernel.hangs.activity import Activity
+from gpasim.kernel.hangs.census import Census
+from gpasim.kernel.hangs.reasons import Blocker, Node, Reason, Thread
 from gpasim.kernel.hangs.report import Hang, Waiter, hang_of, longest_waits, ready_callbacks
 from gpasim.kernel.limits import Limits, Stuck
+from gpasim.kernel.polling import Polling
 from gpasim.kernel.scheduler import Scheduler
 from gpasim.kernel.source import caller_site, traceback_of
 from gpasim.kernel.strategies import Uniform
@@ -30,20 +41,28 @@ from gpasim.kernel.waits import Wait
 
 T = TypeVar("T")
 
+_FREE_POLLS: Final = 10_000
+
 
 class Kernel(Scheduler):
     """Runs one simulation. It knows nothing of GPUs."""
 
     __slots__ = (
-        "_ages",
         "_generators",
+        "_main",
         "_polled_at",
+        "_polling",
         "_polls",
+        "activity",
+        "before_close",
+        "block",
         "create_future",
         "deadlines",
         "end_threads",
         "explain",
         "failure",
+        "has_failed",
+        "held_work",
         "interrupt",
         "is_closing",
         "late_until",
@@ -54,6 +73,8 @@ class Kernel(Scheduler):
         "switches",
         "tasks",
         "thread",
+        "threads",
+        "verdict",
         "waits",
         "world",
     )
@@ -77,6 +98,10 @@ class Kernel(Scheduler):
         self.deadlines = Deadlines(self)
         self.reporters: list[Callable[[], Iterable[Blocker]]] = []
         """Each gives unfinished things that a hang report should show."""
+        self.held_work: list[Callable[[], Mapping[Node, Reason]]] = []
+        """Each gives the work that can never start unless the host acts, and what it lacks."""
+        self.threads: Callable[[], Sequence[Thread]] = tuple
+        """Gives the loop's thread, and then the others."""
         self.thread: int | None = None
         """The thread that has the turn in it, while it runs."""
         self.switches = 0
@@ -85,6 +110,8 @@ class Kernel(Scheduler):
         """What the loop's thread is in while it runs the loop."""
         self.explain: Callable[[Task], Reason | None] = lambda _: None
         """Says what a task waits for, where that is a thread."""
+        self.block: Callable[[int], object] = int
+        """Holds the caller's thread up for so many ticks."""
         self.end_threads: Callable[[], object] = int
         self.interrupt: BaseException | None = None
         """The first Ctrl-C or exit that hit a task."""
@@ -94,10 +121,17 @@ class Kernel(Scheduler):
         """What the layers above have built on it."""
         self.failure: BaseException | None = None
         """Why the run is about to stop."""
+        self.has_failed = False
+        """Whether `run_until_complete` has ever raised."""
+        self.verdict: Callable[[BaseException | None], BaseException | None] = lambda error: error
+        """Gives what the loop raises when it stops, given what went wrong in it."""
+        self.before_close: Callable[[], object] = int
+        self.activity = Activity(self, self.tasks)
+        self._polling = Polling(self, self.tasks, self.activity)
+        self._main: object = None
         self._generators: weakref.WeakKeyDictionary[AsyncGenerator[Any, Any], None] | None = None
         self._polled_at, self._polls = -1, 0
-        self._ages = WaitAges()
-        self.instruments.stepped += (self._sample_ages,)
+        self.instruments.stepped += (self._sample,)
 
     def is_current(self) -> bool:
         """Tell whether the caller is inside this simulation."""
@@ -134,7 +168,7 @@ class Kernel(Scheduler):
 
     def run_forever(self) -> None:
         """Run until stopped, and raise what went wrong, if anything did."""
-        if (failure := self._drive()) is not None:
+        if (failure := self.verdict(self._drive())) is not None:
             raise failure
 
     def run_until_complete(self, awaitable: Awaitable[T], *, more_to_come: bool = False) -> T:
@@ -144,7 +178,8 @@ class Kernel(Scheduler):
         may yet await that task.
         """
         __tracebackhide__ = True
-        main = asyncio.ensure_future(awaitable, loop=self.loop)
+        main = self._main = asyncio.ensure_future(awaitable, loop=self.loop)
+        had_failed, self.has_failed = self.has_failed, True
         main.add_done_callback(self._main_done)
         try:
             failure = self._drive()
@@ -155,15 +190,17 @@ class Kernel(Scheduler):
                 self.audit.lift_time_limit()
                 self._drive()
         finally:
+            self._main = None
             main.remove_done_callback(self._main_done)
             own = main.exception() if main.done() and not main.cancelled() else None
         failure = failure or own
         if failure is not None or not more_to_come:
             failure = self.with_background(failure)
-        if failure is not None:
+        if (failure := self.verdict(failure)) is not None:
             raise failure
         if not main.done():
             raise RuntimeError("Event loop stopped before Future completed.")
+        self.has_failed = had_failed or main.cancelled()
         return main.result()
 
     def fail(self, error: BaseException) -> None:
@@ -200,6 +237,8 @@ class Kernel(Scheduler):
             with as_running(self.loop), self.surroundings():
                 self._run()
         except Stuck as stuck:
+            if self._check is not None:
+                self._check()
             self.fail(self.hang(stuck.headline, stuck.limit))
         except KeyboardInterrupt as interrupt:
             if not hasattr(interrupt, "__notes__") and (waits := self.longest_waits()):
@@ -265,29 +304,33 @@ class Kernel(Scheduler):
 
     def census(self) -> Census:
         """Return the means to tell what each task waits for now."""
-        return Census(self.tasks.alive(), self.waits, self._ages, self.explain)
+        ages = self.activity.first_seen
+        return Census(self.tasks.host, self.threads(), self.waits, ages, self.explain, self._main)
 
     def hang(self, headline: str, limit: str | None) -> Hang:
         """Return the report of a run that cannot end, or has passed `limit`."""
         unfinished = [blocker for reporter in self.reporters for blocker in reporter()]
         callbacks = ready_callbacks(self.due_handles()) if limit == "spins" else []
-        return hang_of(headline, self.ticks, limit, self.census(), unfinished, callbacks)
+        census = self.census()
+        return hang_of(headline, self.ticks, limit, census, self.activity, unfinished, callbacks)
 
     def longest_waits(self) -> str:
-        """Return a few lines on the tasks that have waited longest, or "" if none waits."""
-        return longest_waits(self.census(), self.ticks)
+        """Return a few lines on those that have waited or polled longest, or "" if none has."""
+        return longest_waits(self.census(), self.activity, self.ticks)
 
     def announce_poll(self) -> None:
         """Announce a look at how far something has got."""
         for polled in self.instruments.polled:
             polled()
 
-    def count_poll(self) -> None:
-        """Note a poll. Raises `Hang` in a loop that only ever looks."""
+    def count_poll(self, *, in_vain: bool = True) -> None:
+        """Note a poll. A loop that only ever looks takes time, and in the end raises `Hang`."""
         if self._polled_at != self.ticks:
             self._polled_at, self._polls = self.ticks, 0
         self._polls += 1
         self.announce_poll()
+        if self._polls > _FREE_POLLS and in_vain:
+            self._let_busy_wait_take_time()
         if self._polls > self.limits.spins:
             self._polls = 0
             advice = "polls in a loop. Simulated time passes only while tasks wait: await a sleep"
@@ -295,5 +338,30 @@ class Kernel(Scheduler):
             headline = f"{self.limits.spins:,} polls let no simulated time pass"
             raise Hang(headline, self.ticks, [waiter], limit="spins")
 
-    def _sample_ages(self) -> None:
-        self._ages.sample(self.tasks.host, self.steps, self.ticks)
+    def _let_busy_wait_take_time(self) -> None:
+        actor = self.tasks.current_on_host()
+        # Threads, be they Python's or a native program's, have ways of their own.
+        is_alone = actor is not None and actor not in self.tasks.native and len(self.threads()) == 1
+        if is_alone and (ticks := self._polling.pause_of_busy_wait(self._polls, sys._getframe())):
+            self.block(ticks)
+            self._polled_at = self.ticks
+
+    @contextmanager
+    def polls_unseen(self) -> Iterator[None]:
+        """Have the polls inside count for nothing, because they are not the program's."""
+        instruments = self.instruments
+        before = instruments.polled, self._polled_at, self._polls
+        instruments.polled, self._polls = (), 0
+        try:
+            yield
+        finally:
+            added = instruments.polled
+            instruments.polled, self._polled_at, self._polls = before
+            instruments.polled += added
+
+    def _follow_polls(self, turns: int) -> bool:
+        return self._polling.look(turns)
+
+    def _sample(self) -> None:
+        if self.activity.is_due():
+            self.activity.sample(self.census())

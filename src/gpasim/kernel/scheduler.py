@@ -30,19 +30,22 @@ _MOST_CREEP: Final = 0.25 / TICKS_PER_SECOND
 _FOR_EVER: Final = "nothing can ever run again"
 _ACTOR: Final = attrgetter("actor")
 _CANCEL_SCOPE: Final = Actor("scope", "a cancel scope")
+_POLL: Final = Actor("timer", "a poll")
 
 
 class Scheduler(Timers):
     """Keeps time and runs callbacks.
 
     Callbacks that are ready run in their order, whatever the seed. Time passes only when none is
-    left. A *turn* runs all that was ready when it began, and a *step* moves the clock.
+    left but polls. A *turn* runs all that was ready when it began, and a *step* moves the clock.
     """
 
     # Too many attributes for Python's quick look-up without slots.
     __slots__ = (
         "_blocked",
         "_cancelling",
+        "_check",
+        "_close_looks",
         "_crept",
         "_least_time",
         "_looks",
@@ -53,6 +56,7 @@ class Scheduler(Timers):
         "_overdue_count",
         "_spun",
         "_spun_at",
+        "_take_next",
         "_turns_left",
         "audit",
         "decisions",
@@ -87,6 +91,27 @@ class Scheduler(Timers):
         self._cancelling: list[object] = []
         self._most_turns = min(limits.spins, _TURNS_BETWEEN_LOOKS)
         self._blocked = False
+        self._close_looks = 0
+        self._check: Callable[[], object] | None = None
+        self._take_next: Callable[[], Handle] = self.ready.popleft
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether the loop's thread is blocked in a callback, so that the user's others wait."""
+        return self._blocked
+
+    def check_between_callbacks(self, check: Callable[[], object] | None) -> None:
+        """Call `check` before each callback and each step, or with None, no longer."""
+        self._check = check
+        if check is None:
+            self._take_next = self.ready.popleft
+        else:
+            self._take_next, self._next_pause = self._check_and_take_next, 0
+
+    def _check_and_take_next(self) -> Handle:
+        if self._check is not None:
+            self._check()
+        return self.ready.popleft()
 
     def time(self) -> float:
         """Return the time in seconds. It can be ahead of `ticks`, by less than one."""
@@ -167,7 +192,7 @@ class Scheduler(Timers):
             while left:
                 left -= 1
                 try:
-                    handle = ready.popleft()
+                    handle = self._take_next()
                 except IndexError:  # a callback has blocked, and some of the others ran meanwhile
                     break
                 if (callback := handle.callback) is not None:
@@ -182,7 +207,7 @@ class Scheduler(Timers):
                 return
             if ready:
                 if not self._turns_left:
-                    self._look_at_spin(most_turns)
+                    self._look(most_turns)
                 self._turns_left -= 1
                 continue
             if not keys:
@@ -247,6 +272,16 @@ class Scheduler(Timers):
             ready.extendleft(reversed(held))
             ready += due
 
+    def move_on(self, ticks: int) -> bool:
+        """Step by `ticks` though callbacks are ready, or to an earlier timer. True: to a timer."""
+        key, due = self.next_key(), self.ticks + ticks
+        if is_idle := key is None or key >> 1 > due:
+            self.call_at_tick(due, int, _POLL)
+        self._step()
+        if is_idle:
+            self.ready.pop()
+        return not is_idle
+
     def _step(self) -> None:
         """Move the clock to the next timers, and make them ready."""
         while not self._keys:
@@ -263,9 +298,16 @@ class Scheduler(Timers):
     def _callback_failed(self, handle: Handle, error: BaseException) -> None:
         raise NotImplementedError
 
+    def _follow_polls(self, turns: int) -> bool:
+        raise NotImplementedError
+
     def _pause(self, key: int, filed: TimerHandle | Tie) -> None:
         """Before a step to the timers of `key`, check the limits and tell those who listen."""
         try:
+            if self._check is not None and not self.stopping:
+                self._check()
+                if self.stopping:  # the run has failed already, and only the step is called off
+                    raise Stuck("a check has failed")
             if self.steps > self.audit.due:
                 self.audit.check(self.steps, key >> 1)
             if not self.steps % _STEPS_BETWEEN_ANNOUNCEMENTS:
@@ -276,7 +318,18 @@ class Scheduler(Timers):
             heappush(self._keys, key)
             raise
         before_next = self.steps | (_STEPS_BETWEEN_ANNOUNCEMENTS - 1)
-        self._next_pause = min(self.audit.due, before_next)
+        self._next_pause = 0 if self._check else min(self.audit.due, before_next)
+
+    def _look(self, most_turns: int) -> None:
+        """See to a loop that does not rest. While it only polls, that is done after every turn."""
+        if is_close := self._close_looks > 0:
+            self._close_looks -= 1
+        else:
+            self._look_at_spin(most_turns)
+        if self._follow_polls(1 if is_close else most_turns):
+            self._close_looks = most_turns
+        self._looks += 1
+        self._turns_left = 1 if self._close_looks else most_turns
 
     def _look_at_spin(self, turns: int) -> None:
         """Count more turns at one instant, and free those that only a real clock would end."""
@@ -294,8 +347,11 @@ class Scheduler(Timers):
         for stepped in self.instruments.stepped:
             stepped()
         self._overdue_at_look = self._overdue_count
-        self._looks += 1
-        self._turns_left = turns
+
+    def creep_fully(self) -> None:
+        """Have `time()` read as far into the present tick as it ever does."""
+        self.arrive_at(self.ticks / TICKS_PER_SECOND + _MOST_CREEP)
+        self._crept = _MOST_CREEP
 
     def _creep(self) -> None:
         # Code that finds a float a hair short, and tries again at once, counts on a real clock

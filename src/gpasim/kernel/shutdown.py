@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator
 from typing import Any, Final
 
 from gpasim.compat.asyncio_ import silence_destruction
+from gpasim.kernel.deadlocks import Deadlock, find_deadlock
 from gpasim.kernel.hangs.report import Hang
 from gpasim.kernel.kernel import Kernel
 
@@ -18,11 +19,27 @@ def end_tasks(kernel: Kernel) -> BaseException | None:
     """Cancel every task, let each clean up, and return the first error that this brought out.
 
     Host tasks go first, oldest first, so that their clean-up can still wait for threads and the
-    GPU. Threads go next.
+    GPU. Threads go next. What is left waiting in a cycle is a `Hang`, unless the run has failed.
     """
     first: BaseException | None = None
-    kernel.is_closing = True
     kernel.audit.lift_time_limit()
+    deadlock = None
+    try:
+        if (deadlock := find_deadlock(kernel)) and (first := kernel.with_background(None)):
+            deadlock = None
+        if deadlock is not None:
+            deadlock.run_on()
+            if deadlock.is_of_tasks():
+                first, deadlock = deadlock.hang(), None
+    finally:
+        first = _cancel_all(kernel, first, deadlock)
+    return first
+
+
+def _cancel_all(
+    kernel: Kernel, first: BaseException | None, deadlock: Deadlock | None
+) -> BaseException | None:
+    kernel.is_closing = True
     for registry in (kernel.tasks.host, kernel.tasks.device):
         for _ in range(_ROUNDS):  # clean-up can start tasks, or wait again
             tasks = [task for task in registry if not task.done()]
@@ -31,6 +48,8 @@ def end_tasks(kernel: Kernel) -> BaseException | None:
             for task in tasks:
                 task.cancel()
             first = _finish(kernel, _all_done(kernel, tasks), first)
+        if deadlock is not None:  # the tasks' clean-up might have broken it
+            first, deadlock = first or deadlock.hang(), None
         kernel.end_threads()
     if generators := kernel.take_generators():
         first = _finish(kernel, shutdown_asyncgens(generators), first)

@@ -41,6 +41,8 @@ class Tasks:
         self.host: dict[Task, Actor] = {}
         self.device: dict[Task, None] = {}
         """The simulation's own tasks."""
+        self.native: set[Actor] = set()
+        """Those that act, or have acted, for threads of native programs."""
         self.thread: Actor | None = None
         """The thread that has the turn, unless that is the loop's."""
         self.failures = Failures(lambda: scheduler.ticks)
@@ -89,6 +91,7 @@ class Tasks:
         """Start a host task that acts for a thread of a native program."""
         actor = self._new_actor(coro, name)
         actor.kind = "thread"  # its identity stays a task's, which seeds and stored failures name
+        self.native.add(actor)
         task = OrderedTask(coro, actor, self._order, self.failures, loop=self._loop)
         return self._add(task, actor)
 

@@ -55,10 +55,12 @@ class Timers:
 
     def next_key(self) -> int | None:
         """Return the key of the first timer that will fire."""
-        while True:
-            keys = [key for key, filed in self._timers.items() if live(filed)]
-            if keys or not self._turn_page():
-                return min(keys, default=None)
+        while self._keys or self._turn_page():
+            if self._keys:
+                if live(self._timers[self._keys[0]]):
+                    return self._keys[0]
+                del self._timers[heappop(self._keys)]
+        return None
 
     def pending_timers(self) -> Iterator[TimerHandle]:
         """Yield every timer that will fire."""

@@ -59,7 +59,7 @@ class Waitable(Blocker):
         actor = kernel.tasks.current()
         if ready():
             if not actor.on_device:
-                kernel.count_poll()
+                kernel.count_poll(in_vain=False)
             return
         future = kernel.create_future()
         wait = Wait(actor, ready, why, future, kernel.ticks, deadline, level)

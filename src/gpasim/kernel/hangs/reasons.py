@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from types import FrameType
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from gpasim.kernel.source import Site
+from gpasim.kernel.subjects import Actor
 
 
 class Blocker:
@@ -29,6 +31,18 @@ class Reason(NamedTuple):
     """Completes a sentence that starts with the waiter's name, as in "waits for fence 'x'"."""
     blockers: Sequence[Node] = ()
     site: Site | None = None
+    needs_all: bool = False
+    """Whether it is known to need every one of `blockers`, where one of them often does."""
+    on: object = None
+    """For work on the GPU, the fence that it waits for."""
+
+
+class Thread(Protocol):
+    """What reports need of a simulated thread, which is also a `Blocker`."""
+
+    actor: Actor
+    frame: FrameType | None
+    wait: Any
 
 
 def spelled_out(reason: Reason) -> str:

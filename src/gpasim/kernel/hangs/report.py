@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import asyncio
-import graphlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Final
 
 import attrs
 
-from gpasim.compat.asyncio_ import Task
 from gpasim.compat.handles import Handle
 from gpasim.errors import GpasimError
+from gpasim.kernel.hangs.activity import Activity
 from gpasim.kernel.hangs.census import READY, Census, kind_of, title
+from gpasim.kernel.hangs.cycles import find_cycle
 from gpasim.kernel.hangs.reasons import Blocker, Node, Reason
+from gpasim.kernel.hangs.stalls import stalls
 from gpasim.kernel.source import Site
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
 
 _MOST_SHOWN: Final = 30
 _MOST_LONGEST: Final = 3
 _SPINS: Final = "spins: it yields, but never waits for time"
+_POLLS: Final = "polls: it goes round a loop, and gives the GPU no work"
 
 
 @attrs.frozen
@@ -74,22 +76,22 @@ def hang_of(
     ticks: int,
     limit: str | None,
     census: Census,
+    activity: Activity,
     others: Sequence[Blocker],
     callbacks: Sequence[Waiter],
 ) -> Hang:
     """Return the report on the tasks, `others` and all that they wait for."""
+    # Where a run would have gone on, most of it is healthy, and what stands still is the news.
+    longest = _longest(census, activity, ticks) if limit not in (None, "spins") else {}
     reasons: dict[Node, Reason] = {}
     unseen = [*census.nodes, *others]
     for node in unseen:  # grows as blockers turn up
-        if node not in reasons:
-            reason = node.waiting_for() if isinstance(node, Blocker) else census.explain(node)
-            if reason is not None:
-                spins = limit == "spins" and reason.text == READY
-                reasons[node] = reason._replace(text=_SPINS) if spins else reason
-                unseen.extend(reason.blockers)
-    cycle = _find_cycle(reasons)
-    # Where a run would have gone on, most of it is healthy, and what stands still is the news.
-    longest = _longest(census, ticks) if limit not in (None, "spins") else {}
+        if node not in reasons and (reason := census.reason_of(node)) is not None:
+            spins = limit == "spins" and reason.text == READY
+            reasons[node] = reason._replace(text=_SPINS) if spins else reason
+            unseen.extend(reason.blockers)
+    reasons.update({node: reason for node, (reason, _) in longest.items()})
+    cycle = find_cycle(reasons)
     order = list(dict.fromkeys([*longest, *reasons]))
     if len(order) > _MOST_SHOWN:
         # In a crowd, the culprits must be among those that are shown.
@@ -102,10 +104,18 @@ def hang_of(
     return Hang(headline, ticks, [*waiters, *callbacks], names, limit, longest=_lead(longest))
 
 
-def longest_waits(census: Census, ticks: int) -> str:
-    """Return the tasks that have waited longest, and for what, or "" if none has waited."""
-    longest = _longest(census, ticks)
-    lines = [f"  {_waiter(task, census.explain(task))}" for task in longest]
+def hang_of_cycle(ticks: int, reasons: Mapping[Node, Reason]) -> Hang:
+    """Return the report on what a scenario has left waiting in a cycle, or for one."""
+    cycle = find_cycle(reasons)
+    waiters = [_waiter(node, reasons[node]) for node in dict.fromkeys([*cycle, *reasons])]
+    headline = "the scenario returned, and left a deadlock behind"
+    return Hang(headline, ticks, waiters, [title(node) for node in cycle])
+
+
+def longest_waits(census: Census, activity: Activity, ticks: int) -> str:
+    """Return those that have waited or polled longest, and for what, or "" if none has."""
+    longest = _longest(census, activity, ticks)
+    lines = [f"  {_waiter(node, reason)}" for node, (reason, _) in longest.items()]
     return "\n".join([_lead(longest), *lines])
 
 
@@ -113,13 +123,13 @@ def ready_callbacks(ready: Iterable[Handle]) -> list[Waiter]:
     """Return the first few callbacks in `ready` that are no step of a task."""
     return [
         Waiter(f"callback {name}", READY, None)
-        for function in map(_users_callback, islice(ready, 5))
+        for function in map(users_callback, islice(ready, 5))
         if (name := getattr(function, "__qualname__", None))
         and not isinstance(getattr(function, "__self__", None), asyncio.Future)
     ]
 
 
-def _users_callback(handle: Handle) -> object:
+def users_callback(handle: Handle) -> object:
     """Look through a callback of the loop's own to the one that it calls, if it calls one."""
     is_ours = str(getattr(handle.callback, "__module__", "")).startswith("gpasim.kernel.")
     return next(filter(callable, handle.args), None) if is_ours else handle.callback
@@ -129,36 +139,24 @@ def _waiter(node: Node, reason: Reason) -> Waiter:
     return Waiter(title(node), reason.text, reason.site)
 
 
-def _longest(census: Census, ticks: int) -> dict[Task, int]:
-    """Return the few tasks that have waited longest, with how long at least."""
-    waited = {
-        task: ticks - since
-        for task in census.nodes
-        if not isinstance(task, Blocker) and (since := census.since(task)) is not None
-    }
-    most = max(waited.values(), default=0)
-    long_waits = [task for task, span in waited.items() if span > most / 2]
+def _longest(census: Census, activity: Activity, ticks: int) -> dict[Node, tuple[Reason, int]]:
+    """Return the few that are likeliest to be stuck, with why, and for how long at least."""
+    # Less than this is part of a frame, and no sign of anything.
+    found = stalls(census, activity, ticks - max(min(ticks // 8, TICKS_PER_SECOND), 1))
+    found = [stall for stall in found if kind_of(stall.node) != "program"]
+    found = [stall for stall in found if stall.suspicion is found[0].suspicion]
+    most = max((ticks - stall.since for stall in found), default=0)
+    longest: dict[Node, tuple[Reason, int]] = {}
+    has_poll = False
+    for node, since, _, is_needed, poll in found:
+        # A loop that draws without the GPU can look like a poll, so a second one is left out.
+        is_news = (is_needed or ticks - since > most / 2) and not (poll and has_poll)
+        if is_news and len(longest) < _MOST_LONGEST and (reason := census.reason_of(node)):
+            has_poll = has_poll or poll is not None
+            longest[node] = reason._replace(text=_POLLS) if poll else reason, ticks - since
+    return longest
 
-    def rank(task: Task) -> tuple[bool, int]:
-        # A task that waits for another one is seldom the cause.
-        return bool(census.joined_tasks(task)), -waited[task]
 
-    return {task: waited[task] for task in sorted(long_waits, key=rank)[:_MOST_LONGEST]}
-
-
-def _lead(longest: Mapping[Task, int]) -> str:
-    told = [f"{title(task)} ({format_ticks(span)} or more)" for task, span in longest.items()]
+def _lead(longest: Mapping[Node, tuple[Reason, int]]) -> str:
+    told = [f"{title(node)} ({format_ticks(span)} or more)" for node, (_, span) in longest.items()]
     return f"Waiting longest: {', '.join(told)}." if told else ""
-
-
-def _find_cycle(reasons: Mapping[Node, Reason]) -> list[Node]:
-    graph: graphlib.TopologicalSorter[Node] = graphlib.TopologicalSorter(dict.fromkeys(reasons, ()))
-    for node, reason in reasons.items():
-        for blocker in reason.blockers:
-            graph.add(blocker, node)
-    try:
-        graph.prepare()
-    except graphlib.CycleError as error:
-        cycle: list[Node] = error.args[1]
-        return cycle[:-1]
-    return []

@@ -5,14 +5,16 @@ from __future__ import annotations
 import asyncio
 import inspect
 from collections.abc import Callable
+from contextvars import Context
 from types import TracebackType
 from typing import Self
 
 import anyio
 
 from gpasim.checks.expectations import ExpectationError
+from gpasim.compat.asyncio_ import running_task
 from gpasim.errors import GpaTimeout, InputError, UsageError
-from gpasim.kernel.hangs.reasons import spelled_out
+from gpasim.kernel.hangs.reasons import Reason, spelled_out
 from gpasim.kernel.instruments import without
 from gpasim.kernel.source import caller_site, caller_traceback
 from gpasim.kernel.units import format_ticks, to_ticks
@@ -59,12 +61,13 @@ class Deadline(_Block):
     def __enter__(self) -> Self:
         kernel = self._world.kernel
         self._start = kernel.ticks
-        self._task = asyncio.current_task()
-        self._scope = anyio.CancelScope().__enter__()
+        self._actor = kernel.tasks.current()
+        # Nothing can cut a thread or a callback short, so there the block is judged at its end.
+        is_task = kernel.tasks.thread is None and running_task(kernel.loop) is not None
+        self._scope = anyio.CancelScope().__enter__() if is_task else None
+        self._cancellation: asyncio.Handle | None = None
         deadline = kernel.ticks + self._span
-        self._timer = kernel.call_at_tick(
-            deadline, self._last_chance, kernel.tasks.current(), last=True
-        )
+        self._timer = kernel.call_at_tick(deadline, self._last_chance, self._actor, last=True)
         return self
 
     def _last_chance(self) -> None:
@@ -74,12 +77,18 @@ class Deadline(_Block):
         self._timer = kernel.set_deadline(kernel.ticks, self._expire, actor, "within", last=True)
 
     def _expire(self) -> None:
-        assert self._task is not None
         kernel = self._world.kernel
-        reason = kernel.census().explain(self._task)
+        census = kernel.census()
+        nodes = (node for node, actor in census.actors.items() if actor is self._actor)
+        reason = next(filter(None, map(census.reason_of, nodes)), Reason("is in the block"))
         where = f"\n  at {reason.site.quoted()}" if reason.site else ""
-        self._excuse = f"the task still {spelled_out(reason)}{where}"
-        self._scope.cancel()
+        self._excuse = f"the {self._actor.kind} still {spelled_out(reason)}{where}"
+        # A scope cancels again on every turn. As a callback of the simulation's own, that would
+        # go on while the loop's thread is blocked, and time would stand still.
+        if self._scope is not None and kernel.is_blocked:
+            self._cancellation = kernel.loop.call_soon(self._scope.cancel, context=Context())
+        elif self._scope is not None:
+            Context().run(self._scope.cancel)
 
     def __exit__(
         self,
@@ -89,7 +98,9 @@ class Deadline(_Block):
     ) -> None:
         __tracebackhide__ = True
         self._timer.cancel()
-        cut_short = self._scope.__exit__(kind, error, traceback)
+        if self._cancellation is not None:
+            self._cancellation.cancel()
+        cut_short = self._scope is not None and self._scope.__exit__(kind, error, traceback)
         if cut_short or (self._excuse and error is None):  # a shield can outlast the deadline
             span = format_ticks(self._span)
             self._world.mark_task("timeout", f"not within {span}")
@@ -105,7 +116,8 @@ def within(seconds: float) -> Deadline:
 
     Otherwise it is cancelled, and raises an error that is both an `AssertionError` and a
     `TimeoutError` and says what the task was still waiting for. It is an anyio cancel scope, so
-    an `await` in a `finally` inside it is cancelled too, unless it is shielded.
+    an `await` in a `finally` inside it is cancelled too, unless it is shielded. Code that blocks,
+    and code on a thread, cannot be cancelled: it goes on, and the error comes when the block ends.
     """
     return Deadline(seconds)
 
@@ -114,7 +126,9 @@ class Invariants:
     """The checks of every `always` that is in force."""
 
     def __init__(self, world: World) -> None:
+        self._kernel = world.kernel
         self._instruments = world.instruments
+        self._context = world.kernel.own_context.copy()
         self._checks: dict[Callable[[], None], None] = {}
         self.checking = 0
         """How many conditions are being tried. What they see, the program has not seen."""
@@ -122,10 +136,20 @@ class Invariants:
     def add(self, check: Callable[[], None]) -> None:
         self._checks[check] = None
         self._instruments.settled += (check,)
+        self._kernel.check_between_callbacks(self._check_all)
 
     def retire(self, check: Callable[[], None]) -> None:
         self._checks.pop(check, None)
         self._instruments.settled = without(self._instruments.settled, check)
+        if not self._checks:
+            self._kernel.check_between_callbacks(None)
+
+    def _check_all(self) -> None:
+        for check in list(self._checks):
+            self._context.run(check)
+
+    def has(self, check: Callable[[], None]) -> bool:
+        return check in self._checks
 
     def retire_all(self) -> None:
         for check in list(self._checks):
@@ -152,7 +176,9 @@ class Invariant(_Block):
             raise error
         self._all.add(self._check)
 
-    def __exit__(self, *exc_info: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *exc_info: object) -> None:
+        if kind is None and self._all.has(self._check):
+            self._check()
         self._retire()
 
     def _retire(self) -> None:
@@ -168,7 +194,8 @@ class Invariant(_Block):
         self._checking = True  # a condition that polls can itself cause a transition
         self._all.checking += 1
         try:
-            outcome = self._condition()
+            with self._world.kernel.polls_unseen():
+                outcome = self._condition()
             if outcome is None:
                 raise UsageError("the condition returned None. Return True when it holds")
             if outcome:
@@ -189,8 +216,9 @@ class Invariant(_Block):
 
 
 def always(condition: Callable[[], object], description: str | None = None) -> Invariant:
-    """Check `condition()` now and at every transition, and fail the run the moment it is false.
+    """Check `condition()` whenever anything has happened, and fail the run the moment it is false.
 
+    That is now, at every transition, and each time that a task, thread or callback has run.
     It holds until the scenario ends, or, as a `with` block, until the block does.
     """
     __tracebackhide__ = True

@@ -9,6 +9,7 @@ from gpasim.kernel.loop import current_kernel
 from gpasim.kernel.source import Site, caller_site
 from gpasim.kernel.subjects import Mark
 from gpasim.timeline.timeline import TimelineImpl
+from gpasim.world.bare import BareLoop
 from gpasim.world.callbacks import DoneCallbacks
 from gpasim.world.hooks import FaultHooks
 
@@ -23,6 +24,7 @@ class World(HasParts):
         self.instruments = kernel.instruments
         self.timeline = TimelineImpl(kernel)
         self.hooks = FaultHooks()
+        self.bare_loop = BareLoop(kernel, self.hooks)
         self.done_callbacks = DoneCallbacks(kernel)
         self._names: dict[str, int] = {}
 

@@ -44,11 +44,13 @@ def test_an_error_between_two_commands_ends_the_run_at_that_time():
 
 
 @simulated
-async def test_a_condition_is_always_checked_inside_a_task():
+async def test_a_condition_is_checked_inside_the_queues_task_and_between_tasks():
     gpu, names = Gpu(CARD), set()
-    with gpasim.always(lambda: names.add(asyncio.current_task().get_name()) or True):
+    with gpasim.always(
+        lambda: names.add((task := asyncio.current_task()) and task.get_name()) or 1
+    ):
         await gpu.graphics.submit(work_list(gpu, 10), work_list(gpu, 10))
-    assert names == {asyncio.current_task().get_name(), "queue graphics"}
+    assert names == {asyncio.current_task().get_name(), "queue graphics", None}
 
 
 def test_a_condition_does_not_see_the_callers_context_but_an_exception_handler_does():

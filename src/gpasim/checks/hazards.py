@@ -131,6 +131,7 @@ class HazardLog:
         self._kernel = world.kernel
         self._yielding: list[int] = []
         """The places in `found` of those that yield, and have not been judged."""
+        world.bare_loop.watch(self, HazardError)
 
     def report(
         self,

@@ -16,6 +16,7 @@ from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
 from gpasim.gpu.execution.device import Device, GpuState
 from gpasim.gpu.execution.device_clock import DeviceClockImpl
 from gpasim.gpu.execution.fence import FenceImpl, FenceLevel
+from gpasim.gpu.execution.held_work import held_work
 from gpasim.gpu.execution.queue import (
     Dependency,
     QueueImpl,
@@ -69,6 +70,7 @@ class Gpu(Stateful[GpuState, Device]):
         device = Device(current_world("Gpu()"), card, *latencies, ordered_submissions)
         super().__init__(device)
         device.face = self
+        device.kernel.held_work.append(lambda: held_work(device))
         self._queues = [
             face_of(Queue, QueueImpl(device, kind, kind + device.suffix)) for kind in _KINDS
         ]

@@ -120,9 +120,12 @@ class SimLoop(Sealed):
     def close(self) -> None:
         if self.is_running():
             raise RuntimeError("Cannot close a running event loop")
-        self._kernel.end_threads()
-        self._closed = True
-        self._kernel.clear()
+        try:
+            self._kernel.before_close()
+        finally:
+            self._kernel.end_threads()
+            self._closed = True
+            self._kernel.clear()
 
     async def shutdown_asyncgens(self) -> None:
         await shutdown_asyncgens(self._kernel.take_generators())

@@ -53,6 +53,8 @@ class Threads(Turns, HasParts):
         self._leaving: threading.Thread | None = None
         self._excepthook = threading.excepthook
         kernel.reporters.append(self._unfinished)
+        kernel.threads = lambda: [self.main, *self.alive.values()]
+        kernel.block = lambda ticks: self.sleep(ticks, "spins", punctual=True)
         kernel.explain, kernel.end_threads = self._explain, self.end
 
     def once_there_are_any(self, act: Callable[[], object]) -> None:

@@ -111,8 +111,10 @@ def test_a_wait_for_a_lock_that_a_render_loop_holds_is_a_hang():
 def test_limits_lift_it():
     async def late(fence):
         async def signal_late():
-            await asyncio.sleep(20)
-            fence.signal()
+            while True:
+                await asyncio.sleep(0.1)
+                if gpasim.now() > 20:
+                    fence.signal()
 
         asyncio.create_task(signal_late())
         await fence

@@ -2,8 +2,6 @@
 
 import pytest
 
-PLUGIN = ("-p", "gpasim.pytest_plugin.live_warnings")
-
 STUCK = """
     import os
     from gpasim.runner import long_runs
@@ -34,8 +32,34 @@ TESTS = {
 )
 def test_the_warning_of_a_long_run_is_on_the_terminal_before_the_test_ends(project, kind, options):
     project.write(f"{STUCK}\n    {TESTS[kind]}")
-    result = project.run_apart(*PLUGIN, *options)
+    result = project.run_apart(*options)
     result.stderr.fnmatch_lines(["test_it.py::test_it: gpasim: still running after *"])
+
+
+@pytest.mark.parametrize(
+    "wait", ["await loaded.wait()", "while not loaded.is_set(): await asyncio.sleep(16 * ms)"]
+)
+def test_a_hang_behind_a_render_loop_never_passes_under_a_time_limit(project, wait):
+    project.write(f"""
+        @pytest.mark.gpasim(runs=50, time_limit=3)
+        async def test_it(gpu):
+            async def render():
+                while True:
+                    await gpu.graphics.submit(gpu.command_list().add(Dispatch(duration=5 * ms)))
+                    await asyncio.sleep(11 * ms)
+
+            async def loader():
+                {wait}
+
+            loaded = asyncio.Event()
+            asyncio.create_task(render())
+            if await race() == "a":
+                loaded.set()
+            await asyncio.create_task(loader())
+    """)
+    result = project.run()
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["E*Waiting longest: task 'loader'*"])
 
 
 def test_a_deadlock_that_a_test_leaves_fails_it(project):

@@ -134,7 +134,8 @@ def test_a_run_that_does_not_use_it_imports_next_to_nothing(project):
 
         def test_it():
             ours = {name for name in sys.modules if name.startswith("gpasim")}
-            assert ours == {"gpasim", "gpasim.pytest_plugin", "gpasim.pytest_plugin.selection"}
+            plugin = {f"gpasim.pytest_plugin{end}" for end in ("", ".selection", ".live_warnings")}
+            assert ours == {"gpasim", *plugin}
             assert "numpy" not in sys.modules
     """)
     project.run_apart().assert_outcomes(passed=1)

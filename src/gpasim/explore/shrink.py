@@ -26,7 +26,8 @@ from gpasim.runner.schedules import (
 )
 
 _MOST_RUNS: Final = 1500
-_LOST_COST: Final = 150
+_LOST_COST: Final = 375
+_MOST_SINGLES: Final = 64
 _FEW: Final = 8
 _SHORT_ENOUGH: Final = 2
 _MOST_SWITCHES: Final = 100
@@ -80,11 +81,17 @@ class _Shrinker:
             self._lower()
             if self._best is before and self._has_threads and not self._failures_are_slow:
                 self._switch_elsewhere()
-        self._break_ties_instead()
+        if not self._failures_are_slow:
+            self._break_ties_instead()
 
     def _keep_a_start(self) -> None:
-        """Try ever longer starts of the departures. A run that got stuck has most after that."""
-        items, size = list(self._best.items()), 1
+        """Try the first departures alone, and then ever longer starts. Runs that pass are quick.
+
+        A run that got stuck has most of its departures after that.
+        """
+        items, size = list(self._best.items()), 2
+        if len(items) > 1 and any(self._accepts(dict([item])) for item in items[:_MOST_SINGLES]):
+            return
         while size < len(items) and not self._accepts(dict(items[:size])):
             size *= 2
 

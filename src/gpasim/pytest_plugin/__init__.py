@@ -99,6 +99,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "stuck_after=, time_limit=, max_failures=): "
         "run an async test and its fixtures on the simulated clock.",
     )
+    config.pluginmanager.import_plugin(f"{__name__}.live_warnings")
     checked = ("replay", "runs", "html", "fault", "max_failures", "time_limit")
     if any(config.getoption(f"gpasim_{name}") is not None for name in checked):
         from gpasim.pytest_plugin.settings import check_options

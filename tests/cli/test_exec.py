@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from gpasim.native import procfs
+from gpasim.native.process import procfs
 from tests.native.programs import SOURCES, compiled, strict_build
 
 __all__ = ["compiled", "strict_build"]

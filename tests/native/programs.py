@@ -11,8 +11,8 @@ import pytest
 
 import gpasim
 import gpasim.native
-from gpasim.native.build import Unavailable, built
-from gpasim.native.command import Command
+from gpasim.native.build.compiler import Unavailable, built
+from gpasim.native.launch.command import Command
 
 SOURCES = Path(__file__).with_name("sources")
 

@@ -4,7 +4,8 @@ import pytest
 
 import gpasim
 from gpasim import Hang, faults
-from gpasim.native import ProgramFailed, command
+from gpasim.native import ProgramFailed
+from gpasim.native.launch import command
 from tests.native.programs import SOURCES, line_of, load_sanitizer, run_program
 
 POSIX, STANDARD = SOURCES / "posix.c", SOURCES / "standard.cpp"

@@ -4,10 +4,9 @@ import asyncio
 
 import pytest
 
-from gpasim.native import command
-from gpasim.native.core import CORE, CORE_LIBRARY
-from gpasim.native.part import Part
-from gpasim.native.table import (
+from gpasim.native.build.core import CORE, CORE_LIBRARY
+from gpasim.native.build.part import Part
+from gpasim.native.ipc.table import (
     Bool,
     Bytes,
     Float,
@@ -20,7 +19,8 @@ from gpasim.native.table import (
     UInt,
     UInt32s,
 )
-from gpasim.native.thread import Thread
+from gpasim.native.launch import command
+from gpasim.native.system.thread import Thread
 from tests.native.programs import needs_part, run_program
 
 TABLE = Table("probe", 9)

@@ -26,10 +26,10 @@ from gpasim.faults import MisplacedFault
 from gpasim.gpu.device import Gpu
 from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.units import format_seconds
-from gpasim.native.command import Command
-from gpasim.native.completed import Completed
-from gpasim.native.launch import CannotStart, Plumbing
-from gpasim.native.outside import STUCK_AFTER
+from gpasim.native.launch.command import Command
+from gpasim.native.launch.launch import CannotStart, Plumbing
+from gpasim.native.process.completed import Completed
+from gpasim.native.watchdog.outside import STUCK_AFTER
 from gpasim.runner.outcome import Run, captioned
 from gpasim.runner.replay import ReplayMismatch
 from gpasim.runner.run import attempt, run

@@ -17,11 +17,11 @@ from gpasim.cli.options import DEFAULT_CARD
 from gpasim.cli.setting import Setting
 from gpasim.explore.causes import RunStuck
 from gpasim.gpu.device import Gpu
-from gpasim.native.command import Command
-from gpasim.native.completed import Completed, ThreadStuck
-from gpasim.native.launch import Plumbing
-from gpasim.native.outside import STUCK_AFTER
-from gpasim.native.program import Program
+from gpasim.native.launch.command import Command
+from gpasim.native.launch.launch import Plumbing
+from gpasim.native.process.completed import Completed, ThreadStuck
+from gpasim.native.process.program import Program
+from gpasim.native.watchdog.outside import STUCK_AFTER
 
 _LOG: Final = logging.getLogger("gpasim")
 _IMPATIENT: Final = 1.0

@@ -30,8 +30,8 @@ from gpasim.cli.stress import (
 from gpasim.explore.causes import NotDeterministic, WorkerDied
 from gpasim.explore.findings import Failure, StressReport
 from gpasim.explore.stress import stress
-from gpasim.native.completed import Completed, ProgramFailed
-from gpasim.native.launch import CannotStart, Plumbing, end_launches_in, private_folder
+from gpasim.native.launch.launch import CannotStart, Plumbing, end_launches_in, private_folder
+from gpasim.native.process.completed import Completed, ProgramFailed
 from gpasim.runner.outcome import Run
 from gpasim.runner.run import attempt
 from gpasim.runner.simulation import Simulation

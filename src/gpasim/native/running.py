@@ -8,11 +8,11 @@ from gpasim._faces import impl_of
 from gpasim.errors import InputError, UsageError
 from gpasim.gpu.device import Gpu
 from gpasim.kernel.units import to_ticks
-from gpasim.native.command import Command, Word
-from gpasim.native.completed import Completed
-from gpasim.native.launch import Plumbing
-from gpasim.native.outside import STUCK_AFTER
-from gpasim.native.program import Program
+from gpasim.native.launch.command import Command, Word
+from gpasim.native.launch.launch import Plumbing
+from gpasim.native.process.completed import Completed
+from gpasim.native.process.program import Program
+from gpasim.native.watchdog.outside import STUCK_AFTER
 
 
 async def run(

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Final
 
 from gpasim.gpu.device import Gpu
+from gpasim.native.build.part import Library, Part, prepend
 from gpasim.native.gpa.calls import TABLE
 from gpasim.native.gpa.exports import exports
-from gpasim.native.part import Library, Part, prepend
 
 # Its table must hold its own functions, even if the program has symbols of the same names.
 DROP_IN: Final = Library("libGPUPerfAPIVK.so", ("exports.c",), flags=("-Wl,-Bsymbolic",))
@@ -23,7 +23,7 @@ def _prepare(environment: MutableMapping[str, str], folder: Path, gpu: Gpu) -> N
 
 PART: Final = Part(
     table=TABLE,
-    folder=Path(__file__).with_name("c"),
+    folders=(Path(__file__).with_name("c"),),
     generated=lambda: {"exports.c": exports()},
     libraries=(DROP_IN, _AUDITOR),
     needed_by=b"GPUPerfAPI",

@@ -13,8 +13,8 @@ from gpasim.errors import GpaError, Status
 from gpasim.gpa.flat import Out as Variable
 from gpasim.native.gpa.client import CALLER, Client, log_to
 from gpasim.native.gpa.handles import command_list_of, device_of
-from gpasim.native.table import Handle, Handles, Int, Out, Text, UInt, UInt32s
-from gpasim.native.wire import Output
+from gpasim.native.ipc.table import Handle, Handles, Int, Out, Text, UInt, UInt32s
+from gpasim.native.ipc.wire import Output
 
 
 class Kind(NamedTuple):

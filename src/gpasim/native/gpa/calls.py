@@ -16,9 +16,9 @@ from gpasim.native.gpa.abi import FUNCTIONS, Function, slots
 from gpasim.native.gpa.arguments import KINDS, Kind
 from gpasim.native.gpa.client import CALLER, Client
 from gpasim.native.gpa.wording import hazard_in_c
-from gpasim.native.table import Int, Table, Text
-from gpasim.native.thread import Thread
-from gpasim.native.wire import Output
+from gpasim.native.ipc.table import Int, Table, Text
+from gpasim.native.ipc.wire import Output
+from gpasim.native.system.thread import Thread
 
 TABLE: Final = Table("gpa", 1)
 

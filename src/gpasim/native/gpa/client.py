@@ -15,8 +15,8 @@ from gpasim.gpa.context import Context, Session
 from gpasim.gpa.flat.instance import Library
 from gpasim.gpa.session.context import ContextState
 from gpasim.native.gpa.wording import message_in_c
-from gpasim.native.process import Process
-from gpasim.native.thread import Thread
+from gpasim.native.process.process import Process
+from gpasim.native.system.thread import Thread
 
 CALLER: Final[ContextVar[Thread]] = ContextVar("gpasim caller")
 """The thread whose call is being answered."""

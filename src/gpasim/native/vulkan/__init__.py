@@ -6,8 +6,8 @@ real work is always ahead of the simulated work, and only the simulator answers 
 
 from pathlib import Path
 
-from gpasim.native.part import Library, Part
-from gpasim.native.stubs import header_of
+from gpasim.native.build.part import Library, Part
+from gpasim.native.build.stubs import header_of
 from gpasim.native.vulkan.calls import (  # noqa: F401  (each adds its calls to the table)
     creating,
     presenting,
@@ -34,7 +34,7 @@ def _generated() -> dict[str, str]:
 
 PART = Part(
     table=TABLE,
-    folder=_FOLDER,
+    folders=(_FOLDER,),
     generated=_generated,
     libraries=(Library(LIBRARY, ("layer.c",), flags=("-O1",)),),
     headers={

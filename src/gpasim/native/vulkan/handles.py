@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpasim.gpu.device import CommandList, Gpu
-from gpasim.native.process import Process
+from gpasim.native.process.process import Process
 
 
 class Handles:

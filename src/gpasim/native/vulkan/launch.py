@@ -11,7 +11,7 @@ from typing import Final
 
 from gpasim._faces import impl_of
 from gpasim.gpu.device import Gpu
-from gpasim.native.part import prepend
+from gpasim.native.build.part import prepend
 
 LAYER: Final = "VK_LAYER_GPASIM_card"
 LIBRARY: Final = "libVkLayer_gpasim.so"

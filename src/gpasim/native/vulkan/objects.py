@@ -6,7 +6,7 @@ from typing import NoReturn, TypeVar
 
 from gpasim._faces import impl_of
 from gpasim.errors import UsageError
-from gpasim.native.process import Process
+from gpasim.native.process.process import Process
 from gpasim.native.vulkan.command_buffer import CommandBuffer
 from gpasim.native.vulkan.device import LogicalDevice
 from gpasim.native.vulkan.pipelines import Pipeline

@@ -13,9 +13,9 @@ from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.kernel.waitable import awaitable
-from gpasim.native.process import Process
-from gpasim.native.thread import Thread
-from gpasim.native.turns import Turns
+from gpasim.native.process.process import Process
+from gpasim.native.system.thread import Thread
+from gpasim.native.system.turns import Turns
 from gpasim.native.vulkan.constants import Result
 from gpasim.native.vulkan.signals import Signals
 

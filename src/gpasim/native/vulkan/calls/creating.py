@@ -10,9 +10,9 @@ from operator import attrgetter
 from typing import Any, Final
 
 from gpasim._faces import impl_of
+from gpasim.native.ipc.table import Bool, Bytes, Handle, Handles, Text, UInt, UInt32s
 from gpasim.native.spirv.opcodes import Model
-from gpasim.native.table import Bool, Bytes, Handle, Handles, Text, UInt, UInt32s
-from gpasim.native.thread import Thread
+from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.command_buffer import CommandBuffer
 from gpasim.native.vulkan.device import LogicalDevice

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Final, TypeVar, get_type_hints
 
-from gpasim.native.table import Table
-from gpasim.native.thread import Thread
+from gpasim.native.ipc.table import Table
+from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.objects import Objects
 
 F = TypeVar("F", bound=Callable[..., Any])

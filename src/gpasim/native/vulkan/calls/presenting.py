@@ -4,8 +4,8 @@
 
 from __future__ import annotations
 
-from gpasim.native.table import Handle, Handles, Int, Out, UInt, UInt32s
-from gpasim.native.thread import Thread
+from gpasim.native.ipc.table import Handle, Handles, Int, Out, UInt, UInt32s
+from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects
 from gpasim.native.vulkan.constants import Result
 from gpasim.native.vulkan.resources import Image

@@ -9,8 +9,8 @@ from functools import partial
 from typing import Final
 
 from gpasim.gpu.work import Barrier, Copy
-from gpasim.native.table import Bool, Handle, Handles, Out, UInt, UInt32s
-from gpasim.native.thread import Thread
+from gpasim.native.ipc.table import Bool, Handle, Handles, Out, UInt, UInt32s
+from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.command_buffer import COMPUTE, GRAPHICS, CommandBuffer
 from gpasim.native.vulkan.constants import WHOLE_SIZE, QueryFlag

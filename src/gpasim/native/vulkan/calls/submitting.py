@@ -7,14 +7,14 @@ from __future__ import annotations
 from itertools import zip_longest
 
 from gpasim.gpu.execution.fence import FenceLevel
-from gpasim.native.table import Bool, Bytes, Handle, Handles, Int, Out, UInt, UInt64s
-from gpasim.native.thread import Thread
+from gpasim.native.ipc.table import Bool, Bytes, Handle, Handles, Int, Out, UInt, UInt64s
+from gpasim.native.ipc.wire import Output
+from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.batch import Batch
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.constants import Result
 from gpasim.native.vulkan.device import Progress
 from gpasim.native.vulkan.waits import Refusals
-from gpasim.native.wire import Output
 
 
 def _tell(thread: Thread, out: Output | None, progress: Progress) -> None:

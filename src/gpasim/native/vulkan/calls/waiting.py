@@ -5,8 +5,8 @@
 from __future__ import annotations
 
 from gpasim.gpu.execution.fence import FenceLevel
-from gpasim.native.table import Bool, Handle, Handles, Int, Out, UInt, UInt64s
-from gpasim.native.thread import Thread
+from gpasim.native.ipc.table import Bool, Handle, Handles, Int, Out, UInt, UInt64s
+from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.constants import QueryFlag, Result
 from gpasim.native.vulkan.queries import value_bytes

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Final
 
 from gpasim.errors import UsageError
-from gpasim.native.core import CORE, CORE_LIBRARY, SOURCES
-from gpasim.native.part import Library, Part
-from gpasim.native.stubs import header_of
+from gpasim.native.build.core import CORE, CORE_HEADER, CORE_LIBRARY
+from gpasim.native.build.part import Library, Part
+from gpasim.native.build.stubs import header_of
 
 _FLAGS: Final = (
     "-std=gnu11 -D_GNU_SOURCE -O2 -g -fPIC -shared -pthread -fvisibility=hidden -Wall -Wextra -I."
@@ -50,8 +50,8 @@ def _cache() -> Path:
 
 @functools.cache
 def _files(part: Part) -> dict[str, str]:
-    own = [] if part.folder is None else sorted(part.folder.glob("*.[ch]"))
-    files = {path.name: path.read_text(encoding="utf-8") for path in [SOURCES / "gpasim.h", *own]}
+    own = sorted(path for folder in part.folders for path in folder.glob("*.[ch]"))
+    files = {path.name: path.read_text(encoding="utf-8") for path in [CORE_HEADER, *own]}
     return {**files, f"{part.table.name}_calls.h": header_of(part.table), **part.generated()}
 
 

@@ -12,8 +12,8 @@ import signal
 from collections import Counter
 from typing import Final
 
-from gpasim.native import procfs
-from gpasim.native.wire import Hello
+from gpasim.native.ipc.wire import Hello
+from gpasim.native.process import procfs
 
 PROBE_SIGNAL: Final = "SIGURG"
 """Ignored by default, so a late one is harmless."""

@@ -6,15 +6,16 @@ import json
 from pathlib import Path
 from typing import Final
 
-from gpasim.native import signals  # noqa: F401  (it adds its calls to the table)
-from gpasim.native.part import Library, Part
-from gpasim.native.pthreads import TABLE
-from gpasim.native.stubs import header_of
-from gpasim.native.watch import PROBE_SIGNAL
-from gpasim.native.wire import Effect, Greeting, Outcome, Reply
+from gpasim.native.build.part import Library, Part
+from gpasim.native.build.stubs import header_of
+from gpasim.native.ipc.wire import Effect, Greeting, Outcome, Reply
+from gpasim.native.system import signals  # noqa: F401  (it adds its calls to the table)
+from gpasim.native.system.pthreads import TABLE
+from gpasim.native.watchdog.watch import PROBE_SIGNAL
 
 CORE_LIBRARY: Final = "libgpasim.so"
-SOURCES: Final = Path(__file__).with_name("c")
+_NATIVE: Final = Path(__file__).parents[1]
+CORE_HEADER: Final = _NATIVE / "ipc" / "gpasim.h"
 
 _WRAPPERS: Final = (
     "/bin/* /sbin/* /lib/* /usr/bin/* /usr/sbin/* /usr/lib* /snap/* /nix/store/* "
@@ -45,7 +46,7 @@ def _generated() -> dict[str, str]:
 
 CORE: Final = Part(
     table=TABLE,
-    folder=SOURCES,
+    folders=(_NATIVE / "ipc", _NATIVE / "system"),
     generated=_generated,
     libraries=(
         Library(

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable
 from typing import Annotated, Any, Final, NamedTuple, TypeAlias, TypeVar, get_type_hints
 
-from gpasim.native.wire import Output
+from gpasim.native.ipc.wire import Output
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -14,12 +14,12 @@ from typing import Final
 
 from gpasim.kernel.hangs.census import title
 from gpasim.kernel.hangs.reasons import Reason
-from gpasim.native import procfs
-from gpasim.native.process import Process
-from gpasim.native.table import Bool, Bytes, Handle, Int, Table, Text, UInt
-from gpasim.native.thread import Thread
-from gpasim.native.turns import Turns
-from gpasim.native.wire import NEVER, Outcome
+from gpasim.native.ipc.table import Bool, Bytes, Handle, Int, Table, Text, UInt
+from gpasim.native.ipc.wire import NEVER, Outcome
+from gpasim.native.process import procfs
+from gpasim.native.process.process import Process
+from gpasim.native.system.thread import Thread
+from gpasim.native.system.turns import Turns
 
 TABLE: Final = Table("core", 0)
 

@@ -11,8 +11,8 @@ from pathlib import Path, PurePath
 from typing import Final, Self
 
 from gpasim.kernel.source import Site
-from gpasim.native.elf import elf_at
-from gpasim.native.procfs import MemoryMap
+from gpasim.native.launch.elf import elf_at
+from gpasim.native.process.procfs import MemoryMap
 
 _INSTALLED: Final = re.compile(r"/usr/lib|/lib|\[|.*/(lib(std)?c\+\+|libgcc_s|libvulkan)\.so|$")
 _GPASIM: Final = re.compile(r"/gpasim/\w+-[0-9a-f]{16}/[^/]+$")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterable
 
-from gpasim.native.table import Call, Table
+from gpasim.native.ipc.table import Call, Table
 
 
 def header_of(table: Table, enums: Iterable[type[enum.IntEnum]] = ()) -> str:

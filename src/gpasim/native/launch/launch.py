@@ -20,8 +20,8 @@ import attrs
 
 from gpasim.errors import InputError
 from gpasim.gpu.device import Gpu
-from gpasim.native import procfs
-from gpasim.native.command import Command
+from gpasim.native.launch.command import Command
+from gpasim.native.process import procfs
 
 _LONGEST_FOLDER: Final = 80  # the path of a socket has at most 107 bytes
 _SESSION_FILE: Final = "session"

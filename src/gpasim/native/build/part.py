@@ -8,7 +8,7 @@ from pathlib import Path
 import attrs
 
 from gpasim.gpu.device import Gpu
-from gpasim.native.table import Table
+from gpasim.native.ipc.table import Table
 
 
 @attrs.frozen
@@ -29,8 +29,8 @@ class Part:
     """A table of calls, and the libraries that make them."""
 
     table: Table
-    folder: Path | None = None
-    """Holds the part's C files. They are built beside `TABLE_calls.h` and `gpasim.h`."""
+    folders: tuple[Path, ...] = ()
+    """Hold the part's C files. They are built beside `TABLE_calls.h` and `gpasim.h`."""
     generated: Callable[[], Mapping[str, str]] = dict
     """Gives more files by name, such as sources or a manifest. They end up beside the libraries."""
     libraries: tuple[Library, ...] = ()

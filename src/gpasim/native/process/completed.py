@@ -12,8 +12,8 @@ from gpasim.errors import GpasimError
 from gpasim.gpa.context import Session
 from gpasim.kernel.hangs.report import Hang
 from gpasim.kernel.units import format_ticks
-from gpasim.native.siginfo import name_of
-from gpasim.native.symbols import NativeSite
+from gpasim.native.process.symbols import NativeSite
+from gpasim.native.system.siginfo import name_of
 
 
 class CallMade(NamedTuple):

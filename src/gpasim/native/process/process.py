@@ -5,8 +5,8 @@ from __future__ import annotations
 from gpasim._faces import impl_of
 from gpasim._parts import HasParts
 from gpasim.gpu.device import Gpu
-from gpasim.native.procfs import MemoryMap
-from gpasim.native.symbols import Symbols
+from gpasim.native.process.procfs import MemoryMap
+from gpasim.native.process.symbols import Symbols
 from gpasim.world.world import World
 
 

@@ -22,13 +22,13 @@ from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.limits import Stuck
 from gpasim.kernel.subjects import Actor
 from gpasim.kernel.units import TICKS_PER_SECOND
-from gpasim.native import procfs
-from gpasim.native.process import Process
-from gpasim.native.signals import Signals
-from gpasim.native.thread import Thread
-from gpasim.native.turns import Turns
-from gpasim.native.watch import Activity, Watch
-from gpasim.native.wire import NEVER
+from gpasim.native.ipc.wire import NEVER
+from gpasim.native.process import procfs
+from gpasim.native.process.process import Process
+from gpasim.native.system.signals import Signals
+from gpasim.native.system.thread import Thread
+from gpasim.native.system.turns import Turns
+from gpasim.native.watchdog.watch import Activity, Watch
 from gpasim.world.world import World
 
 STUCK_AFTER: Final = 10.0

@@ -16,7 +16,7 @@ from gpasim.kernel.decisions import Order
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.subjects import Actor
 from gpasim.kernel.waits import Wait
-from gpasim.native.thread import Thread
+from gpasim.native.system.thread import Thread
 from gpasim.world.world import World
 
 TURN: Final = Order("native turn", "thread {passed} loses its turn to {winner}", among_threads=True)

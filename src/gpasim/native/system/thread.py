@@ -15,12 +15,12 @@ from gpasim.kernel.subjects import Actor, Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.kernel.waitable import Waitable
 from gpasim.kernel.waits import resolve
-from gpasim.native import procfs
-from gpasim.native.process import Process
-from gpasim.native.siginfo import Siginfo
-from gpasim.native.symbols import NativeSite
-from gpasim.native.watch import Watch
-from gpasim.native.wire import NEVER, Connection, Effect, Outcome, c_string, effect
+from gpasim.native.ipc.wire import NEVER, Connection, Effect, Outcome, c_string, effect
+from gpasim.native.process import procfs
+from gpasim.native.process.process import Process
+from gpasim.native.process.symbols import NativeSite
+from gpasim.native.system.siginfo import Siginfo
+from gpasim.native.watchdog.watch import Watch
 
 _MILLISECOND: Final = 1_000_000
 _SOMEWHERE: Final = NativeSite("a place that is not known", 0)

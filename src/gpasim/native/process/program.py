@@ -17,21 +17,9 @@ from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.subjects import Actor, Subject
 from gpasim.kernel.waitable import Waitable
 from gpasim.kernel.waits import resolve
-from gpasim.native import procfs
-from gpasim.native.command import Command
-from gpasim.native.completed import CallMade, Completed, Crash, stuck_thread
 from gpasim.native.gpa.client import Client
-from gpasim.native.launch import Launch, Plumbing
-from gpasim.native.outside import Outside
-from gpasim.native.process import Process
-from gpasim.native.pthreads import TABLE, Threads
-from gpasim.native.signals import Signals
-from gpasim.native.stand_in import act_as
-from gpasim.native.symbols import Symbols
-from gpasim.native.table import MOST_CALLS, Call
-from gpasim.native.thread import Thread
-from gpasim.native.turns import Turns
-from gpasim.native.wire import (
+from gpasim.native.ipc.table import MOST_CALLS, Call
+from gpasim.native.ipc.wire import (
     CALL,
     HELLO,
     Connection,
@@ -42,6 +30,18 @@ from gpasim.native.wire import (
     c_string,
     effect,
 )
+from gpasim.native.launch.command import Command
+from gpasim.native.launch.launch import Launch, Plumbing
+from gpasim.native.process import procfs
+from gpasim.native.process.completed import CallMade, Completed, Crash, stuck_thread
+from gpasim.native.process.process import Process
+from gpasim.native.process.stand_in import act_as
+from gpasim.native.process.symbols import Symbols
+from gpasim.native.system.pthreads import TABLE, Threads
+from gpasim.native.system.signals import Signals
+from gpasim.native.system.thread import Thread
+from gpasim.native.system.turns import Turns
+from gpasim.native.watchdog.outside import Outside
 
 _LAST_CALLS: Final = 8
 _BUSY_AFTER: Final = 1000

@@ -15,14 +15,14 @@ import attrs
 from gpasim._words import listing
 from gpasim.compat.handles import TimerHandle
 from gpasim.kernel.subjects import Actor
-from gpasim.native import procfs
-from gpasim.native.process import Process
-from gpasim.native.pthreads import TABLE, Threads
-from gpasim.native.siginfo import SI_TIMER, Siginfo, name_of
-from gpasim.native.table import Bool, Handle, Int, Out, UInt
-from gpasim.native.thread import Thread
-from gpasim.native.watch import PROBE_SIGNAL
-from gpasim.native.wire import NEVER
+from gpasim.native.ipc.table import Bool, Handle, Int, Out, UInt
+from gpasim.native.ipc.wire import NEVER
+from gpasim.native.process import procfs
+from gpasim.native.process.process import Process
+from gpasim.native.system.pthreads import TABLE, Threads
+from gpasim.native.system.siginfo import SI_TIMER, Siginfo, name_of
+from gpasim.native.system.thread import Thread
+from gpasim.native.watchdog.watch import PROBE_SIGNAL
 
 _NO_WAKERS: Final = f"SIGSEGV SIGABRT SIGBUS SIGFPE SIGILL SIGTRAP SIGSYS SIGPIPE {PROBE_SIGNAL}"
 """A handler of one of these is gpasim's, or answers something that a running thread has done."""

@@ -15,10 +15,10 @@ import attrs
 from gpasim.errors import InputError
 from gpasim.gpu.device import Gpu
 from gpasim.native import gpa, vulkan
-from gpasim.native.build import Unavailable, built
-from gpasim.native.core import CORE, CORE_LIBRARY
-from gpasim.native.elf import elf_at
-from gpasim.native.part import Part, prepend
+from gpasim.native.build.compiler import Unavailable, built
+from gpasim.native.build.core import CORE, CORE_LIBRARY
+from gpasim.native.build.part import Part, prepend
+from gpasim.native.launch.elf import elf_at
 
 Word: TypeAlias = str | os.PathLike[str]
 

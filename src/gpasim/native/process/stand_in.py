@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 
 from gpasim.kernel.source import stand_in
-from gpasim.native.thread import Thread
+from gpasim.native.system.thread import Thread
 
 
 async def act_as(thread: Thread, serve: Callable[[Thread], Awaitable[None]]) -> None:

@@ -1,0 +1,1 @@
+"""The wire between a program and the simulator, and the tables of calls that go over it."""

@@ -1,0 +1,1 @@
+"""Starts a program: its command, its environment and its file."""

@@ -1,0 +1,1 @@
+"""A running program: its processes, their memory and symbols, and how it ends."""

@@ -1,0 +1,1 @@
+"""What the operating system gives a program: threads, locks, signals and clocks."""

@@ -1,0 +1,1 @@
+"""Watches for threads that spin, compute or block where gpasim cannot see."""

@@ -8,7 +8,9 @@ import pytest
 
 import gpasim
 from gpasim import DeviceLost, Gpu, Inconclusive, Limits, faults, ms, stress
+from gpasim.checks.scope import Scope
 from gpasim.explore import time_limit
+from gpasim.world.world import current_world
 from tests.helpers import CARD, work_list
 
 
@@ -94,6 +96,23 @@ def test_a_run_that_is_cut_short_matters_if_it_was_far_longer(monkeypatch, steps
     report = stress(scenario, runs=50, time_limit=1000, timing=False, limits=Limits(steps=10**9))
     assert (report.verdict, report.stopped) == (verdict, "time limit")
     assert ("far longer than the plain one" in str(report)) == (verdict == "inconclusive")
+
+
+def test_costly_checks_run_in_some_runs_and_in_every_one_that_fails():
+    async def scenario(fails):
+        scope = current_world("a test").part(Scope)
+        scope.leave_unchecked("Something was not checked.")
+        made.append(scope.wants_costly_check())
+        await asyncio.sleep(1 * ms)
+        if fails and len(made) > 10 and gpasim.now() > 1 * ms:
+            raise KeyError if made[-1] else ValueError
+
+    made = []
+    report = stress(functools.partial(scenario, False), runs=70)
+    assert (made[0], 10 < sum(made) < 20) == (True, True)
+    assert "Something was not checked." in str(report).splitlines()
+    failures = stress(functools.partial(scenario, True), runs=70).failures
+    assert [type(failure.error) for failure in failures] == [KeyError]
 
 
 def test_a_skip_never_stands_in_for_a_failure():

@@ -16,7 +16,7 @@ from gpasim.cli.documents import check_outputs
 from gpasim.cli.exec_scenario import ExecSetting, Execution
 from gpasim.cli.failures import users_traceback
 from gpasim.cli.options import DEFAULT_CARD
-from gpasim.cli.run import run_document, save_views, show_allowed_hazards, show_unused_faults
+from gpasim.cli.run import run_document, save_views, show_allowed_hazards, show_unchecked
 from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.setting import Setting
 from gpasim.cli.signals import on_signals
@@ -186,7 +186,7 @@ def _show(
         screen.report(users_traceback(error))
     screen.block()
     show_notes(screen, completed)
-    show_unused_faults(screen, outcome)
+    show_unchecked(screen, outcome)
     verdict, style = ("passed in", "bold green") if error is None else ("failed at", "bold red")
     hazards = counted(len(outcome.hazards), "hazard") if outcome.hazards else "no hazards"
     seed = "" if outcome.seed is None else f" (seed {outcome.seed})"

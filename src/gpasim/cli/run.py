@@ -7,6 +7,7 @@ from typing import Any, Final
 from gpasim._faces import impl_of
 from gpasim._words import counted
 from gpasim.checks.hazards import HazardError
+from gpasim.checks.scope import Scope
 from gpasim.cli.documents import check_outputs, plain, safe_repr, save
 from gpasim.cli.failures import called_exit, error_json, users_traceback
 from gpasim.cli.results import result_json, show_results
@@ -92,10 +93,17 @@ def show_allowed_hazards(screen: Screen, outcome: Run[Any], *, full: bool) -> No
             screen.report(str(hazard))
 
 
-def show_unused_faults(screen: Screen, outcome: Run[Any]) -> None:
-    """Say of each fault that had no opportunity why not."""
-    counts = world_of(impl_of(outcome.timeline).kernel).part(FaultCounts)
-    for line in counts.unused(counts.strikes) if outcome.error is None else ():
+def unchecked_by(outcome: Run[Any]) -> list[str]:
+    """Return a line for each thing that a run which passed has not checked."""
+    world = world_of(impl_of(outcome.timeline).kernel)
+    counts = world.part(FaultCounts)
+    lines = [*counts.unused(counts.strikes), *world.part(Scope).unchecked]
+    return lines if outcome.error is None else []
+
+
+def show_unchecked(screen: Screen, outcome: Run[Any]) -> None:
+    """Print those lines."""
+    for line in unchecked_by(outcome):
         screen.report(f"Note: {line}")
 
 
@@ -115,7 +123,7 @@ def _show(
         screen.block()
         screen.report(users_traceback(error))
     screen.block()
-    show_unused_faults(screen, outcome)
+    show_unchecked(screen, outcome)
     if error is None and outcome.value is not None:
         value = safe_repr(outcome.value)
         cut = len(value) > _LONGEST_VALUE and not full
@@ -143,6 +151,7 @@ def run_document(outcome: Run[Any], command: str | None, *, events: bool) -> dic
         "seed": outcome.seed,
         "replay": outcome.replay,
         "replay_command": command,
+        "unchecked": unchecked_by(outcome),
         "hazards": [
             {
                 "name": hazard.name,

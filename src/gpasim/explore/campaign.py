@@ -209,6 +209,7 @@ class Campaign:
         if 0 < tally.skipped <= _MOST_SKIPPED * tally.runs:
             yield f"{counted(tally.skipped, 'run')} skipped the test."
         yield from tally.faults.unused(self._of_suite)[1]
+        yield from sorted(tally.unchecked)
 
     def _examples(self) -> list[Example]:
         def order(example: Example) -> tuple[object, ...]:

@@ -67,6 +67,10 @@ class SearchConfig:
     parents: tuple[Observation, ...] = ()
     """Where anything can be late, the earlier runs from which delays are aimed."""
 
+    def is_thorough(self, index: int) -> bool:
+        """Tell whether a run makes the costly checks too: the first few, and then one in seven."""
+        return index <= len(self.plain.lazy) + 1 or index % 7 == 0
+
     def schedule(self, index: int) -> Schedule:
         """Return the schedule of a run. It depends on no run but the plain one and the parents."""
         plain = self.plain

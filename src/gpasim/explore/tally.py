@@ -11,6 +11,7 @@ from typing import Any, Final
 
 import attrs
 
+from gpasim.checks.scope import Scope
 from gpasim.errors import GpasimError
 from gpasim.explore.aim import Observation, is_observed, observe
 from gpasim.explore.causes import NotDeterministic, RunStuck, cause_of, message_of
@@ -91,6 +92,7 @@ class Tally:
         """Runs that ended at a deadline through default lateness. Each was made again."""
         self.plain = PlainRun()
         self.faults = FaultTally()
+        self.unchecked: set[str] = set()
         self.cut_short: str | None = None
         """Tells of a run that was under way when the search stopped."""
         self.is_suspect = False
@@ -105,8 +107,12 @@ class Tally:
 
     def run(self, trials: Trials, index: int) -> None:
         """Make one run of a search, and count it."""
-        with lazy_collector:
-            self._run(trials, index)
+        trials.is_quick = not trials.config.is_thorough(index)
+        try:
+            with lazy_collector:
+                self._run(trials, index)
+        finally:
+            trials.is_quick = False
 
     def _run(self, trials: Trials, index: int) -> None:
         config = trials.config
@@ -154,6 +160,7 @@ class Tally:
         self.skipped += trial.simulation.is_skipped
         self.coverage.add(trial)
         self.faults.add(trial, index)
+        self.unchecked.update(trial.simulation.world.part(Scope).unchecked)
 
     def add_earlier(self, trial: Trial, index: int) -> None:
         """Count a failure of an earlier search that has come back, before any plain run."""
@@ -191,6 +198,7 @@ class Tally:
         if other.is_suspect or self.cut_short is None:
             self.cut_short, self.is_suspect = other.cut_short, other.is_suspect
         self.faults.merge(other.faults)
+        self.unchecked |= other.unchecked
         self.observations |= other.observations
         self.stuck_in |= other.stuck_in
         self.coverage.merge(other.coverage)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Final, TypeAlias
 
+from gpasim.checks.scope import Scope
 from gpasim.errors import UsageError
 from gpasim.explore.causes import cause_of
 from gpasim.explore.config import SearchConfig
@@ -36,6 +37,8 @@ class Trials:
         self.deadline = time.monotonic() + config.seconds_left
         self.journal: Path | None = None
         """Where the decisions of the latest run are written, if anywhere."""
+        self.is_quick = False
+        """Whether runs go without the costly checks, for as long as they pass."""
         self._execute = execute
         self._watchdog = watchdog
         self._deadlines = DeadlineRule(self._make)
@@ -46,14 +49,18 @@ class Trials:
 
     def repeat(self, replay: Replay) -> Trial:
         """Run one replay."""
-        trial = self._make(replay, None)
+        trial = self._make(replay, None, is_quick=self.is_quick)
+        is_failure = trial.error is not None and trial.cut_short is None
+        if is_failure and trial.simulation.world.part(Scope).has_skipped:
+            trial = self._make(replay, None)  # as its replay will be, which may find the cause
         if (miss := self._deadlines.miss_of(trial)) is not None:
             return trial._replace(error=None, cause=None, miss=miss)
         return trial
 
-    def _make(self, replay: Replay, lifted: int | None) -> Trial:
+    def _make(self, replay: Replay, lifted: int | None, *, is_quick: bool = False) -> Trial:
         simulation = Simulation(replay=replay)
         kernel = simulation.kernel
+        simulation.world.part(Scope).is_quick = is_quick
         kernel.deadlines.lifted = lifted
         if replay.schedule is PLAIN:
             simulation.world.part(DefaultLateness).survey()

@@ -1,0 +1,25 @@
+"""How much a run checks, and what it has left unchecked."""
+
+from __future__ import annotations
+
+from gpasim.world.world import World
+
+
+class Scope:
+    """Checks that cost much ask here whether to run, and any check says here what it missed."""
+
+    def __init__(self, world: World) -> None:
+        self.is_quick = False
+        """Whether it is one of the many runs of a search that go without the costly checks."""
+        self.has_skipped = False
+        """Whether that has made a difference. If such a run fails, it is made again in full."""
+        self.unchecked: dict[str, None] = {}
+        """A line for each thing that could not be checked, for the verdict."""
+
+    def wants_costly_check(self) -> bool:
+        """Tell whether to make one. It must change nothing in the run but its hazards."""
+        self.has_skipped |= self.is_quick
+        return not self.is_quick
+
+    def leave_unchecked(self, line: str) -> None:
+        self.unchecked[line] = None

@@ -196,7 +196,29 @@ def test_a_timeout_that_ends_an_endless_wait_is_a_failure(wait):
 
     (failure,) = stress(scenario, runs=60).failures
     assert isinstance(failure.error, TimeoutError)
-    assert any("would never have ended" in note for note in failure.error.__notes__)
+    assert "would never have ended" in failure.story
+
+
+def test_so_it_is_behind_a_render_loop_and_when_pytest_tries_it_first(pytester):
+    pytester.makepyfile("""
+        import asyncio, pytest
+
+        @pytest.mark.gpasim(runs=10, max_failures=1)
+        async def test_it(gpu):
+            async def render():
+                while True:
+                    await gpu.graphics.submit()
+                    await asyncio.sleep(0.016)
+
+            upload, loaded = gpu.copy.submit(), asyncio.Event()
+            await asyncio.sleep(0.001)
+            if upload.done():
+                loaded.set()
+            asyncio.create_task(render())
+            await asyncio.wait_for(loaded.wait(), 5)
+    """)
+    for line in ("Failed like this in *", "The last failure was tried first, and it still fails."):
+        pytester.runpytest_subprocess().stdout.fnmatch_lines([line, "*never have ended*"])
 
 
 @pytest.mark.parametrize("limits", [Limits(time=0.1), Limits(steps=100), Limits(polls=50)])

@@ -12,11 +12,12 @@ import traceback
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from operator import attrgetter
-from typing import TypeAlias
+from typing import Final, TypeAlias
 
 import attrs
 
 from gpasim.checks.expectations import ExpectationError
+from gpasim.checks.runaway import runaway_steps
 from gpasim.checks.truncation import FullStreams
 from gpasim.explore.causes import leaves_of
 from gpasim.explore.trial import Miss, Trial
@@ -31,7 +32,7 @@ from gpasim.world.world import World
 Make: TypeAlias = Callable[[Replay, int | None], Trial]
 """Makes a run, in which no timeout fires at the given time."""
 
-_ENDLESS = "The wait would never have ended, so lateness alone did not make it miss its deadline."
+ENDLESS: Final = "The wait would never have ended, so lateness alone did not make it time out."
 
 
 class DeadlineRule:
@@ -91,13 +92,14 @@ class DeadlineRule:
             return trial.is_lost or isinstance(self._make(longer, None).error, Hang)
         if at not in simulation.kernel.deadlines.expired.values():
             return False
-        hang = self._make(Replay(script, setup), at).error
+        steps = setup.runaway_steps or runaway_steps(simulation.kernel.steps)  # before a plain run
+        hang = self._make(Replay(script, attrs.evolve(setup, runaway_steps=steps)), at).error
         if not isinstance(hang, Hang) or hang.limit == "time":
             return False
         # Another timeout may have fired later than the one that ended the run.
         lines = set(_lines_of(error))
         if is_endless := _is_native_exit(error) or any(w.site in lines for w in hang.waiters):
-            error.add_note(_ENDLESS)
+            error.add_note(ENDLESS)
         return is_endless
 
 

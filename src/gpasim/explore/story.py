@@ -9,6 +9,7 @@ from typing import Final, NamedTuple
 
 from gpasim._words import counted, listing
 from gpasim.explore.causes import headline
+from gpasim.explore.deadlines import ENDLESS
 from gpasim.explore.trial import Trial
 from gpasim.faults.late_events import Lateness
 from gpasim.gpu.execution.queue import SUBMIT_LATENCY
@@ -42,6 +43,8 @@ def story_of(trial: Trial) -> str:
     lines = sorted([*causes, *events])
     if trial.error is not None:
         lines.append(_Line(trial.ticks, 0, f"! {headline(trial.error)}"))
+        if ENDLESS in getattr(trial.error, "__notes__", ()):
+            lines.append(_Line(trial.ticks, 0, f"  {ENDLESS}"))
     opening = "On the plain schedule:"
     if trial.departures:
         opening = f"With {counted(trial.departures, 'departure')} (*) from the plain schedule:"

@@ -94,22 +94,20 @@ async def _():
     await task
 
 
-@uses("the call of set() in as_completed, futures._chain_future, Lock._locked")
+@uses("the call of set() in as_completed, Lock._locked")
 async def _():
     heard = []
     with contextlib.ExitStack() as stack:
         for patch in (
             patches.ordered_as_completed(lambda: heard.append("set")),
-            patches.checked_wrap_future(lambda: heard.append("chain")),
             patches.recorded_lock_holders(),
         ):
             patch.put_in()
             stack.callback(patch.take_out)
         list(asyncio.as_completed([]))
-        await asyncio.to_thread(int)
         async with (lock := asyncio.Lock()):
             assert frames.owner_of(lock) is asyncio.current_task()
-    assert heard == ["set", "chain"]
+    assert heard == ["set"]
 
 
 @uses("asyncio.tasks._wait, _GatheringFuture._children, shield's callback, Barrier._wait")

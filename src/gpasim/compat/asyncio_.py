@@ -8,7 +8,14 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, Final, TypeAlias
 
-from gpasim.compat.anyio_ import detected_as_asyncio
+from gpasim.compat.versions import require
+
+require(asyncio, "_get_running_loop _set_running_loop _enter_task _leave_task")
+require(asyncio.futures, "_set_result_unless_cancelled")
+require(asyncio.Task, "_fut_waiter _log_destroy_pending _log_traceback _exception _callbacks")
+require(asyncio.tasks, "gather._done_callback gather.outer")
+require(asyncio.Timeout, "_on_timeout")
+require(asyncio.selector_events.BaseSelectorEventLoop, "_selector _write_to_self")
 
 Task: TypeAlias = asyncio.Task[Any]
 
@@ -37,10 +44,24 @@ def as_running(loop: asyncio.AbstractEventLoop | None) -> Iterator[None]:
     with contextlib.nullcontext() if outer is None or outer is loop else task_set_aside(outer):
         asyncio._set_running_loop(loop)
         try:
-            with contextlib.nullcontext() if loop is None else detected_as_asyncio():
+            with contextlib.nullcontext() if loop is None else _detected_as_asyncio():
                 yield
         finally:
             asyncio._set_running_loop(outer)
+
+
+@contextlib.contextmanager
+def _detected_as_asyncio() -> Iterator[None]:
+    """Have anyio use its asyncio backend, even while a run of trio is suspended on this thread."""
+    sniffio = sys.modules.get("sniffio")  # anyio asks it only where it is installed
+    if sniffio is None:
+        yield
+        return
+    before, sniffio.thread_local.name = sniffio.thread_local.name, "asyncio"
+    try:
+        yield
+    finally:
+        sniffio.thread_local.name = before
 
 
 @contextlib.contextmanager

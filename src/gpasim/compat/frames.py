@@ -1,6 +1,6 @@
 """Reads what a suspended task waits for out of the frames of asyncio, anyio and contextlib.
 
-Checked on CPython 3.11 to 3.14, and anyio 4.6 and 4.16.
+Checked on CPython 3.11 to 3.14, and anyio 4.6 to 4.17.
 """
 
 from __future__ import annotations
@@ -28,6 +28,12 @@ import anyio
 from gpasim.compat.anyio_ import lock_owner
 from gpasim.compat.asyncio_ import Task
 from gpasim.compat.patches import lock_holder
+from gpasim.compat.versions import require
+
+require(asyncio, "TaskGroup._tasks Barrier._wait")
+require(asyncio.tasks, "_wait.fs _GatheringFuture._children shield.inner")
+require(contextlib.AsyncExitStack.enter_async_context, "cm")
+require(contextlib, "_BaseExitStack._exit_callbacks")
 
 _LINKS: Final[dict[type, tuple[str, str]]] = {
     CoroutineType: ("cr_frame", "cr_await"),
@@ -136,14 +142,6 @@ def wrapped_awaitable(task: Task) -> object | None:
     if getattr(coroutine, "__name__", None) != "_wrap_awaitable":
         return None
     return next((frame.f_locals["awaitable"] for _, frame in await_chain(coroutine)), None)
-
-
-def anyio_worker_of(task: Task) -> Any:
-    """Return the thread for whose job `task` waits in `anyio.to_thread.run_sync`, or None."""
-    for _, frame in await_chain(task.get_coro()):
-        if frame.f_code.co_name == "run_sync_in_worker_thread":
-            return frame.f_locals.get("worker")
-    return None
 
 
 def owner_of(lock: Any) -> Task | None:

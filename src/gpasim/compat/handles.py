@@ -11,6 +11,10 @@ import asyncio
 from contextvars import Context
 from typing import Any
 
+from gpasim.compat.versions import require
+
+require(asyncio, "Handle._callback Handle._args Handle._context TimerHandle._when")
+
 _SLOTS = vars(asyncio.Handle)
 
 

@@ -14,6 +14,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, Final
 
 from gpasim.compat.asyncio_ import Task, running_loop, running_task
+from gpasim.compat.versions import require
+
+require(asyncio.Lock, "_locked")
 
 _ABSENT: Final = object()
 _HOLDER: Final = "_gpasim_holder"

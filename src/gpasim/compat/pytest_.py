@@ -13,6 +13,8 @@ from typing import Any, Final, Protocol, TypeVar, cast
 import pytest
 from pytest_asyncio import plugin
 
+from gpasim.compat.versions import uses_private
+
 T = TypeVar("T")
 __tracebackhide__ = True
 
@@ -44,6 +46,7 @@ class AsyncTest(plugin.Coroutine):
         return super()._repr_failure_py(excinfo, style)
 
 
+@uses_private("pytest-asyncio")
 def synchronized_test(
     function: Callable[..., Any], runner: Runner, context: Context
 ) -> Callable[..., object]:
@@ -52,6 +55,7 @@ def synchronized_test(
     return synchronize(function, runner, context)
 
 
+@uses_private("pytest-asyncio")
 def synchronized_fixture(
     definition: pytest.FixtureDef[Any], runner: Runner, request: pytest.FixtureRequest
 ) -> Callable[..., object]:
@@ -71,31 +75,37 @@ def unclaimed(definition: pytest.FixtureDef[Any]) -> Iterator[None]:
         yield
 
 
+@uses_private("pytest")
 def drop_finalizers(definition: pytest.FixtureDef[Any]) -> None:
     """Forget the clean-up of a fixture whose set-up is refused, so that it can be set up later."""
     definition._finalizers.clear()
 
 
+@uses_private("pytest")
 def definitions_of(test: pytest.Function, name: str) -> Sequence[pytest.FixtureDef[Any]]:
     """Return the fixtures that `name` may mean for `test`. Each overrides those before it."""
     return test._fixtureinfo.name2fixturedefs.get(name, ())
 
 
+@uses_private("pytest")
 def fixtures_fetched(test: pytest.Function) -> Iterable[pytest.FixtureDef[Any]]:
     """Return the fixtures that `test` has had so far, as arguments or by `getfixturevalue`."""
     return test._request._fixture_defs.values()
 
 
+@uses_private("pytest")
 def request_of(test: pytest.Function) -> pytest.FixtureRequest:
     """Return what `test` gets as its `request`."""
     return test._request
 
 
+@uses_private("pytest")
 def requesting_test(request: pytest.FixtureRequest) -> pytest.Function:
     """Return the test for which a fixture is set up, whatever the fixture's scope."""
     return request._pyfuncitem
 
 
+@uses_private("pytest")
 def renew(test: pytest.Function) -> None:
     """Give a test that has run a new request, and if it is a method, a new `self`."""
     test._initrequest()
@@ -104,11 +114,13 @@ def renew(test: pytest.Function) -> None:
         test.obj = getattr(test._instance, test.originalname)
 
 
+@uses_private("pytest")
 def tear_down(test: pytest.Item) -> None:
     """Run the test's own finalizers without any hook, and leave wider scopes standing."""
     test.session._setupstate.teardown_exact(cast("Any", test.parent))
 
 
+@uses_private("pytest")
 def report_sections(test: pytest.Item) -> list[tuple[str, str, str]]:
     """Return the very list in which the output captured from `test` is kept for its reports."""
     return test._report_sections

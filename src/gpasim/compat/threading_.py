@@ -6,6 +6,7 @@ import _thread
 import contextlib
 import ctypes
 import queue
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,17 @@ from types import FrameType
 from typing import Any, Final, NamedTuple
 
 from gpasim.compat.patches import Patch
+from gpasim.compat.versions import require
+
+require(threading, "_time _newname Thread._daemonic Condition._lock Condition._is_owned")
+require(threading.Condition, "_release_save _acquire_restore")
+require(_thread.RLock, "_release_save _acquire_restore")
+require(queue, "time")
+require(ThreadPoolExecutor, "_thread_name_prefix _max_workers _shutdown")
+require(
+    ThreadPoolExecutor,
+    "_initializer _initargs" if sys.version_info < (3, 14) else "_create_worker_context",
+)
 
 allocate_lock: Final = _thread.allocate_lock
 Lock: Final[Any] = _thread.LockType

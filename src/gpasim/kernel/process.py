@@ -13,10 +13,12 @@ from collections.abc import Callable, Iterator
 from typing import Final
 
 from gpasim.compat import patches
+from gpasim.compat.anyio_ import check_backend
 from gpasim.compat.asyncio_ import running_loop
 from gpasim.compat.threading_ import allocate_lock, real_acquire, real_release
+from gpasim.compat.versions import UnsupportedVersion
 from gpasim.kernel.outside import Sealed
-from gpasim.kernel.threads import clocks, locks, loops, pools, starting
+from gpasim.kernel.threads import anyio_jobs, clocks, locks, loops, pools, starting
 from gpasim.kernel.threads.calls import watched_faces
 from gpasim.kernel.threads.thread import running_in
 from gpasim.kernel.threads.threads import Threads
@@ -91,6 +93,7 @@ _ALWAYS: Final = [
     patches.ordered_as_completed(_in_simulation),
     patches.as_completed_of_generators(_in_simulation),
     patches.recorded_lock_holders(),
+    *anyio_jobs.patches(),
     *clocks.patches(),
     *locks.patches(),
     *loops.patches(),
@@ -113,5 +116,11 @@ def as_loops_thread(threads: Threads) -> Iterator[None]:
     with lazy_collector, patched, running_in(threads), contextlib.ExitStack() as stack:
         threads.main.ident = threading.get_ident()
         threads.once_there_are_any(lambda: stack.enter_context(_FACES))
-        yield
-        threads.settle()
+        try:
+            yield
+            threads.settle()
+        finally:
+            try:
+                check_backend()  # only now is it known whether the run has used anyio
+            except UnsupportedVersion as error:
+                threads.kernel.fail(error)

@@ -15,7 +15,6 @@ from typing import Final
 
 from gpasim._parts import HasParts
 from gpasim.compat.asyncio_ import Task, awaited_future
-from gpasim.compat.frames import anyio_worker_of
 from gpasim.compat.threading_ import raise_in, start_as_daemon
 from gpasim.kernel.hangs.reasons import Blocker, Reason
 from gpasim.kernel.kernel import Kernel
@@ -44,7 +43,7 @@ class Threads(Turns, HasParts):
         self.alive: dict[threading.Thread, SimThread] = {}
         """All but the loop's, oldest first."""
         self.jobs: dict[object, Callable[[], Reason]] = {}
-        """For each future that stands for a job, what a task that awaits it is waiting for."""
+        """What a wait is for, by the future that stands for a job, or the task that awaits one."""
         self.ended: tuple[Callable[[SimThread], None], ...] = ()
         """A thread that ends calls these listeners itself, while it still has the turn."""
         self.counts: defaultdict[str, int] = defaultdict(int)
@@ -227,11 +226,8 @@ class Threads(Turns, HasParts):
     def _explain(self, task: Task) -> Reason | None:
         if task is self.blocked_task and (reason := self.main.waiting_for()) is not None:
             return reason._replace(text=f"blocks the loop while it {reason.text}")
-        if (why := self.jobs.get(awaited_future(task))) is not None:
-            return why()
-        if self.alive and (worker := self.alive.get(anyio_worker_of(task))) is not None:
-            return Reason(f"waits for a job on {worker}", [worker])
-        return None
+        why = self.jobs.get(awaited_future(task)) or self.jobs.get(task)
+        return None if why is None else why()
 
 
 def current_threads() -> Threads | None:

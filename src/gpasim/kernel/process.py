@@ -18,7 +18,7 @@ from gpasim.compat.asyncio_ import running_loop
 from gpasim.compat.threading_ import allocate_lock, real_acquire, real_release
 from gpasim.compat.versions import UnsupportedVersion
 from gpasim.kernel.outside import Sealed
-from gpasim.kernel.threads import anyio_jobs, clocks, locks, loops, pools, starting
+from gpasim.kernel.threads import anyio_jobs, clocks, locks, loops, pools, spins, starting
 from gpasim.kernel.threads.calls import watched_faces
 from gpasim.kernel.threads.thread import running_in
 from gpasim.kernel.threads.threads import Threads
@@ -101,7 +101,7 @@ _ALWAYS: Final = [
     *starting.patches(),
 ]
 _IMPORTED: Final = clocks.ImportedByName()
-_FACES: Final = _Patched([watched_faces()].copy)
+_WITH_THREADS: Final = _Patched([watched_faces(), *spins.announced_looks()].copy)
 
 lazy_collector: Final = _LazyCollector()
 """Whoever drops a run while in this spares the collector a look at it while it is alive."""
@@ -115,7 +115,7 @@ def as_loops_thread(threads: Threads) -> Iterator[None]:
     """Make the caller the loop's thread among `threads`."""
     with lazy_collector, patched, running_in(threads), contextlib.ExitStack() as stack:
         threads.main.ident = threading.get_ident()
-        threads.once_there_are_any(lambda: stack.enter_context(_FACES))
+        threads.once_there_are_any(lambda: stack.enter_context(_WITH_THREADS))
         try:
             yield
             threads.settle()

@@ -127,6 +127,7 @@ class Pool:
             if self._jobs:
                 self._run(self._jobs.popleft(), me)
             else:
+                threads.announce_settled()
                 self._idle.append(me)
                 threads.rest()
 

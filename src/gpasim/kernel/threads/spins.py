@@ -6,13 +6,18 @@ has been busy for far longer than ordinary work keeps it, each further call take
 
 from __future__ import annotations
 
+import asyncio
+import queue
 import sys
+from collections.abc import Callable
+from concurrent import futures
 from types import FrameType
-from typing import Final
+from typing import Any, Final
 
+from gpasim.compat.patches import Patch, TypePatch
 from gpasim.kernel.scheduler import OWN_CODE
-from gpasim.kernel.threads.callers import is_called_back
-from gpasim.kernel.threads.thread import SimThread
+from gpasim.kernel.threads.callers import Caller, caller_of, is_called_back
+from gpasim.kernel.threads.thread import SimThread, here
 from gpasim.kernel.threads.threads import Threads
 
 _FREE_POLLS: Final = 10_000
@@ -38,6 +43,7 @@ class Spins:
     def __init__(self, threads: Threads) -> None:
         self._threads = threads
         self._stretches: dict[SimThread, _Stretch] = {}
+        self._announcing = False
         threads.kernel.instruments.polled += (self._polled,)
         threads.ended += (self._forget,)
 
@@ -50,6 +56,16 @@ class Spins:
         is_due = not stretch.calls % _BATCH and (polling or stretch.calls > _FREE_CALLS)
         if is_due and not OWN_CODE.get() and not is_called_back(users):
             self._pause(stretch, polling)
+
+    def announce_look(self) -> None:
+        """Announce a task's look at a thread or a job. It is not counted again here."""
+        threads = self._threads
+        if threads.current is threads.main:
+            self._announcing = True
+            try:
+                threads.kernel.announce_poll()
+            finally:
+                self._announcing = False
 
     def _pause(self, stretch: _Stretch, polling: bool) -> None:
         threads = self._threads
@@ -75,7 +91,8 @@ class Spins:
         return me.waits if me.real else (me.waits, self._threads.kernel.turn())
 
     def _polled(self) -> None:
-        self._stretch().polls += bool(self._threads.alive)
+        if not self._announcing:
+            self._stretch().polls += bool(self._threads.alive)
 
     def _forget(self, thread: SimThread) -> None:
         self._stretches.pop(thread, None)
@@ -84,5 +101,28 @@ class Spins:
 def switch_point(threads: Threads, users: FrameType, *, poll: bool = False) -> None:
     """Take note of a call from the user's frame, at which the thread can lose its turn."""
     if poll or threads.alive:
-        threads.part(Spins).count(users, poll=poll)
+        spins = threads.part(Spins)
+        if poll:
+            spins.announce_look()
+        spins.count(users, poll=poll)
         threads.may_lose_turn(users)
+
+
+def _announced(real: Callable[[Any], object]) -> Callable[[Any], object]:
+    def look(thing: Any) -> object:
+        threads = here.threads
+        if threads is not None and threads.alive and caller_of(sys._getframe(1)) is Caller.USER:
+            threads.part(Spins).announce_look()
+        return real(thing)
+
+    return look
+
+
+def announced_looks() -> list[Patch]:
+    """Return what announces the looks that take no lock, or none where the user's code asks."""
+    looks = ("done", "running", "cancelled")
+    return [
+        *(TypePatch(kind, {"done": _announced}) for kind in (asyncio.Future, asyncio.Task)),
+        *(Patch(futures.Future, name, _announced) for name in looks),
+        TypePatch(queue.SimpleQueue, {"qsize": _announced}),
+    ]

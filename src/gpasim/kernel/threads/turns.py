@@ -33,6 +33,10 @@ _CLOCK: Final = Subject("clock", "sleep")
 _SWITCHES_BETWEEN_LOOKS: Final = 128
 
 
+class _WouldBlock(BaseException):
+    """Ends a check that is made as a thread gives up its turn."""
+
+
 class Turns:
     """Passes the turn among the threads of one simulation.
 
@@ -51,7 +55,7 @@ class Turns:
         """The task in which the loop's thread is blocked."""
         self._lines: dict[Hashable, dict[SimThread, Callable[[], None]]] = {}
         """For each thing that threads wait on, how to wake each, oldest first."""
-        self._offered = False
+        self._offered = self._checking = False
         self._switched_at = self._switches = 0
 
     # Losing the turn
@@ -74,7 +78,8 @@ class Turns:
         if late or (self._has_rivals() and kernel.decisions.strikes(LOSES_TURN, actor, 0.5)):
             subject = me.actor if actor.kind == "callback" else actor
             text = f"loses its turn {when}".rstrip()
-            kernel.note(subject, Mark("turn", text, users_site(sys._getframe())))
+            mark = Mark("turn", text, users_site(sys._getframe()))
+            self._without_blocking(partial(kernel.note, subject, mark))
             if late:
                 self.sleep(late, "is late", punctual=True)
             else:
@@ -82,7 +87,8 @@ class Turns:
 
     def yield_turn(self) -> None:
         """Go to the back of the line."""
-        if self._has_rivals() and not OWN_CODE.get():
+        if self._has_rivals() and not OWN_CODE.get() and not self._checking:
+            self.announce_settled()
             following = self._choose()
             self.runnable.append(self.current)
             self._switch_to(following)
@@ -100,8 +106,24 @@ class Turns:
             kernel.note(thread.actor, Mark("turn", "does not start at once"))
             self.make_runnable(thread)
         else:
+            self.announce_settled()
             self.runnable.insert(0, self.current)
             self._switch_to(thread)
+
+    def announce_settled(self) -> None:
+        """Let the listeners see what the current thread has done, before it gives up the turn."""
+        for settled in self.kernel.instruments.settled:
+            self._without_blocking(settled)
+
+    def _without_blocking(self, check: Callable[[], object]) -> None:
+        """Give `check` up if it needs a lock that is held: what that guards may be half changed."""
+        before, self._checking = self._checking, True
+        try:
+            check()
+        except _WouldBlock:
+            pass
+        finally:
+            self._checking = before
 
     # Blocking
 
@@ -144,10 +166,13 @@ class Turns:
         self, subject: Subject, why: Callable[[], Reason], key: Hashable, deadline: int | None
     ) -> bool:
         me, kernel = self.current, self.kernel
+        if self._checking:
+            raise _WouldBlock
         if OWN_CODE.get():
             raise UsageError(f"A condition that gpasim checks cannot block. This one {why().text}.")
         if self.ending and me is not self.main and (subject.kind != "lock" or not me.exits):
             me.exit()  # only a wait for a lock can be part of cleaning up
+        self.announce_settled()
         actor, over = kernel.tasks.current(), kernel.create_future()
         wait = me.wait = Wait(actor, over.done, why, over, kernel.ticks, deadline, 0)
         timers: list[TimerHandle] = []

@@ -28,6 +28,7 @@ from gpasim.kernel.strategies import Uniform
 from gpasim.kernel.subjects import Actor
 from gpasim.kernel.threads.calls import entering_gpasim, hand_to_loop
 from gpasim.kernel.threads.pools import Pools
+from gpasim.kernel.threads.safety import check_thread_safety
 from gpasim.kernel.threads.thread import here
 from gpasim.kernel.threads.threads import Threads
 from gpasim.kernel.units import TICKS_PER_SECOND
@@ -70,6 +71,9 @@ class SimLoop(Sealed):
         self._threads = threads = Threads(kernel)
         kernel.surroundings = partial(as_loops_thread, threads)
         self._closed = False
+        self._checks_calls = False
+        """Set once it is closed or has had a thread, so that other runs pay for only one test."""
+        threads.started += (self._check_calls_from_now,)
         self._task_factory: Any = None
         self._eager_factory: object = None
         self._exception_handler: Any = None
@@ -109,6 +113,7 @@ class SimLoop(Sealed):
         return self._kernel.run_until_complete(future)
 
     def stop(self) -> None:
+        check_thread_safety(self._threads)
         self._kernel.stopping = True
 
     def is_running(self) -> bool:
@@ -124,7 +129,7 @@ class SimLoop(Sealed):
             self._kernel.before_close()
         finally:
             self._kernel.end_threads()
-            self._closed = True
+            self._closed = self._checks_calls = True
             self._kernel.clear()
 
     async def shutdown_asyncgens(self) -> None:
@@ -133,6 +138,14 @@ class SimLoop(Sealed):
     def _check_open(self) -> None:
         if self._closed:
             raise RuntimeError(_CLOSED)
+
+    def _check_calls_from_now(self) -> None:
+        self._checks_calls = True
+
+    def _check_call(self) -> None:
+        if self._closed:
+            raise RuntimeError(_CLOSED)
+        check_thread_safety(self._threads)
 
     def _check_can_run(self) -> None:
         self._check_open()
@@ -149,8 +162,8 @@ class SimLoop(Sealed):
     def call_soon(  # type: ignore[override]
         self, callback: Callable[..., object], *args: Any, context: Context | None = None
     ) -> asyncio.Handle:
-        if self._closed:
-            raise RuntimeError(_CLOSED)
+        if self._checks_calls:
+            self._check_call()
         handle = Handle(callback, args, copy_context() if context is None else context)
         self._ready.append(handle)
         return handle
@@ -173,8 +186,8 @@ class SimLoop(Sealed):
         *args: Any,
         context: Context | None = None,
     ) -> TimerHandle:
-        if self._closed:
-            raise RuntimeError(_CLOSED)
+        if self._checks_calls:
+            self._check_call()
         if type(delay) is not float:
             delay = _seconds(delay, "delay")
         kernel = self._kernel
@@ -226,7 +239,8 @@ class SimLoop(Sealed):
         context: Context | None = None,
         **options: Any,
     ) -> asyncio.Task[T]:
-        self._check_open()
+        if self._checks_calls:
+            self._check_call()
         if context is not None:  # a factory need not take one
             options["context"] = context
         tasks, factory = self._kernel.tasks, self._task_factory

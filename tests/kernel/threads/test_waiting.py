@@ -143,7 +143,7 @@ def test_a_condition_from_before_the_run_gives_up_its_lock_and_takes_it_back():
         join_all(*consumers)
         assert (items, now()) == ([], 2)
 
-    gpasim.stress(scenario, runs=30).check()
+    gpasim.stress(scenario, runs=30, timing=False).check()
 
 
 def test_the_lock_of_a_logging_handler_can_be_contended():

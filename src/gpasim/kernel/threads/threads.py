@@ -48,6 +48,8 @@ class Threads(Turns, HasParts):
         """A thread that ends calls these listeners itself, while it still has the turn."""
         self.counts: defaultdict[str, int] = defaultdict(int)
         """How many things have had each name."""
+        self.started: tuple[Callable[[], None], ...] = ()
+        """Whoever starts a thread calls these listeners, before that thread runs."""
         self._at_next_start: Callable[[], object] = int
         self._leaving: threading.Thread | None = None
         self._excepthook = threading.excepthook
@@ -89,6 +91,8 @@ class Threads(Turns, HasParts):
         self.alive[real] = me
         first, self._at_next_start = self._at_next_start, int
         first()
+        for started in self.started:
+            started()
         self.kernel.note(me.actor, TaskState.RUNNING)
         return me
 

@@ -19,7 +19,7 @@ from gpasim.compat.threading_ import allocate_lock, real_acquire, real_release
 from gpasim.compat.versions import UnsupportedVersion
 from gpasim.kernel.outside import Sealed
 from gpasim.kernel.threads import anyio_jobs, clocks, locks, loops, pools, spins, starting
-from gpasim.kernel.threads.calls import watched_faces
+from gpasim.kernel.threads.calls import watched_faces, watched_functions
 from gpasim.kernel.threads.thread import running_in
 from gpasim.kernel.threads.threads import Threads
 
@@ -78,15 +78,28 @@ class _Patched(_Shared):
     def __init__(self, find: Callable[[], list[patches.Patch]]) -> None:
         super().__init__()
         self._find = find
+        self._in_place: dict[patches.Patch, None] = {}
 
     def _set_up(self) -> None:
-        self._in_place = self._find()
-        for patch in self._in_place:
-            patch.put_in()
+        self._put_in(self._find())
 
     def _put_back(self) -> None:
-        for patch in self._in_place:
-            patch.take_out()
+        while self._in_place:
+            self._in_place.popitem()[0].take_out()
+
+    def add(self, more: list[patches.Patch]) -> None:
+        """From inside the block, put in those of `more` that are not in, until it ends."""
+        real_acquire(self._lock)
+        try:
+            self._put_in(more)
+        finally:
+            real_release(self._lock)
+
+    def _put_in(self, more: list[patches.Patch]) -> None:
+        for patch in more:
+            if patch not in self._in_place:
+                self._in_place[patch] = None
+                patch.put_in()
 
 
 _ALWAYS: Final = [
@@ -111,11 +124,19 @@ patched: Final = _Patched(lambda: [*_ALWAYS, *_IMPORTED.patches()])
 
 
 @contextlib.contextmanager
+def _with_threads(threads: Threads) -> Iterator[None]:
+    if threads.kernel.decisions.strategy is not None:  # or else no thread ever loses its turn
+        patched.add(watched_functions())
+    with _WITH_THREADS:
+        yield
+
+
+@contextlib.contextmanager
 def as_loops_thread(threads: Threads) -> Iterator[None]:
     """Make the caller the loop's thread among `threads`."""
     with lazy_collector, patched, running_in(threads), contextlib.ExitStack() as stack:
         threads.main.ident = threading.get_ident()
-        threads.once_there_are_any(lambda: stack.enter_context(_WITH_THREADS))
+        threads.once_there_are_any(lambda: stack.enter_context(_with_threads(threads)))
         try:
             yield
             threads.settle()

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Final
 
+from gpasim.compat.functions import FOLLOWED
 from gpasim.compat.threading_ import PRIVATE_TOOLS
 from gpasim.kernel.source import Site, site_of
 
@@ -87,6 +88,10 @@ def entry_from_user(frame: FrameType, through: Caller) -> FrameType | None:
         if caller_of(back) is Caller.USER:
             return frame
         frame = back
+        if frame.f_code.co_name == FOLLOWED and (back := frame.f_back) is not None:
+            if caller_of(back) is Caller.USER:  # that frame is not one of those that count
+                return frame
+            frame = back
     return None
 
 

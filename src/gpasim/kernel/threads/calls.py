@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypeVar
 
 from gpasim._faces import IMPL_SLOT, Face
+from gpasim.compat.functions import Followed
 from gpasim.compat.patches import Patch
-from gpasim.kernel.threads.callers import Caller, entry_from_user
+from gpasim.kernel.threads.callers import Caller, caller_of, entry_from_user
+from gpasim.kernel.threads.public import public_functions
 from gpasim.kernel.threads.spins import switch_point
-from gpasim.kernel.threads.thread import here
+from gpasim.kernel.threads.thread import here, running_in
 from gpasim.kernel.threads.threads import Threads
 
 T = TypeVar("T")
@@ -56,3 +59,22 @@ def watched_faces() -> Patch:
         return property(look, slot.__set__)
 
     return Patch(Face, IMPL_SLOT, wrap)
+
+
+def _leaving_gpasim() -> None:
+    if (threads := here.threads) is not None and threads.alive:
+        users = (entry := sys._getframe(1)).f_back
+        while users and users.f_globals.get("__name__") == "collections.abc":  # as in `results.get`
+            users = users.f_back
+        if users and entry is not threads.current.last_call and caller_of(users) is Caller.USER:
+            threads.may_lose_turn(users, after_call=True)
+
+
+@functools.cache
+def watched_functions() -> list[Patch]:
+    """Return what offers the turn at the end of each call of the user's that has not done so yet.
+
+    Those are the calls that need no simulation, such as `results.to_csv()`.
+    """
+    with running_in(None):
+        return [Followed(function, _leaving_gpasim) for function in public_functions()]

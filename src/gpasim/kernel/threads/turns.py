@@ -24,6 +24,8 @@ from gpasim.kernel.threads.thread import SimThread
 from gpasim.kernel.waits import Wait
 
 LOSES_TURN: Final = Strike("lost turn", among_threads=True)
+LOSES_TURN_AFTER_CALL: Final = Strike("lost turn after a call", among_threads=True)
+"""At a call that needs no simulation. Stored runs count their decisions by kind, and lack these."""
 NEXT_THREAD: Final = Order(
     "next thread", "thread {winner} runs before {passed}", among_threads=True, once=True
 )
@@ -60,7 +62,9 @@ class Turns:
 
     # Losing the turn
 
-    def may_lose_turn(self, users: FrameType | None = None, *, when: str = "") -> None:
+    def may_lose_turn(
+        self, users: FrameType | None = None, *, when: str = "", after_call: bool = False
+    ) -> None:
         """Let a decision take the turn from the current thread. `users` is where it stands."""
         me, kernel = self.current, self.kernel
         if self.ending and me is not self.main and not me.exits:
@@ -73,9 +77,13 @@ class Turns:
         if OWN_CODE.get() or (users is not None and is_called_back(users)):
             return
         actor = kernel.tasks.current()
+        if after_call and not kernel.decisions.strikes(LOSES_TURN_AFTER_CALL, actor, 0.5):
+            return
         # As it may be late only once for each wake-up, no thread is slower than `timing` says.
         late = self._own_lateness(kernel.ticks) if can_be_late else 0
-        if late or (self._has_rivals() and kernel.decisions.strikes(LOSES_TURN, actor, 0.5)):
+        if late or (
+            self._has_rivals() and (after_call or kernel.decisions.strikes(LOSES_TURN, actor, 0.5))
+        ):
             subject = me.actor if actor.kind == "callback" else actor
             text = f"loses its turn {when}".rstrip()
             mark = Mark("turn", text, users_site(sys._getframe()))

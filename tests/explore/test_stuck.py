@@ -1,15 +1,21 @@
 import asyncio
+import ctypes
 import select
 import signal
 import subprocess
 import sys
 import threading
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from gpasim import Limits, RunStuck, UsageError, stress
+from gpasim.explore.distributed.workers import Workers
 from gpasim.explore.trials import SearchConfig, trials_of
+from gpasim.explore.watchdog import Watchdog
+from gpasim.kernel import stopwatch
 from gpasim.runner.replay import Setup
 from gpasim.runner.run import attempt
 from tests.explore.cases import errors, lateness
@@ -47,6 +53,8 @@ def test_a_stuck_run_is_reported_with_its_line_and_the_search_goes_on(scenario, 
 def test_a_tracer_still_works_after_a_stuck_run_on_another_thread():
     code = """
 import sys, gpasim
+from collections import defaultdict
+from functools import partial
 from concurrent.futures import ThreadPoolExecutor
 
 async def spins():
@@ -91,3 +99,54 @@ def test_the_watchdog_leaves_nothing_behind():
     before = state()
     stress(lateness, runs=3).check()
     assert state() == before
+
+
+def busy(monkeypatch, gets):
+    """Have every thread seem ready to run, and get so many seconds of a processor at each look."""
+    seconds = defaultdict(float)
+
+    def usage_of(thread):
+        seconds[thread] += gets
+        return stopwatch.Usage(True, seconds[thread])
+
+    monkeypatch.setattr(stopwatch, "usage_of", usage_of)
+
+
+async def is_held_up():
+    select.select([], [], [], 0.6)
+
+
+def hold_the_interpreter(seconds):
+    with Watchdog(0.05):
+        select.select([], [], [], 0.1)
+        ctypes.PyDLL(None).usleep(int(seconds * 1e6))
+
+
+@pytest.mark.parametrize(("gets", "found"), [(0, []), (1, ["RunStuck"])])
+def test_waiting_for_a_processor_does_not_count_and_computing_does(gets, found, monkeypatch):
+    busy(monkeypatch, gets)
+    assert errors(stress(is_held_up, runs=1, stuck_after=0.1)) == found
+
+
+@pytest.mark.parametrize(("gets", "killed"), [(0, False), (1, True)])
+def test_nor_does_it_count_for_a_worker_whose_watchdog_cannot_run(gets, killed, monkeypatch):
+    busy(monkeypatch, gets)
+    with Workers(1) as workers:
+        error = workers.submit(partial(hold_the_interpreter, 30 if killed else 2.5)).exception()
+    assert isinstance(error, RunStuck) if killed else error is None
+
+
+def test_a_function_that_has_been_stuck_still_gets_its_time_at_other_lines():
+    stuck = [False, True]
+
+    async def scenario():
+        if stuck.pop():
+            select.select([], [], [])
+        select.select([], [], [], 0.5)
+
+    def execute(simulation):
+        return attempt(scenario, simulation)
+
+    with trials_of(execute, SearchConfig(Setup(), 0, 1.5)) as trials:
+        assert isinstance(trials.run(None).error, RunStuck)
+        assert trials.run(None).error is None

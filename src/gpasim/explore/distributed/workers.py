@@ -25,6 +25,7 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import io
+import itertools
 import os
 import pickle
 import queue
@@ -33,6 +34,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -41,9 +43,16 @@ from typing import IO, Any, Final, TextIO
 from gpasim.explore.causes import RunStuck, WorkerDied
 from gpasim.explore.watchdog import Watchdog
 from gpasim.kernel.source import Site, is_installed
+from gpasim.kernel.stopwatch import Stopwatch, within_seconds
 
 IN_WORKER: Final = "GPASIM_WORKER"
 """Set in a worker's environment, so that a module that it imports starts no further workers."""
+
+_DUMP: Final = getattr(signal, "SIGVTALRM", signal.SIGTERM)
+"""Has a worker write its stack and die. That needs no lock, so it works whatever it is in."""
+_LOOK_EVERY: Final = 0.25
+_TO_DIE: Final = 1.0
+"""Seconds on a `Stopwatch`, after which a worker that ignores that signal is killed."""
 
 # The pipes are moved aside before any import, so that nothing printed can get into them.
 _BOOTSTRAP: Final = """\
@@ -68,6 +77,9 @@ class Workers(ThreadPoolExecutor):
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         for worker in self._all:
             self._idle.put(worker)
+        self._closing = threading.Event()
+        self._guard = threading.Thread(target=self._keep_watch, name="gpasim guard", daemon=True)
+        self._guard.start()
 
     def submit(self, job: Callable[[], Any], /) -> Future[Any]:  # type: ignore[override]
         return super().submit(self._call, pickle.dumps(job))
@@ -75,12 +87,19 @@ class Workers(ThreadPoolExecutor):
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = True) -> None:
         """Kill the processes, whatever they are doing."""
         super().shutdown(wait=False, cancel_futures=True)
+        self._closing.set()
+        self._guard.join()
         for worker in self._all:
             worker.kill()
         super().shutdown()
         for worker in self._all:
             worker.reap()
         self._folder.cleanup()
+
+    def _keep_watch(self) -> None:
+        while not self._closing.wait(_LOOK_EVERY):
+            for worker in self._all:
+                worker.check_pulse()
 
     def _call(self, job: bytes) -> Any:
         worker = self._idle.get()
@@ -93,6 +112,32 @@ class Workers(ThreadPoolExecutor):
         return value
 
 
+class _Pulse:
+    """Ends a worker whose watchdog has fallen silent: one that cannot run, or cannot break in."""
+
+    def __init__(self, process: subprocess.Popen[bytes], file: Path) -> None:
+        self.has_stopped = False
+        self._process, self._file = process, file
+        self._beat = ""
+        self._stopwatch = Stopwatch()
+
+    def check(self) -> None:
+        pid, beat = self._process.pid, self._file.read_text()
+        if beat != self._beat or not beat.strip():
+            self._beat, self._stopwatch = beat, Stopwatch(lambda: [pid])
+            return
+        overdue = self._stopwatch.read(pid) - 2 * float(beat.split()[0]) - 1
+        if overdue > 0 and not self.has_stopped:
+            self.has_stopped = True
+            self._process.send_signal(_DUMP)
+        elif overdue > _TO_DIE:
+            self._process.kill()
+
+
+def _pulse_file(crash_log: Path) -> Path:
+    return crash_log.with_suffix(".pulse")
+
+
 class _Worker:
     def __init__(self, crash_log: Path) -> None:
         self._crash_log = crash_log
@@ -102,6 +147,7 @@ class _Worker:
 
     def _start(self) -> None:
         self._crash_log.write_bytes(b"")
+        _pulse_file(self._crash_log).write_bytes(b"")
         process: Any = subprocess.Popen(
             [sys.executable, "-P", *["-O"] * sys.flags.optimize, "-c", _BOOTSTRAP],
             stdin=subprocess.PIPE,
@@ -110,7 +156,7 @@ class _Worker:
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ, IN_WORKER: "1"},
             start_new_session=True,  # Ctrl-C is for the parent, which then collects what is done
         )
-        self._process = process
+        self._process, self._pulse = process, _Pulse(process, _pulse_file(self._crash_log))
         with contextlib.suppress(OSError):  # the first job will tell
             _send(self._process.stdin, (sys.path, str(self._crash_log), self._codecs))
         if self._killed:
@@ -123,12 +169,20 @@ class _Worker:
             _send(self._process.stdin, job)
             result: bytes = pickle.load(self._process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(2)
+            within_seconds(2, self._has_ended, lambda: [self._process.pid])
             self.reap()
             dump = self._crash_log.read_text(errors="replace")
-            raise _exit_error(self._process.returncode, dump) from None
+            raise _exit_error(self._process.returncode, dump, self._pulse.has_stopped) from None
         return result
+
+    def _has_ended(self, timeout: float) -> bool:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout)
+        return self._process.returncode is not None
+
+    def check_pulse(self) -> None:
+        if self._process.returncode is None:
+            self._pulse.check()
 
     def kill(self) -> None:
         self._killed = True
@@ -150,16 +204,16 @@ def _codec(stream: object) -> tuple[str, str]:
     )
 
 
-def _exit_error(status: int, dump: str) -> WorkerDied | RunStuck:
+def _exit_error(status: int, dump: str, was_stuck: bool) -> WorkerDied | RunStuck:
     """Return the error for a worker that ended with `status`, from what faulthandler wrote."""
-    package = f"{Path(__file__).parents[1]}{os.sep}"
+    package = f"{Path(__file__).parents[2]}{os.sep}"
     own = [
         (Site(file, int(line)), function)
         for file, line, function in re.findall(r'File "([^<].*)", line (\d+) in (.*)', dump)
         if not is_installed(file) and not file.startswith(package)
     ]
     where = f" at {own[0][0]}: {own[0][0].code}" if own else "."
-    if dump.startswith("Timeout"):
+    if was_stuck:
         function = f"{own[0][1]} of {Path(own[0][0].file).name}" if own else "native code"
         return RunStuck(f"A run was stuck beyond interruption, and was killed{where}", function)
     how = f"exited with status {status}"
@@ -174,16 +228,20 @@ def serve(
     """Run jobs until the parent closes the pipe. This is all that a worker process does."""
     out, errors = _open_stream(1, *codecs[0]), _open_stream(2, *codecs[1])
     vars(sys).update(stdout=out, __stdout__=out, stderr=errors, __stderr__=errors)
-    with Path(crash_log).open("w") as file, contextlib.suppress(EOFError, BrokenPipeError):
+    with (
+        Path(crash_log).open("w") as file,
+        _pulse_file(Path(crash_log)).open("wb", buffering=0) as pulse,
+        contextlib.suppress(EOFError, BrokenPipeError),
+    ):
+        beats = itertools.count()
 
-        def heartbeat(timeout: float | None) -> None:
-            # This timer needs no lock, so it also ends code that never lets the watchdog run.
-            if timeout is None:
-                faulthandler.cancel_dump_traceback_later()
-            else:
-                faulthandler.dump_traceback_later(min(2 * timeout + 1, 1e6), exit=True, file=file)
+        def heartbeat(patience: float | None) -> None:
+            pulse.seek(0)
+            pulse.write(f"{'' if patience is None else f'{patience} {next(beats)}':64}".encode())
 
         faulthandler.enable(file)
+        if hasattr(faulthandler, "register"):
+            faulthandler.register(_DUMP, file, chain=True)
         Watchdog.heartbeat = heartbeat
         while True:
             job = pickle.load(jobs)

@@ -3,6 +3,8 @@
 Real time decides nothing while every thread comes back to the simulator. One that stays blocked,
 or runs for very long, beside other threads is let *away*: the others go on without it, and for a
 while simulated time passes no faster than real time, so that no timeout fires on its account.
+
+All that real time is a `Stopwatch`'s, so a program that waits for a processor loses none of it.
 """
 
 from __future__ import annotations
@@ -10,6 +12,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import math
+import os
 import select
 from collections.abc import Callable
 from time import monotonic
@@ -20,6 +23,7 @@ import attrs
 from gpasim.compat.handles import TimerHandle
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.limits import Stuck
+from gpasim.kernel.stopwatch import RESOLUTION, Stopwatch
 from gpasim.kernel.subjects import Actor
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.native.ipc.wire import NEVER
@@ -42,7 +46,7 @@ _PACED_FOR: Final = 1.0
 _SETTLES_IN: Final = 0.1
 """What a thread that is away gets to come back in, once it runs again."""
 _LONGEST_GAP: Final = 0.25
-"""A longer one between two looks means that this process was suspended."""
+"""The longest wait for a thread's answer, and between two looks at the limits on real time."""
 
 _IDLE_WRAPPER: Final = (
     "gpasim: still waiting for %s. It is blocked outside the simulation, in a script or an "
@@ -78,15 +82,16 @@ class _Absence:
     runs_since: float | None = None
 
 
-class _Stopwatch:
+class _Idleness:
     """Counts the real time for which something has been idle."""
 
-    def __init__(self) -> None:
-        self.seconds, self._last = 0.0, monotonic()
+    def __init__(self, now: Callable[[], float]) -> None:
+        self._now = now
+        self.seconds, self._last = 0.0, now()
 
     def count(self, is_idle: bool) -> float:
-        now = monotonic()
-        self.seconds = self.seconds + min(now - self._last, _LONGEST_GAP) if is_idle else 0.0
+        now = self._now()
+        self.seconds = self.seconds + now - self._last if is_idle else 0.0
         self._last = now
         return self.seconds
 
@@ -110,6 +115,9 @@ class Outside:
         self._owed = 0.0
         """The simulated seconds that have passed ahead of real time, while the two are to agree."""
         self._announced = monotonic()
+        self._now = Stopwatch(lambda: [os.getpid(), *(each.pid for each in self._processes())]).read
+        self._children_since: dict[Process, tuple[float, float]] = {}
+        """A process's own note of when it last got a child, and the stopwatch's time for it."""
 
     def add(self, program: Running) -> None:
         """From now on, let no time pass without a look at `program`."""
@@ -159,7 +167,7 @@ class Outside:
         if self._has_sent(thread, _SOONEST_LOOK if is_suspect else _FIRST_LOOK):
             return True
         watch = thread.watch = watch or Watch(thread.connection.hello)
-        idle, start = _Stopwatch(), monotonic()
+        idle, start = _Idleness(self._now), monotonic()
         while watch.verdict is None and not self._is_stopping():
             activity = watch.look()
             is_alone = self._is_alone(thread)
@@ -217,7 +225,7 @@ class Outside:
             self.ignore(file)
             self._back.append(thread)
 
-        self._away[thread] = absence = _Absence(program, watch, monotonic(), watch.awaits_signal())
+        self._away[thread] = absence = _Absence(program, watch, self._now(), watch.awaits_signal())
         (self._have_awaited_signals if absence.awaits_signal else self._has_been_away).add(thread)
         self.on_input(file, come_back)
         try:
@@ -247,10 +255,10 @@ class Outside:
         self.handle_input(0)
         if gap < math.inf and self._is_all_inside():
             return False
-        start, idle, pause = monotonic(), _Stopwatch(), 0.0
+        start, idle, pause = self._now(), _Idleness(self._now), 0.0
         while not self._is_stopping():
             self.handle_input(pause)
-            waited = monotonic() - start
+            waited = self._now() - start
             pause = _pause_after(waited)
             # Programs join in the order of their launch, whichever is quicker to start.
             unheard = [each for each in self._programs if not (each.processes or each.has_news())]
@@ -269,7 +277,7 @@ class Outside:
                 if not (is_busy or self._is_paced() or self._is_interrupted_after(gap, waited)):
                     return False
                 if waited + _SOONEST_LOOK > self._owed + gap:
-                    self._owed = max(0.0, self._owed + gap - waited)
+                    self._owed = max(-RESOLUTION, self._owed + gap - waited)
                     return False
             elif self._turns.release_spinners():
                 return True
@@ -309,14 +317,15 @@ class Outside:
                 absence.runs_since = None
                 continue
             is_busy = True
-            absence.runs_since = absence.runs_since or monotonic()
+            if absence.runs_since is None:
+                absence.runs_since = self._now()
             if watch.seconds > absence.program.stuck_after:
                 self._find_stuck(watch)
                 self._back.append(thread)
         return is_busy
 
     def _is_settling(self, absence: _Absence) -> bool:
-        return absence.runs_since is not None and monotonic() < absence.runs_since + _SETTLES_IN
+        return absence.runs_since is not None and self._now() < absence.runs_since + _SETTLES_IN
 
     def _is_paced(self) -> bool:
         """Tell whether a thread has just gone away, or a child that is not simulated may end."""
@@ -324,8 +333,12 @@ class Outside:
             if len(absence.program.processes) == 1 and absence.watch.awaits_child():
                 return True
         times = [absence.since for absence in self._away.values() if not absence.awaits_signal]
-        times += filter(None, (process.has_children_since for process in self._processes()))
-        return any(monotonic() < since + _PACED_FOR for since in times)
+        for process in self._processes():
+            if noted := process.has_children_since:
+                if self._children_since.get(process, (None,))[0] != noted:
+                    self._children_since[process] = noted, self._now()
+                times.append(self._children_since[process][1])
+        return any(self._now() < since + _PACED_FOR for since in times)
 
     def _is_interrupted_after(self, gap: float, waited: float) -> bool:
         """Tell whether a timer is next, and might cut short a real wait that deserves its time."""
@@ -367,7 +380,7 @@ class Outside:
     def _ids(self) -> set[int]:
         return {thread.tid for thread in self._turns.threads.values()}
 
-    def _is_hopeless(self, idle: _Stopwatch) -> bool:
+    def _is_hopeless(self, idle: _Idleness) -> bool:
         """Tell whether to report that nothing can run. A thread that is away is named instead."""
         if idle.seconds < 5 * _SOONEST_LOOK:
             return False

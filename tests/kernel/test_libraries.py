@@ -1,14 +1,29 @@
-"""Unchanged asyncio and anyio code, on the plain schedule and under seeds."""
+"""Unchanged code for asyncio, anyio and other libraries, on the plain schedule and under seeds."""
 
 import asyncio
 import contextlib
 import contextvars
 import gc
+import io
+import logging.handlers
+import queue
+import sched
+import subprocess
+import sys
 import threading
+import time
 
+import aiofiles.tempfile
+import aiojobs
 import anyio
 import anyio.to_thread
+import cachetools
+import loguru
 import pytest
+import rich.console
+import rich.progress
+import tenacity
+import tqdm
 
 import gpasim
 from gpasim import UsageError, now
@@ -222,3 +237,131 @@ async def test_time_passes_while_anyio_keeps_cancelling_code_that_waits_on(scope
 async def test_as_completed_starts_coroutines_in_the_order_given():
     done = asyncio.as_completed(asyncio.sleep(1, number) for number in range(20))
     assert [await each for each in done] == list(range(20))
+
+
+async def twice(job):
+    return await asyncio.gather(asyncio.to_thread(job), asyncio.to_thread(job))
+
+
+async def bars():
+    await twice(lambda: [time.sleep(1) for _ in tqdm.trange(3, file=io.StringIO())])
+
+
+async def scheduled_jobs():
+    async with aiojobs.Scheduler(limit=3) as scheduler:
+        for number in range(8):
+            await scheduler.spawn(asyncio.sleep(number))
+
+
+async def enqueued_log():
+    lines, logger = [], loguru.logger
+    handler = logger.add(lines.append, level="TRACE", enqueue=True)
+    try:
+        for number in range(150):  # more than its pipe holds
+            logger.trace("frame {}", number)
+        await logger.complete()
+        assert len(lines) == 150
+    finally:
+        logger.remove(handler)
+
+
+async def queue_listener():
+    records, text, logger = queue.Queue(), io.StringIO(), logging.Logger("frames")
+    logger.addHandler(logging.handlers.QueueHandler(records))
+    (listener := logging.handlers.QueueListener(records, logging.StreamHandler(text))).start()
+    await twice(lambda: logger.error("late"))
+    listener.stop()
+    assert text.getvalue() == "late\nlate\n"
+
+
+async def rich_progress():
+    console = rich.console.Console(file=io.StringIO(), force_terminal=True)
+    with rich.progress.Progress(console=console) as progress:
+        for _ in progress.track(range(3)):
+            await asyncio.sleep(0.1)
+    assert progress.tasks[0].elapsed >= 0.2
+
+
+async def retries():
+    @tenacity.retry(wait=tenacity.wait_fixed(20), stop=tenacity.stop_after_delay(100))
+    def flaky():
+        assert now() >= 40
+
+    await asyncio.to_thread(flaky)
+
+
+async def files():
+    async with aiofiles.tempfile.TemporaryFile("w+") as file:
+        await file.write("frame")
+        await file.seek(0)
+        assert await file.read() == "frame"
+
+
+async def clocks_as_defaults():
+    (cache := cachetools.TTLCache(1, ttl=50))["frame"] = 1
+    (scheduler := sched.scheduler()).enter(60, 0, int)
+    await asyncio.to_thread(scheduler.run)
+    assert "frame" not in cache
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        bars,
+        scheduled_jobs,
+        enqueued_log,
+        queue_listener,
+        rich_progress,
+        retries,
+        files,
+        clocks_as_defaults,
+    ],
+)
+def test_a_library_passes_a_search(scenario):
+    gpasim.stress(scenario, runs=10).check()
+
+
+FRESH = """
+import asyncio, io, sys, time, gpasim
+
+async def scenario():
+    import aiojobs, tqdm
+    ids = []
+
+    def job():
+        for _ in tqdm.trange(2, file=io.StringIO()):
+            next_id = len(ids)
+            time.sleep(0)
+            ids.append(next_id)
+
+    async with aiojobs.Scheduler() as scheduler:
+        for _ in range(4):
+            await scheduler.spawn(asyncio.to_thread(job))
+    assert sorted(ids) == list(range(8))
+
+if sys.argv[1:]:
+    run = gpasim.run(scenario, replay=sys.argv[1], check=False)
+else:
+    (failure,) = gpasim.stress(scenario, runs=20, seed=0).failures
+    print(failure.replay)
+    run = gpasim.run(scenario, replay=failure.replay, check=False)
+print(type(run.error).__name__, run.digest)
+"""
+
+
+def test_what_libraries_set_up_once_is_no_part_of_a_failure_in_a_fresh_process():
+    def output(*arguments):
+        command = [sys.executable, "-c", FRESH, *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+
+    replay, *verdict = output()
+    assert (verdict[0], output(replay)) == ("AssertionError", verdict)
+
+
+def test_libraries_are_as_they_were_after_a_run():
+    def state():
+        return aiojobs.Scheduler.__init__, cachetools.TTLCache.__init__.__defaults__, tqdm.std.time
+
+    before = state()
+    gpasim.run(scheduled_jobs)
+    assert state() == before

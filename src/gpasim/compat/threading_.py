@@ -126,6 +126,18 @@ def start_as_daemon(thread: Any) -> None:
         thread._daemonic = before
 
 
+def force_release(lock: Any) -> None:
+    """Release a lock wholly, whichever thread holds it."""
+    if isinstance(lock, Lock):
+        if lock.locked():
+            real_release(lock)
+    elif lock._is_owned():
+        lock._release_save()
+    else:
+        require(RLock, "_at_fork_reinit")
+        lock._at_fork_reinit()
+
+
 def raise_in(thread: int, kind: type[BaseException]) -> None:
     """Raise `kind` in `thread` at its next instruction."""
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(kind))

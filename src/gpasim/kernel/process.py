@@ -8,6 +8,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import gc
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Final
@@ -15,12 +16,16 @@ from typing import Final
 from gpasim.compat import patches
 from gpasim.compat.anyio_ import check_backend
 from gpasim.compat.asyncio_ import running_loop
+from gpasim.compat.imports import after_each_import, is_import
 from gpasim.compat.threading_ import allocate_lock, real_acquire, real_release
 from gpasim.compat.versions import UnsupportedVersion
+from gpasim.kernel.libraries import Libraries
 from gpasim.kernel.outside import Sealed
-from gpasim.kernel.threads import anyio_jobs, clocks, locks, loops, pools, spins, starting
+from gpasim.kernel.threads import anyio_jobs, clocks, locks, loops, pools, spins, starting, system
+from gpasim.kernel.threads.callers import outwards
 from gpasim.kernel.threads.calls import watched_faces, watched_functions
-from gpasim.kernel.threads.thread import running_in
+from gpasim.kernel.threads.imports import is_loading
+from gpasim.kernel.threads.thread import here, running_in
 from gpasim.kernel.threads.threads import Threads
 
 # A run keeps most of what it makes, for its timeline and its samples. At its usual rate, the cycle
@@ -87,11 +92,11 @@ class _Patched(_Shared):
         while self._in_place:
             self._in_place.popitem()[0].take_out()
 
-    def add(self, more: list[patches.Patch]) -> None:
-        """From inside the block, put in those of `more` that are not in, until it ends."""
+    def add(self, more: Callable[[], list[patches.Patch]]) -> None:
+        """From inside the block, put in those that `more` finds, until the block ends."""
         real_acquire(self._lock)
         try:
-            self._put_in(more)
+            self._put_in(more())
         finally:
             real_release(self._lock)
 
@@ -100,6 +105,19 @@ class _Patched(_Shared):
             if patch not in self._in_place:
                 self._in_place[patch] = None
                 patch.put_in()
+
+
+def _catch_up() -> None:
+    """Put in the patches for the modules that were loaded since the others were."""
+    if _LIBRARIES.has_news():
+        patched.add(_LIBRARIES.patches)
+
+
+def _catch_up_after_import() -> None:
+    if here.threads is not None:
+        importer = next((each for each in outwards(sys._getframe(2)) if not is_import(each)), None)
+        if not is_loading(importer):  # or it is done once, after the outermost
+            _catch_up()
 
 
 _ALWAYS: Final = [
@@ -112,21 +130,26 @@ _ALWAYS: Final = [
     *loops.patches(),
     *pools.patches(),
     *starting.patches(),
+    *system.patches(),
+    after_each_import(_catch_up_after_import),
 ]
-_IMPORTED: Final = clocks.ImportedByName()
+_FINDING: Final = allocate_lock()
+_LIBRARIES: Final = Libraries()
 _WITH_THREADS: Final = _Patched([watched_faces(), *spins.announced_looks()].copy)
 
 lazy_collector: Final = _LazyCollector()
 """Whoever drops a run while in this spares the collector a look at it while it is alive."""
 
-patched: Final = _Patched(lambda: [*_ALWAYS, *_IMPORTED.patches()])
+patched: Final = _Patched(lambda: [*_ALWAYS, *_LIBRARIES.patches()])
 """Whoever makes many runs stays in this, to spare each of them putting the patches in."""
 
 
 @contextlib.contextmanager
 def _with_threads(threads: Threads) -> Iterator[None]:
     if threads.kernel.decisions.strategy is not None:  # or else no thread ever loses its turn
-        patched.add(watched_functions())
+        with running_in(None), _FINDING:
+            found = watched_functions()
+        patched.add(found.copy)
     with _WITH_THREADS:
         yield
 
@@ -136,6 +159,10 @@ def as_loops_thread(threads: Threads) -> Iterator[None]:
     """Make the caller the loop's thread among `threads`."""
     with lazy_collector, patched, running_in(threads), contextlib.ExitStack() as stack:
         threads.main.ident = threading.get_ident()
+        threads.put_in = lambda more: patched.add(more.copy)
+        if threads.needed:
+            threads.put_in(threads.needed)
+        _catch_up()
         threads.once_there_are_any(lambda: stack.enter_context(_with_threads(threads)))
         try:
             yield

@@ -34,12 +34,17 @@ class Caller(enum.Enum):
 _PACKAGES: Final = {
     Caller.GPASIM: "gpasim",
     Caller.THREADING: "threading queue contextlib",
-    Caller.LIBRARY: "anyio",
+    Caller.LIBRARY: "anyio tqdm",  # a bar takes its lock as often as its monitor has it redrawn
     Caller.REAL_TIME: "logging multiprocessing selectors socket ssl subprocess",
     Caller.TOOL: f"importlib bdb pdb coverage debugpy pluggy execnet {PRIVATE_TOOLS}",
 }
 _OF_PACKAGE: Final = {name: kind for kind, names in _PACKAGES.items() for name in names.split()}
-_DEBUGGER: Final = ("pydevd", "_pydev")
+_OF_PREFIX: Final = {
+    "pydevd": Caller.TOOL,
+    "_pydev": Caller.TOOL,
+    "tqdm._monitor": Caller.TOOL,  # a thread that is started once, for the whole process
+    "multiprocessing.pool": Caller.LIBRARY,  # its threads call what the user gives them
+}
 _ENTERING: Final = (opcode.opmap["RESUME"], opcode.opmap["YIELD_VALUE"])
 _FARTHEST: Final = 4
 """Frames between a user's call and the place where gpasim notices it."""
@@ -49,13 +54,17 @@ class _OfModule(dict[object, Caller]):
     def __missing__(self, module: object) -> Caller:
         package = str(module).partition(".")[0]
         other = Caller.LIBRARY if package in sys.stdlib_module_names else Caller.USER
-        self[module] = (
-            Caller.TOOL if package.startswith(_DEBUGGER) else _OF_PACKAGE.get(package, other)
-        )
+        kinds = (kind for prefix, kind in _OF_PREFIX.items() if str(module).startswith(prefix))
+        self[module] = next(kinds, None) or _OF_PACKAGE.get(package, other)
         return self[module]
 
 
 _OF_MODULE: Final = _OfModule()
+
+
+def caller_in(module: str) -> Caller:
+    """Return whose code a module has."""
+    return _OF_MODULE[module]
 
 
 def caller_of(frame: FrameType) -> Caller:

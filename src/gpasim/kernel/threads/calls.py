@@ -14,7 +14,7 @@ from gpasim.compat.patches import Patch
 from gpasim.kernel.threads.callers import Caller, caller_of, entry_from_user
 from gpasim.kernel.threads.public import public_functions
 from gpasim.kernel.threads.spins import switch_point
-from gpasim.kernel.threads.thread import here, running_in
+from gpasim.kernel.threads.thread import here
 from gpasim.kernel.threads.threads import Threads
 
 T = TypeVar("T")
@@ -76,5 +76,4 @@ def watched_functions() -> list[Patch]:
 
     Those are the calls that need no simulation, such as `results.to_csv()`.
     """
-    with running_in(None):
-        return [Followed(function, _leaving_gpasim) for function in public_functions()]
+    return [Followed(function, _leaving_gpasim) for function in public_functions()]

@@ -7,14 +7,14 @@ import sys
 import time
 from collections.abc import Callable
 from functools import wraps
-from types import BuiltinFunctionType, ModuleType
+from types import BuiltinFunctionType
 from typing import Any, Final
 
 from gpasim.compat.patches import Patch
 from gpasim.compat.threading_ import CLOCKS_OF_TIMEOUTS
 from gpasim.kernel.kernel import Kernel
-from gpasim.kernel.source import is_installed
 from gpasim.kernel.threads.callers import Caller, caller_of
+from gpasim.kernel.threads.imports import skips_sleep
 from gpasim.kernel.threads.spins import Spins, switch_point
 from gpasim.kernel.threads.thread import here
 from gpasim.kernel.threads.threads import Threads
@@ -46,6 +46,8 @@ def _reading(read: Callable[[Kernel], float]) -> Callable[[Any], object]:
                 return real()
             if (caller := caller_of(frame := sys._getframe(1))) in _KEEP_REAL_TIME:
                 return real()
+            if caller is Caller.GPASIM and frame.f_globals.get(real.__name__) is clock:
+                return real()  # it imported the real clock by name, but did so during a run
             if caller is Caller.USER:
                 threads.part(Spins).count(frame, poll=True)
             return read(threads.kernel)
@@ -61,6 +63,8 @@ def _sleeping(real: Callable[[float], None]) -> Callable[[float], None]:
         threads, frame = here.threads, sys._getframe(1)
         if threads is None or caller_of(frame) in _KEEP_REAL_TIME or not 0 <= seconds < math.inf:
             real(seconds)
+        elif skips_sleep(threads, frame):
+            pass
         elif ticks := ticks_of(seconds, threads):
             threads.sleep(ticks)
         else:
@@ -96,32 +100,11 @@ def patches() -> list[Patch]:
     ]
 
 
-class ImportedByName:
-    """Does the same for `from time import sleep`, in the modules that are the user's own.
-
-    Installed packages keep what they imported, which is how pytest keeps the real clock.
-    """
-
-    def __init__(self) -> None:
-        self._sizes = (0, 0)
-        self._patches: list[Patch] = []
-
-    def patches(self) -> list[Patch]:
-        """Return the patches. Modules are looked through again only when there are new names."""
-        sizes = len(sys.modules), len(vars(sys.modules["__main__"]))
-        if sizes != self._sizes:
-            self._sizes = sizes
-            self._patches = [
-                Patch(module, name, _WRAPS[name])
-                for module in filter(_is_users_own, list(sys.modules.values()))
-                for name, real in _REAL.items()
-                if vars(module).get(name) is real
-            ]
-        return self._patches
+def is_clock(thing: object) -> bool:
+    """Tell whether `thing` is one of the functions of `time` that a simulation stands in for."""
+    return type(thing) is BuiltinFunctionType and _REAL.get(thing.__name__) is thing
 
 
-def _is_users_own(module: object) -> bool:
-    if type(module) is not ModuleType or module.__name__.partition(".")[0] == "gpasim":
-        return False
-    file = vars(module).get("__file__")
-    return not is_installed(file) if isinstance(file, str) else module.__name__ == "__main__"
+def stand_in_for(thing: Any) -> object:
+    """Return what stands in for such a function. Anything else is returned as it is."""
+    return _WRAPS[thing.__name__](thing) if is_clock(thing) else thing

@@ -10,6 +10,7 @@ import queue
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from types import FrameType
 from typing import Any, Final, NamedTuple
 
@@ -18,9 +19,11 @@ from gpasim.compat.asyncio_ import Task, running_task
 from gpasim.compat.patches import Patch, TypePatch
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.source import Site
+from gpasim.kernel.stopwatch import within_seconds
 from gpasim.kernel.subjects import Actor, Subject
 from gpasim.kernel.threads.callers import (
     Caller,
+    caller_in,
     caller_of,
     caller_of_lock,
     entry_from_user,
@@ -29,15 +32,13 @@ from gpasim.kernel.threads.callers import (
     variable_of,
 )
 from gpasim.kernel.threads.clocks import ticks_of
+from gpasim.kernel.threads.imports import await_import
 from gpasim.kernel.threads.spins import switch_point
-from gpasim.kernel.threads.thread import SimThread, here
+from gpasim.kernel.threads.thread import OWN_THREAD, SimThread, here
 from gpasim.kernel.threads.threads import Threads
 
-OWN_THREAD: Final = "gpasim "
-"""How the names of gpasim's own real threads start."""
-
 _REAL_PATIENCE: Final = 2.0
-"""Real seconds for which a thread that is older than the run is waited for."""
+"""Seconds on a `Stopwatch` for which a thread that is older than the run is waited for."""
 
 _Acquire = Callable[..., bool]
 
@@ -68,7 +69,7 @@ class Locks:
             if left is not None and left <= 0:
                 return False
             is_outside = self._only_older_thread_can_release(lock, is_signal, left)
-            if is_outside and real(lock, True, _REAL_PATIENCE):
+            if is_outside and within_seconds(_REAL_PATIENCE, partial(real, lock, True)):
                 break
             threads.wait_on(lock, *self._wait_for(lock, frame, is_signal), left)
         if not is_signal:  # a condition's waiter takes a new lock twice, and never releases it
@@ -103,6 +104,7 @@ class Locks:
             each not in threads.alive
             and each.ident != threads.main.ident
             and not each.name.startswith(OWN_THREAD)
+            and caller_in(type(each).__module__) is not Caller.TOOL
             for each in threading.enumerate()
         )
 
@@ -134,8 +136,9 @@ class Locks:
     def _release_left_over(self, thread: SimThread) -> None:
         """Release what a thread still holds when its run ends it, or the next run would hang."""
         for lock, holder in list(self._held.items()) if thread.exits else ():
-            for _ in range(holder.depth * (holder.thread is thread)):
-                lock.release()  # type: ignore[attr-defined]
+            if holder.thread is thread:
+                threading_.force_release(lock)
+                self.released(lock, wholly=True)
 
 
 def _operation(threads: Threads, frame: FrameType, *, poll: bool = False) -> None:
@@ -150,8 +153,11 @@ def _operation(threads: Threads, frame: FrameType, *, poll: bool = False) -> Non
 
 def _acquiring(real: _Acquire) -> _Acquire:
     def acquire(lock: Any, blocking: bool = True, timeout: float = -1) -> bool:
-        threads = here.threads
-        if threads is None or caller_of_lock(frame := sys._getframe(1)) is Caller.TOOL:
+        if (threads := here.threads) is None:
+            return real(lock, blocking, timeout)
+        if caller_of_lock(frame := sys._getframe(1)) is Caller.TOOL:
+            if threads.alive and blocking and isinstance(lock, threading_.Lock):
+                await_import(threads, lock, frame)
             return real(lock, blocking, timeout)
         ticks = None if blocking else 0
         if timeout != -1:

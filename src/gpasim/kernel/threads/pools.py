@@ -138,6 +138,8 @@ class Pool:
                 if self._broken is not None:
                     raise self._broken
                 result = call()
+                if here.threads is not self._threads:  # the run has given up on this thread
+                    raise ThreadExit
                 self._threads.may_lose_turn(when=f"as job {job.name!r} ends")
                 job.set_result(result)
         except BaseException as error:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import threading
 from collections.abc import Callable
 from functools import wraps
+from types import FrameType
 
 from gpasim.compat.patches import Patch
 from gpasim.compat.threading_ import numbered_thread_names
+from gpasim.kernel.source import is_installed
 from gpasim.kernel.threads.callers import Caller, caller_of
 from gpasim.kernel.threads.clocks import ticks_of
 from gpasim.kernel.threads.locks import polling
@@ -26,9 +29,17 @@ def _starting(real: Callable[[threading.Thread], None]) -> object:
             with running_in(None):
                 real(thread)
         else:
-            threads.run_at_once(threads.start(thread))
+            threads.run_at_once(threads.start(thread, _name_in_run(thread, sys._getframe(1))))
 
     return start
+
+
+def _name_in_run(thread: threading.Thread, starter: FrameType) -> str:
+    """Leave out the number that a library gives its thread, which counts on from run to run."""
+    is_library = caller_of(starter) is Caller.USER and is_installed(starter.f_code.co_filename)
+    if not is_library or thread.name.startswith("Thread-"):  # which is numbered for each run
+        return thread.name
+    return re.sub(r"[-_ #]*\d+", "", thread.name)
 
 
 def _joining(real: Callable[[threading.Thread, float | None], None]) -> object:

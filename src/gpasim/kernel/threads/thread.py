@@ -15,6 +15,9 @@ from gpasim.kernel.subjects import Actor
 from gpasim.kernel.threads.callers import Caller, caller_of, outwards, users_site
 from gpasim.kernel.waits import Wait
 
+OWN_THREAD: Final = "gpasim "
+"""How the names of gpasim's own real threads start."""
+
 _POLITE_EXITS: Final = 20
 
 
@@ -42,6 +45,8 @@ class SimThread(Blocker):
         """How many of its waits have taken time."""
         self.exits = 0
         """How often `ThreadExit` was raised in it."""
+        self.variables: dict[str, Any] = {}
+        """What `here` holds for it, through which another thread can put it out of the run."""
         self._gate = allocate_lock()
         real_acquire(self._gate)
 

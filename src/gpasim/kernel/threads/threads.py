@@ -10,18 +10,21 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent import futures
+from functools import partial
 from types import FrameType
 from typing import Final
 
 from gpasim._parts import HasParts
 from gpasim.compat.asyncio_ import Task, awaited_future
+from gpasim.compat.patches import Patch
 from gpasim.compat.threading_ import raise_in, start_as_daemon
 from gpasim.kernel.hangs.reasons import Blocker, Reason
 from gpasim.kernel.kernel import Kernel
+from gpasim.kernel.stopwatch import within_seconds
 from gpasim.kernel.subjects import Actor
 from gpasim.kernel.tasks import TaskState
 from gpasim.kernel.threads.callers import users_site
-from gpasim.kernel.threads.thread import SimThread, ThreadExit, here, running_in
+from gpasim.kernel.threads.thread import OWN_THREAD, SimThread, ThreadExit, here, running_in
 from gpasim.kernel.threads.turns import Turns
 from gpasim.kernel.units import format_ticks
 
@@ -29,7 +32,7 @@ _NAP: Final = 0.1
 """Real seconds. An exception that another thread raises in this one arrives only between naps."""
 _NAPS_BEFORE_WARNING: Final = 40
 _REAL_PATIENCE: Final = 1.0
-"""Real seconds that a thread is given to go, once it has been told to or has ended."""
+"""Seconds on a `Stopwatch` that a thread is given to go, once it has been told to or has ended."""
 
 _LOG: Final = logging.getLogger("gpasim")
 
@@ -50,6 +53,9 @@ class Threads(Turns, HasParts):
         """How many things have had each name."""
         self.started: tuple[Callable[[], None], ...] = ()
         """Whoever starts a thread calls these listeners, before that thread runs."""
+        self.needed: list[Patch] = []
+        """The patches that it needs, beyond those of every run."""
+        self.put_in: Callable[[list[Patch]], object] = len
         self._at_next_start: Callable[[], object] = int
         self._leaving: threading.Thread | None = None
         self._excepthook = threading.excepthook
@@ -64,11 +70,16 @@ class Threads(Turns, HasParts):
         if self.alive:
             act()
 
+    def need(self, patches: list[Patch]) -> None:
+        """Have `patches` in place from now on, whenever the simulation runs."""
+        self.needed = list(dict.fromkeys([*self.needed, *patches]))
+        self.put_in(patches)
+
     # Starting and joining
 
-    def start(self, real: threading.Thread) -> SimThread:
+    def start(self, real: threading.Thread, name: str | None = None) -> SimThread:
         """Start a thread as an actor. It does nothing until it is given to `run_at_once`."""
-        body = real.run
+        body, name = real.run, name or real.name
         origin = self.kernel.tasks.origin_of_child("thread")
 
         def run() -> None:
@@ -76,7 +87,7 @@ class Threads(Turns, HasParts):
             del vars(real)["run"]
             self._live(me, body)
 
-        me = SimThread(Actor("thread", real.name, origin=origin), real)
+        me = SimThread(Actor("thread", name, origin=origin), real)
         vars(real)["run"] = run
         try:
             with running_in(None):
@@ -85,7 +96,7 @@ class Threads(Turns, HasParts):
             vars(real).pop("run", None)
             raise
         me.ident = real.ident or 0
-        self.counts[name := real.name] += 1
+        self.counts[name] += 1
         if self.counts[name] > 1:
             me.actor.name = f"{name}#{self.counts[name]}"
         self.alive[real] = me
@@ -104,12 +115,13 @@ class Threads(Turns, HasParts):
     def _live(self, me: SimThread, body: Callable[[], None]) -> None:
         assert me.real is not None
         self._let_last_go()
-        here.threads, state = self, TaskState.DONE
+        here.threads, me.variables, state = self, vars(here), TaskState.DONE
         try:
             if self.ending:
                 me.exit()
             body()
-            self.may_lose_turn(when="as it ends")
+            if here.threads is self:
+                self.may_lose_turn(when="as it ends")
         except SystemExit:
             pass
         except BaseException as error:
@@ -162,7 +174,7 @@ class Threads(Turns, HasParts):
         if (leaving := self._leaving) is not None:
             self._leaving = None
             with running_in(None):
-                leaving.join(_REAL_PATIENCE)
+                within_seconds(_REAL_PATIENCE, partial(_has_ended, leaving))
 
     def _warn_of(self, thread: SimThread) -> None:
         frame: FrameType | None = sys._current_frames().get(thread.ident)
@@ -179,6 +191,8 @@ class Threads(Turns, HasParts):
 
     def is_from_ending(self, error: BaseException) -> bool:
         """Tell whether a thread has raised `error` only because its run is being ended."""
+        if here.threads is not self:  # the run has given up on it
+            return True
         return self.ending or (self.kernel.is_closing and isinstance(error, futures.CancelledError))
 
     def end(self) -> None:
@@ -212,14 +226,30 @@ class Threads(Turns, HasParts):
     def _take_turn_back(self) -> None:
         """Get the turn from a thread that may never give it up."""
         self.ending = True
-        if self.main.park(_NAP) or self.current is self.main:
-            return
-        raise_in(self.current.ident, ThreadExit)
-        if not self.main.park(_REAL_PATIENCE):
-            # It is inside a real blocking call. If that ever returns, it gets the exception.
-            if (stuck := self.current.real) is not None:
-                self.alive.pop(stuck, None)
-            self.take_over(self.main)
+        try:
+            if self.current is self.main:
+                self.main.park(_NAP)  # it may have been handed the turn just now
+            elif not within_seconds(_NAP, self.main.park):
+                if (holder := self.current) is not self.main:
+                    raise_in(holder.ident, ThreadExit)
+                within_seconds(_REAL_PATIENCE, self.main.park)
+        except BaseException:  # one more interruption, which is as good as the first
+            pass
+        if self.current is not self.main:
+            self._give_up_on(self.current)
+        self.main.park(0)
+
+    def _give_up_on(self, stuck: SimThread) -> None:
+        """Leave a thread in its real blocking call. If that ever returns, it gets the exception."""
+        assert stuck.real is not None
+        stuck.variables["threads"] = None
+        stuck.real.name = f"{OWN_THREAD}left {stuck.real.name}"
+        stuck.exits += 1
+        self.alive.pop(stuck.real, None)
+        self.kernel.switches += 1
+        self.take_over(self.main)
+        for ended in self.ended:
+            ended(stuck)
 
     # Hang reports
 
@@ -232,6 +262,11 @@ class Threads(Turns, HasParts):
             return reason._replace(text=f"blocks the loop while it {reason.text}")
         why = self.jobs.get(awaited_future(task)) or self.jobs.get(task)
         return None if why is None else why()
+
+
+def _has_ended(thread: threading.Thread, timeout: float) -> bool:
+    thread.join(timeout)
+    return not thread.is_alive()
 
 
 def current_threads() -> Threads | None:

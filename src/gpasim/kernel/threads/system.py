@@ -1,0 +1,215 @@
+"""The calls that make pipes and wait for them, when a thread of a simulation uses them."""
+
+from __future__ import annotations
+
+import functools
+import os
+import select
+import selectors
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial, wraps
+from typing import Any, Final
+
+from gpasim.compat.multiprocessing_ import connections_using, watched_semaphores
+from gpasim.compat.patches import Patch
+from gpasim.kernel.threads.callers import Caller, caller_of
+from gpasim.kernel.threads.pipes import Pipes, identity_of
+from gpasim.kernel.threads.thread import here, running_in
+
+_READ: Final = "waits to read from a pipe or socket, to which nothing has written"
+_WRITE: Final = "waits for room in a pipe or socket, which is full"
+_SELECT: Final = "waits for one of its pipes or sockets, none of which is ready"
+_ACQUIRE: Final = "waits for a lock, event or semaphore of multiprocessing"
+
+
+def _wait(
+    things: Iterable[Hashable], is_ready: Callable[[], object], text: str, timeout: float | None
+) -> bool | None:
+    if (threads := here.threads) is None or not threads.alive:
+        return None
+    ready: bool | None = threads.part(Pipes).wait(list(things), is_ready, text, timeout)
+    return ready
+
+
+def _wait_for(file: Any, text: str, timeout: float | None = None) -> bool | None:
+    def is_ready() -> object:
+        if identity_of(file) is None:  # it was closed, which the waiter is to hear of
+            return True
+        (poller := select.poll()).register(file, event)
+        return poller.poll(0)
+
+    event = select.POLLOUT if text is _WRITE else select.POLLIN
+    return _wait(map(identity_of, [file]), is_ready, text, timeout)
+
+
+def _blocks(descriptor: int) -> bool:
+    return here.threads is not None and os.get_blocking(descriptor)
+
+
+def _reading(real: Callable[[int, int], bytes]) -> Callable[[int, int], bytes]:
+    @wraps(real)
+    def read(descriptor: int, size: int, /) -> bytes:
+        if size and _blocks(descriptor):
+            _wait_for(descriptor, _READ)
+        return real(descriptor, size)
+
+    return read
+
+
+def _writing(real: Callable[[int, Any], int]) -> Callable[[int, Any], int]:
+    @wraps(real)
+    def write(descriptor: int, data: Any, /) -> int:
+        done = 0
+        while _blocks(descriptor) and _wait_for(descriptor, _WRITE):
+            whole = memoryview(data).cast("B")
+            done += real(descriptor, whole[done : done + select.PIPE_BUF])  # so much always fits
+            if done == len(whole):
+                return done
+        return done + real(descriptor, memoryview(data).cast("B")[done:] if done else data)
+
+    return write
+
+
+def _wait_for_socket(end: socket.socket, text: str) -> bool:
+    if (is_ready := _wait_for(end, text, end.gettimeout())) is False:
+        raise TimeoutError("timed out")
+    return bool(is_ready)
+
+
+def _receiving(name: str, flags_at: int, _: object) -> object:
+    def receive(end: socket.socket, *args: Any, **options: Any) -> Any:
+        flags = args[flags_at] if len(args) > flags_at else options.get("flags", 0)
+        if not flags & socket.MSG_DONTWAIT:
+            _wait_for_socket(end, _READ)
+        return getattr(super(socket.socket, end), name)(*args, **options)
+
+    return receive
+
+
+def _send_all(end: socket.socket, data: Any, flags: int = 0, /) -> None:
+    left = memoryview(data).cast("B")
+    while end.type == socket.SOCK_STREAM and left and _wait_for_socket(end, _WRITE):
+        if not (left := left[end.send(left[: select.PIPE_BUF], flags) :]):
+            return
+    super(socket.socket, end).sendall(left, flags)
+
+
+def _selecting(real: Callable[..., Any]) -> object:
+    @wraps(real)
+    def choose(reads: Any, writes: Any, errors: Any, timeout: float | None = None, /) -> Any:
+        files = list(reads), list(writes), list(errors)
+
+        def is_ready() -> bool:
+            try:
+                return any(real(*files, 0))
+            except (OSError, ValueError):  # one was closed, which the waiter is to hear of
+                return True
+
+        things = (identity_of(file) for each in files for file in each)
+        return real(*files, timeout if _wait(things, is_ready, _SELECT, timeout) is None else 0)
+
+    return choose
+
+
+def _selector_selecting(kind: Any, own: Any) -> object:
+    real = own if callable(own) else kind.select
+
+    def choose(selector: selectors.BaseSelector, timeout: float | None = None) -> Any:
+        # Those callers hold a timeout against the real clock.
+        if timeout is None or caller_of(sys._getframe(1)) is not Caller.REAL_TIME:
+            things = map(identity_of, selector.get_map() or ())
+            if _wait(things, partial(real, selector, 0), _SELECT, timeout) is not None:
+                timeout = 0
+        return real(selector, timeout)
+
+    return choose
+
+
+def _polling(real: Callable[[Any, float | None], bool]) -> object:
+    @wraps(real)
+    def poll(end: Any, timeout: float | None = 0.0) -> bool:
+        is_ready = _wait_for(end, _READ, timeout)
+        return real(end, timeout) if is_ready is None else is_ready
+
+    return poll
+
+
+def _sharing_all(real: Callable[..., Any]) -> object:
+    @wraps(real)
+    def start(*args: Any, **options: Any) -> Any:
+        if (threads := here.threads) is not None:
+            threads.part(Pipes).share()
+        return real(*args, **options)
+
+    return start
+
+
+def _sharing_given(real: Callable[..., None]) -> object:
+    @wraps(real)
+    def start(process: object, *args: Any, **options: Any) -> None:
+        if (threads := here.threads) is not None:
+            given = [*args, *options.values(), *options.get("pass_fds", ())]
+            inherits = not options.get("close_fds", True)
+            threads.part(Pipes).share(None if inherits else map(identity_of, given))
+        real(process, *args, **options)
+
+    return start
+
+
+@functools.cache
+def _waiting() -> list[Patch]:
+    with running_in(None):  # these are slow to import, and few runs need them
+        from multiprocessing.connection import Connection
+        from multiprocessing.process import BaseProcess
+
+    names = ("SelectSelector", "PollSelector", "EpollSelector", "KqueueSelector")
+    kinds = [getattr(selectors, name) for name in names if hasattr(selectors, name)]
+    poll = Connection.poll
+    return [
+        Patch(os, "read", _reading),
+        Patch(os, "write", _writing),
+        Patch(select, "select", _selecting),
+        *(Patch(kind, "select", partial(_selector_selecting, kind)) for kind in kinds),
+        Patch(socket.socket, "recv", partial(_receiving, "recv", 1)),
+        Patch(socket.socket, "recv_into", partial(_receiving, "recv_into", 2)),
+        Patch(socket.socket, "sendall", lambda _: _send_all),
+        *connections_using(_reading(os.read), _writing(os.write)),
+        Patch(Connection, "poll", lambda _: _polling(poll)),
+        Patch(os, "fork", _sharing_all),
+        Patch(BaseProcess, "start", _sharing_all),
+        Patch(subprocess.Popen, "__init__", _sharing_given),
+    ]
+
+
+def _made(things: Iterable[Hashable]) -> None:
+    if (threads := here.threads) is not None:
+        threads.part(Pipes).add(things)
+        threads.need(_waiting())
+
+
+def _making(real: Callable[..., Any]) -> object:
+    @wraps(real)
+    def make(*args: Any, **options: Any) -> Any:
+        ends, frame = real(*args, **options), sys._getframe(1)
+        if caller_of(frame) is Caller.USER or frame.f_code.co_name == "Pipe":  # multiprocessing's
+            _made(map(identity_of, ends))
+        return ends
+
+    return make
+
+
+def patches() -> list[Patch]:
+    """Return what notices a new pipe. The patches of waits follow only in a run that makes one."""
+    if not hasattr(select, "poll"):
+        return []
+    return [
+        Patch(os, "pipe", _making),
+        Patch(socket, "socketpair", _making),
+        *watched_semaphores(
+            lambda semaphore: _made([semaphore]),
+            lambda semaphore, is_free, timeout: _wait([semaphore], is_free, _ACQUIRE, timeout),
+        ),
+    ]

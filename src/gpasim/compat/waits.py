@@ -6,6 +6,10 @@ import asyncio
 from collections.abc import Iterable
 from types import FrameType
 
+from gpasim.compat.versions import require
+
+require(asyncio.tasks, "__sleep0 _wait.return_when")
+
 
 def is_bare_yield(innermost: FrameType) -> bool:
     """Tell whether a task with this frame has yielded as `asyncio.sleep(0)` does."""

@@ -20,7 +20,7 @@ from gpasim.compat.patches import Patch
 from gpasim.compat.threading_ import raise_in, start_as_daemon
 from gpasim.kernel.hangs.reasons import Blocker, Reason
 from gpasim.kernel.kernel import Kernel
-from gpasim.kernel.stopwatch import within_seconds
+from gpasim.kernel.stopwatch import RESOLUTION, Stopwatch, within_seconds
 from gpasim.kernel.subjects import Actor
 from gpasim.kernel.tasks import TaskState
 from gpasim.kernel.threads.callers import users_site
@@ -226,18 +226,22 @@ class Threads(Turns, HasParts):
     def _take_turn_back(self) -> None:
         """Get the turn from a thread that may never give it up."""
         self.ending = True
-        try:
-            if self.current is self.main:
-                self.main.park(_NAP)  # it may have been handed the turn just now
-            elif not within_seconds(_NAP, self.main.park):
-                if (holder := self.current) is not self.main:
-                    raise_in(holder.ident, ThreadExit)
-                within_seconds(_REAL_PATIENCE, self.main.park)
-        except BaseException:  # one more interruption, which is as good as the first
-            pass
-        if self.current is not self.main:
+        if self._gets_turn_within(_NAP) or (holder := self.current) is self.main:
+            return
+        raise_in(holder.ident, ThreadExit)
+        if not self._gets_turn_within(_REAL_PATIENCE) and self.current is not self.main:
             self._give_up_on(self.current)
-        self.main.park(0)
+
+    def _gets_turn_within(self, seconds: float) -> bool:
+        """Wait for it through any further interruption, which could only ask for the same."""
+        stopwatch = Stopwatch()
+        while stopwatch.seconds < seconds:
+            with contextlib.suppress(BaseException):
+                self.kernel.switches += 1  # the run is not stuck, but being ended
+                if self.main.park(RESOLUTION):
+                    return True
+                stopwatch.read()
+        return False
 
     def _give_up_on(self, stuck: SimThread) -> None:
         """Leave a thread in its real blocking call. If that ever returns, it gets the exception."""
@@ -246,7 +250,6 @@ class Threads(Turns, HasParts):
         stuck.real.name = f"{OWN_THREAD}left {stuck.real.name}"
         stuck.exits += 1
         self.alive.pop(stuck.real, None)
-        self.kernel.switches += 1
         self.take_over(self.main)
         for ended in self.ended:
             ended(stuck)

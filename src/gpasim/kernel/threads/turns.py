@@ -35,8 +35,8 @@ _CLOCK: Final = Subject("clock", "sleep")
 _SWITCHES_BETWEEN_LOOKS: Final = 128
 
 
-class _WouldBlock(BaseException):
-    """Ends a check that is made as a thread gives up its turn."""
+class LockIsHeld(UsageError):
+    """A condition that is being checked needs a lock. What that guards may be half changed."""
 
 
 class Turns:
@@ -124,12 +124,10 @@ class Turns:
             self._without_blocking(settled)
 
     def _without_blocking(self, check: Callable[[], object]) -> None:
-        """Give `check` up if it needs a lock that is held: what that guards may be half changed."""
+        """Make a check during which the turn stays where it is."""
         before, self._checking = self._checking, True
         try:
             check()
-        except _WouldBlock:
-            pass
         finally:
             self._checking = before
 
@@ -174,10 +172,9 @@ class Turns:
         self, subject: Subject, why: Callable[[], Reason], key: Hashable, deadline: int | None
     ) -> bool:
         me, kernel = self.current, self.kernel
-        if self._checking:
-            raise _WouldBlock
-        if OWN_CODE.get():
-            raise UsageError(f"A condition that gpasim checks cannot block. This one {why().text}.")
+        if self._checking or OWN_CODE.get():
+            kind = LockIsHeld if subject.kind == "lock" else UsageError
+            raise kind(f"A condition that gpasim checks cannot block. This one {why().text}.")
         if self.ending and me is not self.main and (subject.kind != "lock" or not me.exits):
             me.exit()  # only a wait for a lock can be part of cleaning up
         self.announce_settled()

@@ -16,7 +16,7 @@ from types import FrameType
 from typing import Any, Final, NamedTuple
 
 from gpasim.compat.patches import Patch
-from gpasim.compat.versions import require
+from gpasim.compat.versions import require, uses_private
 
 require(threading, "_time _newname Thread._daemonic Condition._lock Condition._is_owned")
 require(threading.Condition, "_release_save _acquire_restore")
@@ -47,6 +47,7 @@ CLOCKS_OF_TIMEOUTS: Final = ((threading, "_time"), (queue, "time"))
 _CONDITION: Final = vars(threading.Condition)
 CONDITION_WAIT: Final = threading.Condition.wait.__code__
 """It makes a lock, takes it, and waits to take it again. `notify` releases it."""
+CONDITION_NOTIFY: Final = threading.Condition.notify.__code__
 INSIDE_CONDITION: Final = frozenset(
     _CONDITION[name].__code__
     for name in ("wait", "notify", "_is_owned", RELEASE_SAVE, ACQUIRE_RESTORE)
@@ -161,6 +162,12 @@ class PoolSettings(NamedTuple):
     size: int
     initialize: Callable[[], object]
     is_shut_down: bool
+
+
+@uses_private("Python")
+def size_of(executor: Any) -> int:
+    """Return how many jobs a `ProcessPoolExecutor` runs at once."""
+    return int(executor._max_workers)
 
 
 def settings_of(executor: ThreadPoolExecutor) -> PoolSettings:

@@ -1,9 +1,10 @@
-"""Threads that wait in the system: for pipes, sockets, semaphores and imports."""
+"""Threads that use the system: its pipes, sockets, semaphores, imports, clock and older threads."""
 
 import asyncio
 import importlib
 import multiprocessing
 import os
+import queue
 import select
 import selectors
 import socket
@@ -11,6 +12,8 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, datetime, timedelta
 from multiprocessing.pool import ThreadPool
 
 import pytest
@@ -170,3 +173,42 @@ def test_two_jobs_import_a_module_that_waits_while_it_loads(waits, seed, tmp_pat
         sys.modules.pop("slow_to_load", None)
     assert first.value == [True, True]
     assert first.digest == second.digest or waits != "time.sleep(0.01)"
+
+
+@simulated
+async def test_datetime_reads_the_simulated_clock():
+    start = datetime.now()
+    await asyncio.sleep(90)
+    assert datetime.now() - start == timedelta(seconds=90)
+    assert datetime.now(tz=UTC) == datetime(2024, 1, 1, 0, 1, 30, tzinfo=UTC)
+
+
+@simulated
+async def test_a_process_pool_runs_no_more_jobs_at_once_than_it_has_workers():
+    loop = asyncio.get_running_loop()
+    with ProcessPoolExecutor(2) as pool:
+        await asyncio.gather(*(loop.run_in_executor(pool, time.sleep, 1) for _ in range(4)))
+    assert now() == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells whether a thread is at work")
+def test_an_older_thread_answers_what_a_job_gives_it_before_any_timeout():
+    asked, answers = queue.Queue(), queue.Queue()
+
+    def serve():
+        for count in iter(asked.get, None):
+            answers.put(sum(range(count)))
+
+    def ask():
+        asked.put(100_000)
+        return answers.get(timeout=5)
+
+    (older := threading.Thread(target=serve, daemon=True)).start()
+    while not asked.not_empty._waiters:
+        time.sleep(0.001)
+    try:
+        run = gpasim.run(lambda: asyncio.to_thread(ask))
+    finally:
+        asked.put(None)
+        older.join()
+    assert (run.value, run.elapsed) == (sum(range(100_000)), 0)

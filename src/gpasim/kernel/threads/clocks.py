@@ -1,4 +1,4 @@
-"""The `time` module, when a thread of a simulation uses it."""
+"""The `time` module and `datetime.now`, when a thread of a simulation uses it."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from functools import wraps
+from datetime import UTC, datetime
+from functools import partial, wraps
 from types import BuiltinFunctionType
 from typing import Any, Final
 
-from gpasim.compat.patches import Patch
+from gpasim.compat.patches import Patch, TypePatch
 from gpasim.compat.threading_ import CLOCKS_OF_TIMEOUTS
 from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.threads.callers import Caller, caller_of
@@ -74,6 +75,22 @@ def _sleeping(real: Callable[[float], None]) -> Callable[[float], None]:
     return sleep
 
 
+def _dating(in_utc: bool, real: Any) -> object:
+    def now(kind: Any, *args: Any, **options: Any) -> Any:
+        found = real(kind, *args, **options)
+        if (threads := here.threads) is None or caller_of(
+            frame := sys._getframe(1)
+        ) is not Caller.USER:
+            return found
+        threads.part(Spins).count(frame, poll=True)
+        simulated = kind.fromtimestamp(
+            _EPOCH + threads.kernel.time(), UTC if in_utc else found.tzinfo
+        )
+        return simulated.replace(tzinfo=None) if in_utc else simulated
+
+    return classmethod(now)
+
+
 def _unless_replaced(wrap: Callable[[Any], object]) -> Callable[[Any], object]:
     """Leave alone a function that the user has mocked."""
     return lambda found: wrap(found) if isinstance(found, BuiltinFunctionType) else found
@@ -97,6 +114,7 @@ def patches() -> list[Patch]:
     return [
         *(Patch(time, name, wrap) for name, wrap in _WRAPS.items()),
         *(Patch(module, name, _WRAPS["monotonic"]) for module, name in CLOCKS_OF_TIMEOUTS),
+        TypePatch(datetime, {"now": partial(_dating, False), "utcnow": partial(_dating, True)}),
     ]
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import queue
 import sys
 import threading
+import weakref
 from collections.abc import Callable
 from functools import partial
 from types import FrameType
@@ -19,7 +20,7 @@ from gpasim.compat.asyncio_ import Task, running_task
 from gpasim.compat.patches import Patch, TypePatch
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.source import Site
-from gpasim.kernel.stopwatch import within_seconds
+from gpasim.kernel.stopwatch import RESOLUTION, Stopwatch, within_seconds
 from gpasim.kernel.subjects import Actor, Subject
 from gpasim.kernel.threads.callers import (
     Caller,
@@ -39,6 +40,8 @@ from gpasim.kernel.threads.threads import Threads
 
 _REAL_PATIENCE: Final = 2.0
 """Seconds on a `Stopwatch` for which a thread that is older than the run is waited for."""
+_QUIET_LOOKS: Final = 3
+"""So many in a row find nothing at work, once it has nothing more to do."""
 
 _Acquire = Callable[..., bool]
 
@@ -57,6 +60,9 @@ class Locks:
     def __init__(self, threads: Threads) -> None:
         self._threads = threads
         self._held: dict[object, _Holder] = {}
+        self._signals: weakref.WeakSet[object] = weakref.WeakSet()
+        """The locks through which its own threads wait on conditions."""
+        self._has_woken_older = False
         threads.ended += (self._release_left_over,)
 
     def acquire(self, lock: Any, real: _Acquire, ticks: int | None, frame: FrameType) -> bool:
@@ -64,10 +70,14 @@ class Locks:
         threads = self._threads
         deadline = None if ticks is None else threads.kernel.ticks + ticks
         is_signal = frame.f_code is threading_.CONDITION_WAIT
+        if is_signal:
+            self._signals.add(lock)
         while not real(lock, False):
             left = None if deadline is None else deadline - threads.kernel.ticks
             if left is not None and left <= 0:
                 return False
+            if is_signal and self._has_woken_older and self._is_answered(partial(real, lock, True)):
+                break
             is_outside = self._only_older_thread_can_release(lock, is_signal, left)
             if is_outside and within_seconds(_REAL_PATIENCE, partial(real, lock, True)):
                 break
@@ -83,6 +93,21 @@ class Locks:
             self._held[lock] = holder._replace(depth=holder.depth - 1)
         else:
             self._threads.wake(lock)
+
+    def notified(self, lock: object) -> None:
+        """Take note that a condition has woken whoever waits for `lock`."""
+        self._has_woken_older |= lock not in self._signals
+
+    def _is_answered(self, wait: Callable[[float], bool]) -> bool:
+        """Really wait while an older thread works on what the run has just given it."""
+        stopwatch, quiet = Stopwatch(), 0
+        while quiet < _QUIET_LOOKS and stopwatch.seconds < _REAL_PATIENCE:
+            if wait(RESOLUTION / 5):
+                return True
+            stopwatch.read()
+            quiet = quiet + 1 if stopwatch.is_blocked else 0
+        self._has_woken_older = False
+        return False
 
     def _took(self, lock: object, frame: FrameType) -> None:
         if (holder := self._held.get(lock)) is not None and isinstance(lock, threading_.RLock):
@@ -174,8 +199,11 @@ def _releasing(real: Callable[..., None]) -> Callable[..., None]:
     def release(lock: Any, *exc_info: object) -> None:
         real(lock, *exc_info)
         if (threads := here.threads) is not None:
-            threads.part(Locks).released(lock)
-            _operation(threads, sys._getframe(1))
+            locks, frame = threads.part(Locks), sys._getframe(1)
+            locks.released(lock)
+            if frame.f_code is threading_.CONDITION_NOTIFY:
+                locks.notified(lock)
+            _operation(threads, frame)
 
     return release
 

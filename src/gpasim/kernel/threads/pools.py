@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from typing import Any, Final
 
 from gpasim.compat.asyncio_ import has_unretrieved_error
 from gpasim.compat.patches import Patch
-from gpasim.compat.threading_ import PoolSettings, settings_of
+from gpasim.compat.threading_ import PoolSettings, settings_of, size_of
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.threads.locks import polling
 from gpasim.kernel.threads.thread import SimThread, ThreadExit, here, running_in
@@ -164,6 +165,7 @@ class Pools:
     def __init__(self, threads: Threads) -> None:
         self.by_executor: dict[ThreadPoolExecutor, Pool] = {}
         self.default: ThreadPoolExecutor | None = None
+        self._for_processes: dict[object, ThreadPoolExecutor] = {}
         self._threads = threads
 
     def submit(self, executor: ThreadPoolExecutor, call: Callable[[], Any]) -> Job:
@@ -178,9 +180,14 @@ class Pools:
     def run_in_executor(
         self, executor: Executor | None, call: Callable[[], Any]
     ) -> asyncio.Future[Any]:
-        """Return a future of the loop's for a job. Any other kind of executor is passed over."""
+        """Return a future of the loop's for a job. Threads stand in for other executors."""
         kernel, jobs = self._threads.kernel, self._threads.jobs
-        if not isinstance(executor, ThreadPoolExecutor):
+        processes = sys.modules.get("concurrent.futures.process")  # which is slow to import
+        if processes is not None and isinstance(executor, processes.ProcessPoolExecutor):
+            if executor not in self._for_processes:
+                self._for_processes[executor] = ThreadPoolExecutor(size_of(executor), "process")
+            executor = self._for_processes[executor]
+        elif not isinstance(executor, ThreadPoolExecutor):
             executor = self.default = self.default or ThreadPoolExecutor(DEFAULT_WORKERS, "asyncio")
         job = executor.submit(call)
         future = asyncio.wrap_future(job, loop=kernel.loop)

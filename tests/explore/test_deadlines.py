@@ -130,6 +130,17 @@ def test_an_expectation_about_order_is_no_deadline():
     assert stress(scenario, runs=10).failed
 
 
+def test_a_longer_sleep_never_beats_a_timeout():
+    async def scenario():
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(asyncio.sleep(2 * ms), 1 * ms)
+        with anyio.move_on_after(1 * ms) as scope:
+            await anyio.sleep(2 * ms)
+        assert scope.cancelled_caught
+
+    stress(scenario, runs=100).check()
+
+
 def test_a_bug_in_a_handler_is_found():
     async def scenario():
         gpu = Gpu(CARD)

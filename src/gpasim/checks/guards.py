@@ -17,6 +17,7 @@ from gpasim.errors import GpaTimeout, InputError, UsageError
 from gpasim.kernel.hangs.reasons import Reason, spelled_out
 from gpasim.kernel.instruments import without
 from gpasim.kernel.source import caller_site, caller_traceback
+from gpasim.kernel.threads.turns import LockIsHeld
 from gpasim.kernel.units import format_ticks, to_ticks
 from gpasim.timeline.excerpt import excerpt
 from gpasim.world.world import World, current_world
@@ -200,6 +201,8 @@ class Invariant(_Block):
                 raise UsageError("the condition returned None. Return True when it holds")
             if outcome:
                 return None
+        except LockIsHeld:  # it is tried again when that thread next gives up its turn
+            return None
         except Exception as error:
             cause = error
         finally:

@@ -15,7 +15,7 @@ from gpasim.faults.late_events import Lateness
 from gpasim.gpu.execution.queue import SUBMIT_LATENCY
 from gpasim.kernel.decisions import Decision, Order
 from gpasim.kernel.subjects import Mark, Subject
-from gpasim.kernel.threads.turns import LOSES_TURN
+from gpasim.kernel.threads.turns import LOSES_TURN, LOSES_TURN_AFTER_CALL
 from gpasim.kernel.units import format_ticks
 from gpasim.kernel.waitable import WAKE_ORDER
 
@@ -96,7 +96,9 @@ def _lines(trial: Trial) -> tuple[list[_Line], list[_Line]]:
     for at, lateness in late_events:
         causes[at] = _with_what_it_passed(causes[at], lateness, told)
     untold = [
-        c for c in trial.log if c.kind not in (SUBMIT_LATENCY, LOSES_TURN) and not c.kind.of_fault
+        c
+        for c in trial.log
+        if c.kind not in (SUBMIT_LATENCY, LOSES_TURN, LOSES_TURN_AFTER_CALL) and not c.kind.of_fault
     ]
     for number, decision in enumerate([*untold, *(c for own in latencies.values() for c in own)]):
         if decision.picked:

@@ -49,6 +49,7 @@ class DefaultLateness:
         hooks = self._world.hooks
         self._lazy = LazyGpu(self._world, ON_GPU, self._lazy_changed)
         hooks.active, hooks.hold = True, self._lazy.hold
+        self._kernel.default_lateness = self._wake_up
         self._kernel.lateness.append(self._wake_up)
         hooks.submission_delays.append(self._late.submission)
         hooks.result_delays.append(self._late.results)

@@ -58,6 +58,7 @@ class Kernel(Scheduler):
         "block",
         "create_future",
         "deadlines",
+        "default_lateness",
         "end_threads",
         "explain",
         "failure",
@@ -93,6 +94,8 @@ class Kernel(Scheduler):
         """For each future that a task sleeps on, the `Waitable` and the wait."""
         self.lateness: list[Callable[[Actor, int], int]] = []
         """Each gives the ticks by which a fault makes a wake-up on the host, due then, late."""
+        self.default_lateness: Callable[[Actor, int], int] | None = None
+        """The one of those that is a search's default."""
         self.late_until = 0
         """When the last event comes that a search has made late by default."""
         self.deadlines = Deadlines(self)
@@ -152,9 +155,15 @@ class Kernel(Scheduler):
         if self.decisions.strategy is None:
             self.decisions.strategy = Uniform(0, faults_only=True)
 
-    def how_late(self, actor: Actor, due: int) -> int:
-        """Return the ticks by which a wake-up of `actor` that is `due` then comes late."""
-        return 0 if actor.on_device else sum([late(actor, due) for late in self.lateness])
+    def how_late(self, actor: Actor, due: int, *, is_timeout: bool = False) -> int:
+        """Return the ticks by which a wake-up of `actor` that is `due` then comes late.
+
+        Only a fault makes the timer of a timeout late. No real loop lets a longer sleep beat it.
+        """
+        if actor.on_device:
+            return 0
+        spared = self.default_lateness if is_timeout else None
+        return sum([late(actor, due) for late in self.lateness if late != spared])
 
     def set_deadline(
         self, ticks: int, give_up: Callable[[], object], actor: Actor, what: str, *, last: bool

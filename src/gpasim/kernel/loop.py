@@ -200,9 +200,9 @@ class SimLoop(Sealed):
             # Any wait at all takes a tick, or a loop that sleeps "the rest" would never get there.
             ticks = kernel.ticks + (floor(delay * 1e9 + 0.5) or 1)
             if kernel.lateness:
-                ticks += kernel.how_late(timer.actor, ticks)
-                if is_timeout(args[1] if callback == self._arrive else callback):
+                if times_out := is_timeout(args[1] if callback == self._arrive else callback):
                     kernel.deadlines.watch(timer)
+                ticks += kernel.how_late(timer.actor, ticks, is_timeout=times_out)
             kernel.set_timer(timer, 2 * ticks)
         elif delay <= 0:
             kernel.set_overdue(timer, delay)

@@ -9,7 +9,7 @@ from gpasim._words import listing
 from gpasim.gpu.execution.queue import SUBMIT_LATENCY
 from gpasim.kernel.decisions import Decision, Order
 from gpasim.kernel.subjects import Actor, Subject
-from gpasim.kernel.threads.turns import LOSES_TURN
+from gpasim.kernel.threads.turns import LOSES_TURN, LOSES_TURN_AFTER_CALL
 from gpasim.kernel.units import format_ticks
 from gpasim.report.chart import Flag
 from gpasim.report.record import Record
@@ -32,7 +32,7 @@ def departures(record: Record) -> Iterator[Flag]:
             submitted.setdefault((each.submitted, each.parent), deque()).append(each)
     turns = deque(row for row in record.marks if row[2].category == "turn")
     for decision in log:
-        if decision.kind == LOSES_TURN:
+        if decision.kind in (LOSES_TURN, LOSES_TURN_AFTER_CALL):
             if decision.picked and turns and turns[0][0] == decision.ticks:
                 ticks, who, mark = turns.popleft()
                 site = record.quoted(mark.site) if mark.site else ""

@@ -60,3 +60,25 @@ def test_an_invariant_is_checked_where_a_thread_gives_up_its_turn(gives_up_turn,
 
     error = gpasim.run(scenario, check=False).error
     assert error is None if mends_first else isinstance(error, ExpectationError)
+
+
+@pytest.mark.parametrize("seed", [None, *range(5)])
+def test_an_invariant_that_takes_a_lock_is_not_checked_while_a_thread_holds_it(seed):
+    lock, items = threading.Lock(), []
+
+    def is_even():
+        with lock:
+            return len(items) % 2 == 0
+
+    def add_two():
+        with lock:
+            items.append(1)
+            time.sleep(1 * ms)
+            items.append(2)
+
+    async def scenario():
+        always(is_even)
+        await asyncio.to_thread(add_two)
+
+    gpasim.run(scenario, seed=seed)
+    assert items == [1, 2]

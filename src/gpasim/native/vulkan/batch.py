@@ -12,8 +12,8 @@ from gpasim.gpu.execution.fence import FenceImpl, FenceLevel
 from gpasim.gpu.execution.program import Program, program_of
 from gpasim.gpu.execution.queue import QueueImpl, SubmissionImpl
 from gpasim.kernel.source import caller_site
-from gpasim.native.vulkan.command_buffer import CommandBuffer, Shared
-from gpasim.native.vulkan.signals import EventChange, EventWait, Signal, has_signal
+from gpasim.native.vulkan.commands import CommandBuffer, Shared
+from gpasim.native.vulkan.sync import EventChange, EventWait, Signal, has_signal
 
 
 class Batch:

@@ -13,7 +13,7 @@ from gpasim.gpu.execution.queue import QueueImpl, SubmissionImpl
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.waitable import Waitable, awaitable
 from gpasim.native.vulkan.batch import Batch
-from gpasim.native.vulkan.command_buffer import Shared
+from gpasim.native.vulkan.commands import Shared
 from gpasim.native.vulkan.wording import in_vulkan
 
 

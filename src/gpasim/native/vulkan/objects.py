@@ -7,13 +7,13 @@ from typing import NoReturn, TypeVar
 from gpasim._faces import impl_of
 from gpasim.errors import UsageError
 from gpasim.native.process.process import Process
-from gpasim.native.vulkan.command_buffer import CommandBuffer
+from gpasim.native.vulkan.commands import CommandBuffer
 from gpasim.native.vulkan.device import LogicalDevice
 from gpasim.native.vulkan.pipelines import Pipeline
 from gpasim.native.vulkan.queries import QueryPool
 from gpasim.native.vulkan.resources import Buffer, Image, Subpass
-from gpasim.native.vulkan.signals import Event, Semaphore, Signal
 from gpasim.native.vulkan.swapchain import Swapchain
+from gpasim.native.vulkan.sync import Event, Semaphore, Signal
 
 T = TypeVar("T")
 

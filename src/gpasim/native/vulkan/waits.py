@@ -17,7 +17,7 @@ from gpasim.native.process.process import Process
 from gpasim.native.system.thread import Thread
 from gpasim.native.system.turns import Turns
 from gpasim.native.vulkan.constants import Result
-from gpasim.native.vulkan.signals import Signals
+from gpasim.native.vulkan.sync import Signals
 
 FOREVER: Final = 10**15
 """A timeout of this many nanoseconds or more, which is 11 days, is none."""

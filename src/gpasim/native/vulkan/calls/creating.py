@@ -14,13 +14,13 @@ from gpasim.native.ipc.table import Bool, Bytes, Handle, Handles, Text, UInt, UI
 from gpasim.native.spirv.opcodes import Model
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
-from gpasim.native.vulkan.command_buffer import CommandBuffer
+from gpasim.native.vulkan.commands import CommandBuffer
 from gpasim.native.vulkan.device import LogicalDevice
 from gpasim.native.vulkan.handles import Handles as KnownHandles
 from gpasim.native.vulkan.pipelines import Pipeline, StageCode
 from gpasim.native.vulkan.queries import QueryPool
 from gpasim.native.vulkan.resources import Buffer, Image, Subpass
-from gpasim.native.vulkan.signals import Event, Semaphore, Signal
+from gpasim.native.vulkan.sync import Event, Semaphore, Signal
 
 _MODELS: Final = {1 << model: model for model in Model}
 """By VkShaderStageFlagBits."""

@@ -9,8 +9,8 @@ from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects
 from gpasim.native.vulkan.constants import Result
 from gpasim.native.vulkan.resources import Image
-from gpasim.native.vulkan.signals import has_signal
 from gpasim.native.vulkan.swapchain import Swapchain
+from gpasim.native.vulkan.sync import has_signal
 from gpasim.native.vulkan.waits import outcome
 
 

@@ -12,7 +12,7 @@ from gpasim.gpu.work import Barrier, Copy
 from gpasim.native.ipc.table import Bool, Handle, Handles, Out, UInt, UInt32s
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
-from gpasim.native.vulkan.command_buffer import COMPUTE, GRAPHICS, CommandBuffer
+from gpasim.native.vulkan.commands import COMPUTE, GRAPHICS, CommandBuffer
 from gpasim.native.vulkan.constants import WHOLE_SIZE, QueryFlag
 from gpasim.native.vulkan.indirect import (
     COUNT_BYTES,
@@ -23,7 +23,7 @@ from gpasim.native.vulkan.indirect import (
 )
 from gpasim.native.vulkan.queries import value_bytes
 from gpasim.native.vulkan.resources import Subpass, direction, texel_bytes
-from gpasim.native.vulkan.signals import EventChange, EventWait
+from gpasim.native.vulkan.sync import EventChange, EventWait
 from gpasim.native.vulkan.work import draw
 
 _BARRIER: Final = Barrier()

@@ -16,8 +16,8 @@ from gpasim.native.spirv.opcodes import Model
 from gpasim.native.vulkan.indirect import Indirect, Scratch, Snapshot
 from gpasim.native.vulkan.pipelines import Pipeline
 from gpasim.native.vulkan.resources import Subpass
-from gpasim.native.vulkan.signals import EventWait
 from gpasim.native.vulkan.stamp_copies import StampCopies
+from gpasim.native.vulkan.sync import EventWait
 from gpasim.native.vulkan.wording import in_vulkan
 from gpasim.native.vulkan.work import Drawing, dispatch, drawing
 

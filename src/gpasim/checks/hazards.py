@@ -57,6 +57,14 @@ FIXES: Final = {
         "Order the two accesses as the message says, or give each its own buffer or slice. Time "
         "alone, such as a sleep, orders nothing."
     ),
+    "used-in-flight": (
+        "Wait for that submission's fence first, or put the object on a list that is emptied once "
+        "the fence has signalled. Time alone, such as a sleep or a count of frames, shows nothing."
+    ),
+    "invalid-signal": (
+        "Wait for a fence and reset it before you submit it again. Give each signal of a timeline "
+        "semaphore a higher value than the last, and order signals from different queues."
+    ),
 }
 
 

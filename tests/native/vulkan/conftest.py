@@ -16,13 +16,19 @@ layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint words[]
 layout(push_constant) uniform Push { Words data; };
 void main() { data.words[gl_GlobalInvocationID.x] += 1; }
 """
+BOUND = """
+layout(binding = 0) buffer Unused { uint unused; };
+layout(binding = 1) buffer Data { uint word; };
+void main() { word += 1; }
+"""
 
 
 @pytest.fixture(scope="session")
 def shader_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shaders")
     modules = (shaders.compiled("comp", ADD, "--target-env", "vulkan1.2"), *cube.modules())
-    for name, code in zip(("add", "cube", "filled", "white"), modules, strict=True):
+    modules += (shaders.compiled("comp", BOUND),)
+    for name, code in zip(("add", "cube", "filled", "white", "bound"), modules, strict=True):
         (folder / f"{name}.spv").write_bytes(code)
     return folder
 

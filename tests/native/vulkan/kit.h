@@ -48,11 +48,15 @@ static void open_device(void) {
                                 "VK_EXT_graphics_pipeline_library", "VK_EXT_calibrated_timestamps",
                                 "VK_EXT_multi_draw", "VK_AMD_shader_core_properties",
                                 "VK_AMD_gpa_interface"};
-    VkDeviceQueueCreateInfo queues = {TYPE(DEVICE_QUEUE_CREATE_INFO), .queueCount = 1,
-                                      .pQueuePriorities = &(float){1}};
+    // With $QUEUES, it has one of each family.
+    VkDeviceQueueCreateInfo queues[3];
+    const float priority = 1;
+    for (uint32_t i = 0; i < 3; i++)
+        queues[i] = (VkDeviceQueueCreateInfo){TYPE(DEVICE_QUEUE_CREATE_INFO), NULL, 0, i, 1, &priority};
     // The validation layer warns of AMD's profiling extension, which it does not know.
-    VkDeviceCreateInfo info = {TYPE(DEVICE_CREATE_INFO), &features, .queueCreateInfoCount = 1,
-                               .pQueueCreateInfos = &queues, .ppEnabledExtensionNames = extensions,
+    VkDeviceCreateInfo info = {TYPE(DEVICE_CREATE_INFO), &features,
+                               .queueCreateInfoCount = getenv("QUEUES") ? 3 : 1,
+                               .pQueueCreateInfos = queues, .ppEnabledExtensionNames = extensions,
                                .enabledExtensionCount = 9 - about.enabledLayerCount};
     CHECK(vkCreateDevice(physical, &info, NULL, &device));
     vkGetDeviceQueue(device, 0, 0, &queue);
@@ -111,10 +115,12 @@ static void barrier(VkCommandBuffer commands) {
 
 // Memory
 
+enum { HOST_MEMORY = 1 }; // the first of the card's types that can be mapped
+
 static VkDeviceMemory memory_for(VkMemoryRequirements needs) {
     VkMemoryAllocateFlagsInfo flags = {TYPE(MEMORY_ALLOCATE_FLAGS_INFO),
                                        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-    VkMemoryAllocateInfo info = {TYPE(MEMORY_ALLOCATE_INFO), &flags, needs.size, 0};
+    VkMemoryAllocateInfo info = {TYPE(MEMORY_ALLOCATE_INFO), &flags, needs.size, HOST_MEMORY};
     VkDeviceMemory memory;
     CHECK(vkAllocateMemory(device, &info, NULL, &memory));
     return memory;
@@ -129,6 +135,7 @@ enum {
 struct buffer {
     VkBuffer handle;
     uint32_t *words;
+    VkDeviceMemory memory;
 };
 
 static struct buffer new_buffer(VkDeviceSize size, VkBufferUsageFlags usage) {
@@ -137,9 +144,9 @@ static struct buffer new_buffer(VkDeviceSize size, VkBufferUsageFlags usage) {
     CHECK(vkCreateBuffer(device, &info, NULL, &made.handle));
     VkMemoryRequirements needs;
     vkGetBufferMemoryRequirements(device, made.handle, &needs);
-    VkDeviceMemory memory = memory_for(needs);
-    CHECK(vkBindBufferMemory(device, made.handle, memory, 0));
-    CHECK(vkMapMemory(device, memory, 0, size, 0, (void **)&made.words));
+    made.memory = memory_for(needs);
+    CHECK(vkBindBufferMemory(device, made.handle, made.memory, 0));
+    CHECK(vkMapMemory(device, made.memory, 0, size, 0, (void **)&made.words));
     memset(made.words, 0, size);
     return made;
 }

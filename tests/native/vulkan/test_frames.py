@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpasim import Copy, Draw
+from gpasim import Copy, Draw, faults
 from gpasim.native.vulkan import PART
 from tests.native.programs import needs, needs_part, run_program
 
@@ -23,6 +23,20 @@ def test_images_take_turns_at_the_pace_of_the_present_mode(vulkan, work, mode, p
     assert run.value.stdout == f"0 1 2 0 1 {polls}2 0 1 "
     assert run.elapsed == pytest.approx(seconds, abs=0.001)
     assert work.count(Copy(64 * 32 * 4, name="clear")) == 8
+
+
+def test_an_image_can_be_acquired_before_its_fence_is_signalled(vulkan):
+    run = vulkan(str(FIFO), "ask", source="window.c", flags=("-l:libX11.so.6",), under=XVFB)
+    assert run.value.stdout.endswith("busy:2 busy:0 busy:1 ")
+    assert run.value.stdout.startswith("0 1 2 ")
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_vkcube_has_no_hazard_however_late_things_are(seed):
+    needs("vkcube")
+    needs_part(PART)
+    run = run_program(*XVFB, "vkcube", "--c", "12", seed=seed, faults=[faults.timing()])
+    assert (run.value.returncode, run.hazards) == (0, ())
 
 
 def test_vkcube_draws_a_textured_cube_at_each_refresh(work):

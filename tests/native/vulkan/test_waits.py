@@ -73,7 +73,7 @@ def test_calibrated_timestamps_read_the_simulated_clocks(vulkan):
         (
             "unsignalled_timeline",
             "vkQueueWaitIdle",
-            "'shadows' waits for fence 'uploaded' to reach 3 from 0",
+            "'shadows' waits for timeline semaphore 'uploaded' to reach 3 from 0",
         ),
         ("late_binary", "vkDeviceWaitIdle", "'semaphore-1', which nothing"),
         ("unset_event", "vkDestroyDevice", "'event-1', which nothing"),
@@ -82,7 +82,7 @@ def test_calibrated_timestamps_read_the_simulated_clocks(vulkan):
 )
 def test_a_wait_that_can_never_end_is_a_hang_that_names_the_call(vulkan, case, call, cause):
     with pytest.raises(Hang, match=f"(?s)is in {call}, .*{cause}"):
-        vulkan(case)
+        vulkan(case, allow_hazards=["used-in-flight"])
 
 
 @pytest.mark.parametrize(
@@ -116,5 +116,9 @@ def test_the_validation_layer_finds_nothing_in_valid_programs(vulkan):
 
 @validation
 @pytest.mark.parametrize("env", BOTH_WAYS, ids=["by the program", "by the environment"])
-def test_the_validation_layer_finds_a_buffer_in_use_although_lavapipe_is_done(vulkan, env):
-    assert "VUID-vkDestroyBuffer-buffer-00922" in vulkan("destroyed_in_use", env=env).value.stdout
+def test_a_buffer_in_use_is_found_by_the_validation_layer_and_beneath_it(vulkan, env):
+    run = vulkan("destroyed_in_use", env=env, allow_hazards=["used-in-flight"])
+    assert "VUID-vkDestroyBuffer-buffer-00922" in run.value.stdout
+    (hazard,) = run.hazards
+    assert "the buffer made at" in hazard.message
+    assert hazard.steps[-1].site.function == "destroyed_in_use"

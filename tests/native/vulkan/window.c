@@ -1,5 +1,6 @@
 // Presents 8 frames in the present mode of its argument, and prints each one's image.
 // It takes an image's fence as the sign that its command buffer is free, as Vulkan allows.
+// With a second argument, it also says which images are still on the screen when it gets them.
 
 #include "kit.h"
 
@@ -46,6 +47,7 @@ int main(int argc, char **argv) {
             printf(" %d) ", vkAcquireNextImageKHR(device, chain, 1000000, ready, acquired, &index));
         }
         CHECK(vkAcquireNextImageKHR(device, chain, FOREVER, ready, acquired, &index));
+        if (argc > 2 && vkGetFenceStatus(device, acquired)) printf("busy:");
         CHECK(vkWaitForFences(device, 1, &acquired, VK_TRUE, FOREVER));
         CHECK(vkResetFences(device, 1, &acquired));
         printf("%u ", index);

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from gpasim._words import listing
 from gpasim.gpu.execution.device import Device
-from gpasim.kernel.hangs.reasons import Reason
+from gpasim.kernel.hangs.reasons import Blocker, Reason
 from gpasim.kernel.subjects import State, Subject
 from gpasim.kernel.waits import Wait
 from gpasim.timeline.records import Link
@@ -44,14 +44,14 @@ class FenceImpl(Entity[FenceState]):
 
     __slots__ = ("_age", "_levels", "_signals", "device", "value")
 
-    def __init__(self, device: Device, name: str | None) -> None:
+    def __init__(self, device: Device, name: str | None, kind: str = "fence") -> None:
         self.device = device
         self.value = self._age = 0
         # A heap of the waits by value and age, so that a signal need not look at them all.
         self._levels: list[tuple[int, int, Wait]] = []
         self._signals: list[_Signal] = []
         """Since the last reset, and only while somebody listens."""
-        subject = Subject("fence", device.world.name("fence", name), device.subject)
+        subject = Subject(kind, device.world.name("fence", name), device.subject)
         super().__init__(device.world, subject, _UNSIGNALED)
 
     def signal(self, value: int) -> None:
@@ -74,6 +74,15 @@ class FenceImpl(Entity[FenceState]):
             return ()
         at = bisect_left(self._signals, value, key=operator.attrgetter("value"))
         return [signal for signal in self._signals[at : at + 1] if signal.before < value]
+
+    def signallers(self, value: int) -> list[Blocker]:
+        """Return what is on its way to bringing it to `value`."""
+        return [
+            submission
+            for queue in self.device.queues
+            for submission, record in queue.submissions()
+            if any(of is self.subject and to >= value for of, to in record.signals)
+        ]
 
     def witnesses(self, state: FenceState) -> Sequence[Witness]:
         return self.causes(1) if state is _SIGNALED else ()
@@ -143,12 +152,7 @@ class FenceLevel(NamedTuple):
             raise error
 
     def why_unfinished(self) -> Reason:
-        signallers = [
-            submission
-            for queue in self.fence.device.queues
-            for submission, record in queue.submissions()
-            if any(of is self.fence.subject and to >= self.value for of, to in record.signals)
-        ]
+        signallers = self.fence.signallers(self.value)
         if not signallers:
             return Reason(f"waits for {self}, which nothing that was submitted signals")
         names = listing([str(submission) for submission in signallers])

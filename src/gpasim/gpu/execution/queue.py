@@ -7,7 +7,7 @@ import enum
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Final, Literal, TypeAlias
+from typing import Final, Literal, Protocol, TypeAlias
 
 from gpasim._words import listing
 from gpasim.checks.accesses import Contents
@@ -16,6 +16,7 @@ from gpasim.gpu.execution.commands import CommandListImpl
 from gpasim.gpu.execution.device import Device
 from gpasim.gpu.execution.engine import Execution
 from gpasim.gpu.execution.fence import FenceLevel
+from gpasim.gpu.execution.program import Program
 from gpasim.kernel.decisions import Delay
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.kernel import Kernel
@@ -60,10 +61,20 @@ _IDLE, _QUEUE_WAITING, _QUEUE_RUNNING, _STALLED = QueueState
 _QUEUED, _WAITING, _RUNNING, _COMPLETE, _ABORTED = SubmissionState
 
 
+class SubmissionListener(Protocol):
+    """Does the real work that a submission stands for."""
+
+    def list_starts(self, commands: CommandListImpl) -> Program | None:
+        """Return what a list runs this time, if that is not what it has recorded."""
+
+    def submission_ends(self, submission: SubmissionImpl) -> None:
+        """Act before it completes and signals."""
+
+
 class SubmissionImpl(JobImpl[SubmissionState]):
     """Lists on their way through a queue."""
 
-    __slots__ = ("after", "lists", "not_before", "queue", "signals")
+    __slots__ = ("after", "listener", "lists", "not_before", "queue", "signals")
 
     BUSY = (_RUNNING,)
     DONE = _COMPLETE
@@ -86,6 +97,7 @@ class SubmissionImpl(JobImpl[SubmissionState]):
         self.lists = lists
         self.after = after
         self.signals = signals
+        self.listener: SubmissionListener | None = None
         self.not_before = not_before
         """When it has got through the driver."""
         JobImpl.__init__(self, queue.world, record, _QUEUED)
@@ -93,6 +105,7 @@ class SubmissionImpl(JobImpl[SubmissionState]):
     def end(self, state: SubmissionState) -> None:
         """Enter a final state."""
         self.lists = self.after = ()  # or each frame would keep all before it alive
+        self.listener = None
         self.enter(state)
 
     def link(self) -> Link:
@@ -212,11 +225,13 @@ class QueueImpl(JobImpl[QueueState]):
             for started in instruments.started:
                 started(submission.contents())
 
-            before = 0
+            before, listener = 0, submission.listener
             for commands in submission.lists:
                 if clock.drifting:
                     clock.drift()
                 program = commands.close()
+                if listener is not None:
+                    program = listener.list_starts(commands) or program
                 if hooks.work_changes and (
                     change := hooks.work_change(self.actor, commands.subject)
                 ):
@@ -234,6 +249,8 @@ class QueueImpl(JobImpl[QueueState]):
                 self._run = None
                 commands.run_ended(submission, run)
 
+            if listener is not None:
+                listener.submission_ends(submission)
             if instruments.released:
                 submission.show_progress()
             submission.end(_COMPLETE)

@@ -6,7 +6,7 @@ import asyncio
 import enum
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from gpasim._words import counted
@@ -96,6 +96,8 @@ class SwapchainImpl(Waitable):
         """Each with the presentation that showed it last."""
         self._acquired: dict[int, None] = {}
         self._on_screen: PresentationImpl | None = None
+        self._on_release: list[Callable[[], None]] | None = None
+        """If the image on the screen has been acquired, what to call when it leaves."""
         self._last_refresh = -1
         """The number of the refresh that showed that."""
         self._missed = 0
@@ -122,21 +124,39 @@ class SwapchainImpl(Waitable):
         due = math.ceil((self.kernel.ticks - Fraction(1, 2)) / self._period)
         return max(due, self._last_refresh + 1)
 
-    async def acquire(self, timeout: float | None) -> int:
+    async def acquire(self, timeout: float | None, *, early: bool = False) -> int:
+        """If it may be `early`, it can give the image on the screen. See `when_released`."""
         kernel, device = self.kernel, self.device
         deadline = None if timeout is None else kernel.ticks + to_ticks(timeout, "timeout")
         device.check_usable(self)
-        while not self._free:  # another task can take the image before this one wakes
+
+        def has_image() -> bool:
+            is_leaving = early and self._on_screen and self.pending and self._on_release is None
+            return bool(self._free or is_leaving or device.lost)
+
+        while not has_image():  # another task can take the image before this one wakes
             left = None if deadline is None else max(deadline - kernel.ticks, 0) / TICKS_PER_SECOND
-            await self.wait_until(lambda: bool(self._free or device.lost), self._why_no_image, left)
+            await self.wait_until(has_image, self._why_no_image, left)
             device.check_usable(self)
-        image, shown = self._free.popleft()
+        if self._free:
+            image, shown = self._free.popleft()
+        else:
+            assert self._on_screen is not None
+            image, shown, self._on_release = self._on_screen.image, None, []
         self._acquired[image] = None
         if shown is not None:
             shown.observe()
         if self._races is not None:
             self._races.reacquired(self.images[image])
         return image
+
+    def when_released(self, image: int, call: Callable[[], None]) -> PresentationImpl | None:
+        """Call back once an acquired image is off the screen. Return what that waits for."""
+        if self._on_release is None or self._on_screen is None or self._on_screen.image != image:
+            call()
+            return None
+        self._on_release.append(call)
+        return self.pending[0]
 
     def _why_no_image(self) -> Reason:
         text = f"waits for an image of {self}"
@@ -183,11 +203,15 @@ class SwapchainImpl(Waitable):
         presentation = self.pending.popleft()
         if (before := self._on_screen) is not None:
             self._missed += refresh - self._last_refresh - 1
-            self._free.append((before.image, before))
+            if self._on_release is None:
+                self._free.append((before.image, before))
+        released, self._on_release = self._on_release or (), None
         self._on_screen, self._last_refresh = presentation, refresh
         presentation.shown_at, presentation.after = self.kernel.ticks, ()
         presentation.show_progress()
         presentation.enter(_COMPLETE)
+        for call in released:
+            call()
         self.wake()
 
     def _cancelled(self, task: asyncio.Task[None]) -> None:

@@ -18,10 +18,16 @@ GPASIM_EXPORT void gpasim_join(void);
 GPASIM_EXPORT void gpasim_enter_driver(void);
 GPASIM_EXPORT void gpasim_leave_driver(void);
 
+/* Return a socket over which the simulator can give orders to a thread that takes no turns. */
+GPASIM_EXPORT int gpasim_open_channel(uint64_t number);
+
 /* The nanoseconds that the program reads from its monotonic clocks. */
 GPASIM_EXPORT int64_t gpasim_steady_now(void);
 
 /* The rest is for the generated stubs. */
+
+/* Return `caller`, or if that is in Vulkan's loader or a layer, the nearest caller outside them. */
+GPASIM_EXPORT const void *gpasim_outer_caller(const void *caller);
 
 struct gpasim_bytes {
     const void *start;

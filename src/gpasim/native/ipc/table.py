@@ -102,10 +102,15 @@ class Call:
 
 
 class Table:
-    """The calls of one library. No two tables may have one `number`."""
+    """The calls of one library. No two tables may have one `number`.
 
-    def __init__(self, name: str, number: int) -> None:
+    A batched call cannot be asked for its stack. Those whose names start with one of `located`
+    find the program's line themselves, should a layer be in between.
+    """
+
+    def __init__(self, name: str, number: int, located: tuple[str, ...] = ()) -> None:
         self.name = name
+        self.located = located
         self.calls: list[Call] = []
         self._first = number * MOST_CALLS
 

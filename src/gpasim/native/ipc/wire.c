@@ -95,6 +95,8 @@ int open_socket(enum greeting greeting, uint64_t number) {
     return made;
 }
 
+int gpasim_open_channel(uint64_t number) { return open_socket(GREETING_SERVE, number); }
+
 void notify(enum greeting greeting, uint64_t number) {
     int error = errno;
     close(open_socket(greeting, number));

@@ -36,6 +36,8 @@ class Greeting(enum.IntEnum):
     """It runs free, and has woken the actor with this thread id."""
     CRASH = enum.auto()
     """It has got this fatal signal. Its stack follows, and it waits until the socket closes."""
+    SERVE = enum.auto()
+    """The socket is for a `Channel`, which the number names."""
 
 
 class Reply(enum.IntEnum):

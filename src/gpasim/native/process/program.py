@@ -18,6 +18,7 @@ from gpasim.kernel.subjects import Actor, Subject
 from gpasim.kernel.waitable import Waitable
 from gpasim.kernel.waits import resolve
 from gpasim.native.gpa.client import Client
+from gpasim.native.ipc.channel import Channel
 from gpasim.native.ipc.table import MOST_CALLS, Call
 from gpasim.native.ipc.wire import (
     CALL,
@@ -46,6 +47,7 @@ from gpasim.native.watchdog.outside import Outside
 _LAST_CALLS: Final = 8
 _BUSY_AFTER: Final = 1000
 """Calls of GPA and Vulkan with no wait between them, after which some time passes."""
+_FIRST_LOOK_AT_CHANNEL: Final = 0.5  # real seconds
 _OFFER, _PROBE = (call for call in TABLE.calls if call.name in ("offer", "probe"))
 _NEVER_CALLED: Final = "The program never called GPA or Vulkan, so no GPU work was simulated."
 _NO_ACTORS: Final = (
@@ -76,9 +78,12 @@ class Program:
         """Sockets on which the hello has not arrived."""
         self._arrivals: list[Connection] = []
         self._started: dict[tuple[int, int], Connection] = {}
+        self._channels: list[Channel] = []
         self._woken: list[Hello] = []
         self._last_calls: deque[tuple[int, Actor, str]] = deque(maxlen=_LAST_CALLS)
         self._notes: dict[object, str] = {}
+        self._last_busy = 0.0
+        """How long into the present wait for a channel the program was last seen to run."""
         self._crash: Crash | None = None
         self._error: BaseException | None = None
         self._returncode: int | None = None
@@ -144,6 +149,8 @@ class Program:
                 connection.socket.close()
             for unnamed in self._unnamed.values():
                 unnamed.close()
+            for channel in self._channels:
+                channel.close()
 
         try:
             launch.close(waiting, hang_up)
@@ -173,7 +180,7 @@ class Program:
         connection = Connection(accepted, hello := Hello(*HELLO.unpack(said)))
         if hello.greeting == Greeting.ADOPT:
             self._arrivals.append(connection)
-        elif hello.greeting == Greeting.START:
+        elif hello.greeting in (Greeting.START, Greeting.SERVE):
             self._started[hello.pid, hello.number] = connection
         else:
             with accepted, contextlib.suppress(ConnectionError):
@@ -233,12 +240,30 @@ class Program:
         self._add(Thread(self, process, connection), "main" if tid == pid else "thread")
 
     def start_thread(self, parent: Thread, handle: int, name: str) -> None:
-        key = parent.process.pid, handle
+        self._add(Thread(self, parent.process, self._await_hello(parent, handle)), name)
+
+    def take_channel(self, thread: Thread, number: int) -> Channel:
+        accepted = self._await_hello(thread, number).socket
+        self._channels.append(Channel(accepted, partial(self._may_answer, thread.process.pid)))
+        return self._channels[-1]
+
+    def _await_hello(self, opener: Thread, number: int) -> Connection:
+        key = opener.process.pid, number
         while key not in self._started:
-            if not procfs.has_not_ended(parent.process.pid):
+            if not procfs.has_not_ended(opener.process.pid):
                 raise ConnectionResetError
             self._outside.handle_input(0.05)
-        self._add(Thread(self, parent.process, self._started.pop(key)), name)
+        return self._started.pop(key)
+
+    def _may_answer(self, pid: int, seconds: float) -> bool:
+        """Tell whether to go on waiting for a channel. A thread that crashes is heard meanwhile."""
+        self._outside.handle_input(0)
+        if seconds < _FIRST_LOOK_AT_CHANNEL or self.is_running():
+            self._last_busy = seconds
+        elif seconds - self._last_busy > self.stuck_after:
+            self._fail(self._kernel.hang("the Vulkan driver is blocked, and runs no work", None))
+            return False
+        return procfs.has_not_ended(pid) and not self._kernel.stopping
 
     def _add(self, thread: Thread, name: str) -> None:
         kernel, process = self._kernel, thread.process

@@ -15,6 +15,7 @@ from gpasim.kernel.subjects import Actor, Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.kernel.waitable import Waitable
 from gpasim.kernel.waits import resolve
+from gpasim.native.ipc.channel import Channel
 from gpasim.native.ipc.wire import NEVER, Connection, Effect, Outcome, c_string, effect
 from gpasim.native.process import procfs
 from gpasim.native.process.process import Process
@@ -31,6 +32,9 @@ class Owner(Protocol):
 
     def start_thread(self, parent: Thread, handle: int, name: str) -> None:
         """Make an actor of the thread that `parent` has just created."""
+
+    def take_channel(self, thread: Thread, number: int) -> Channel:
+        """Return the channel that `thread` has just opened."""
 
     async def after_probe(self, thread: Thread, spins: bool) -> None:
         """Decide what becomes of a thread that a probe has interrupted."""

@@ -1,7 +1,7 @@
 """The Vulkan layer over lavapipe.
 
-lavapipe runs each submission as soon as nothing holds it, while the program's thread waits. So the
-real work is always ahead of the simulated work, and only the simulator answers the program's waits.
+There is one timeline. Fences, semaphores and events exist only in the simulator, and lavapipe runs
+a batch when policy.py says so, while the program's threads stand still.
 """
 
 from pathlib import Path
@@ -9,6 +9,8 @@ from pathlib import Path
 from gpasim.native.build.part import Library, Part
 from gpasim.native.build.stubs import header_of
 from gpasim.native.vulkan.calls import (  # noqa: F401  (each adds its calls to the table)
+    allocating,
+    binding,
     creating,
     presenting,
     recording,
@@ -16,16 +18,16 @@ from gpasim.native.vulkan.calls import (  # noqa: F401  (each adds its calls to 
     waiting,
 )
 from gpasim.native.vulkan.calls.declaring import TABLE
-from gpasim.native.vulkan.constants import PLACEHOLDER, SCRATCH_BYTES, Setting
+from gpasim.native.vulkan.constants import SCRATCH_BYTES, Order, Setting
 from gpasim.native.vulkan.launch import LIBRARY, MANIFEST, manifest, missing, prepare
 
 _FOLDER = Path(__file__).with_name("c")
 
 
 def _generated() -> dict[str, str]:
-    numbers = f"enum {{ PLACEHOLDER = {PLACEHOLDER}, SCRATCH_BYTES = {SCRATCH_BYTES} }};\n"
+    numbers = f"enum {{ SCRATCH_BYTES = {SCRATCH_BYTES} }};\n"
     return {
-        "vulkan_calls.h": header_of(TABLE, [Setting]) + numbers,
+        "vulkan_calls.h": header_of(TABLE, [Order, Setting]) + numbers,
         # As one unit, the build reads Vulkan's headers only once.
         "layer.c": "".join(f'#include "{path.name}"\n' for path in sorted(_FOLDER.glob("*.c"))),
         MANIFEST: manifest(),

@@ -1,141 +1,226 @@
-"""One VkSubmitInfo, on its way through lavapipe and through the simulated queue."""
+"""One VkSubmitInfo on its way through a simulated queue. executor.py runs it in lavapipe."""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpasim._faces import impl_of
 from gpasim.gpu.execution.commands import CommandListImpl
-from gpasim.gpu.execution.fence import FenceImpl, FenceLevel
+from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.gpu.execution.program import Program, program_of
-from gpasim.gpu.execution.queue import QueueImpl, SubmissionImpl
+from gpasim.gpu.execution.queue import SubmissionImpl, SubmissionState
+from gpasim.gpu.model.cost import Cost
 from gpasim.kernel.source import caller_site
-from gpasim.native.vulkan.commands import CommandBuffer, Shared
-from gpasim.native.vulkan.sync import EventChange, EventWait, Signal, has_signal
+from gpasim.native.vulkan.commands import CommandBuffer, Recording
+from gpasim.native.vulkan.queries import QueryPool
+from gpasim.native.vulkan.steps import EventChange, EventWait, QueryEnd, QueryReset, StampCopy, Step
+from gpasim.native.vulkan.sync import Signal, batches_before
+from gpasim.native.vulkan.tracked import Tracked
+
+if TYPE_CHECKING:
+    from gpasim.native.vulkan.queue import Queue
+
+_HELD = (SubmissionState.QUEUED, SubmissionState.WAITING)
+
+
+class Place(NamedTuple):
+    """One command buffer of one batch."""
+
+    batch: Batch
+    at: int
+
+
+class ListRun:
+    """One run of a command buffer: how far the simulation has got in it, and how far lavapipe."""
+
+    def __init__(self, buffer: CommandBuffer) -> None:
+        self.handle = buffer.handle
+        self.commands = impl_of(buffer.list)
+        self.recording: Recording = buffer.recording
+        self.costs: list[Cost] = self.commands.costs
+        """With the counts of indirect work, once those have been read."""
+        self.taken = 0
+        """How many of its steps the simulation has taken."""
+        self.taken_ahead = 0
+        """How many of those its list has yet to get to."""
+        self.gates: dict[int, SubmissionImpl] = {}
+        """For each step that waits for the host, the submission that is held for it."""
+        self.really_taken: int | None = None
+        """The step before which lavapipe has stopped, if it has run only a part."""
+        self.stamps: dict[int, int] = {}
+        """By step, the timestamps that had to be told before the simulation got to them."""
+        self.copied: dict[int, list[int | None]] = {}
+        """By step, what each copy of timestamps found."""
+        self.last_seen: tuple[int, int] | None = None
+        """A time, and how many of its commands had run by then."""
+
+    def closed_gate(self) -> int | None:
+        """Return the first step that still waits for the host."""
+        return next((index for index, held in self.gates.items() if held.state in _HELD), None)
+
+    def stamps_for(self, index: int) -> list[int | None]:
+        """Return what a copy of timestamps finds. Those yet to come are fixed as of now."""
+        if index in self.copied:
+            return self.copied[index]
+        device, pools = self.commands.device, dict[QueryPool, ChainMap[int, int]]()
+        offsets = program_of(self.costs).offsets_at(device.engine.clocks)
+        now = device.kernel.ticks
+        then, done = self.last_seen or (now, 0)
+        gone: set[tuple[QueryPool, int]] = set()
+        for at, (place, step) in enumerate(self.recording.steps[self.taken : index], self.taken):
+            if isinstance(step, QueryReset):
+                gone.update((step.pool, query) for query in step.queries)
+            elif isinstance(step, QueryEnd):
+                ticks = max(now, then + offsets[place] - offsets[done])
+                stamp = self.stamps.setdefault(at, device.timer.timestamp(ticks))
+                stamps = pools.setdefault(step.pool, ChainMap({}, step.pool.stamps))
+                stamps.update(dict.fromkeys(step.queries, stamp))
+                gone.difference_update((step.pool, query) for query in step.queries)
+        copy = self.recording.steps[index].step
+        assert isinstance(copy, StampCopy)
+        found = zip(copy.queries, copy.results(pools.get(copy.pool, copy.pool.stamps)), strict=True)
+        return [None if (copy.pool, query) in gone else stamp for query, stamp in found]
 
 
 class Batch:
     """Waits, command buffers and signals."""
 
+    submission: SubmissionImpl
+    """The last of its submissions, which are several if it waits for the host to set events."""
+
     def __init__(
         self,
-        shared: Shared,
+        queue: Queue,
         waits: Sequence[FenceLevel],
         buffers: Sequence[CommandBuffer],
         signals: Sequence[FenceLevel],
     ) -> None:
-        self._shared = shared
-        self._waits = waits
-        self._buffers = buffers
-        self._signals = signals
-        self._events = deque(
-            (at, index, step)
-            for at, buffer in enumerate(buffers)
-            for index, step in enumerate(buffer.steps)
-            if isinstance(step, EventChange | EventWait)
+        self.queue = queue
+        self.waits = waits
+        self.runs = [ListRun(buffer) for buffer in buffers]
+        self.signals = signals
+        self.number = 0
+        """Counts the batches of its device, from 1."""
+        self.previous = queue.last
+        """The one before it in its queue, until the host has learnt of this one."""
+        self.really_run = 0
+        """How many of its command buffers lavapipe has run."""
+        self.has_really_run = False
+        self.has_started = self.has_ended = False
+        """In simulated time."""
+        self.is_learnt = False
+        """See `Knowledge`."""
+        self._at = -1
+        """The command buffer that the simulation is in."""
+        self._ahead: dict[CommandListImpl, tuple[int, int]] = {}
+        """Lists that stand for the start of a command buffer, up to a step."""
+
+    def __str__(self) -> str:
+        return f"{self.submission} on {self.submission.queue}"
+
+    def predecessors(self) -> list[Batch]:
+        """Return the last batch of each queue that it is ordered after."""
+        return [*filter(None, [self.previous]), *batches_before(self.waits)]
+
+    def uses(self, tracked: Tracked) -> bool:
+        """Tell whether it is certain to use an object."""
+        fences = (fence for fence, _ in (*self.waits, *self.signals))
+        return any(tracked in run.recording.uses for run in self.runs) or any(
+            isinstance(fence, Signal) and fence.tracked is tracked for fence in fences
         )
-        """Those steps that lavapipe has yet to take, each with its buffer's place and its own."""
-        self._gates: dict[tuple[int, int], FenceImpl] = {}
-        """For each of the waits among them that may be for the host, whether it has ended."""
-        self._programs: dict[int, Program] = {}
-        self.indirect = [command for buffer in buffers for command in buffer.indirect]
 
-    # In lavapipe
+    def steps(self) -> Iterator[Step]:
+        """Yield what it does to events and queries."""
+        return (step for run in self.runs for _, step in run.recording.steps)
 
-    @property
-    def can_never_start(self) -> bool:
-        """Whether it waits for a binary semaphore that has no signal."""
-        return not all(map(has_signal, self._waits))
-
-    @property
-    def has_started(self) -> bool:
-        """Whether its semaphores let it run, if it is the first in the queue."""
-        return all(isinstance(fence, Signal) and fence.real >= to for fence, to in self._waits)
-
-    def run_really(self) -> bool:
-        """Follow lavapipe as far as it can get, and tell whether that is to the end."""
-        if not self.has_started:
-            return False
-        while self._events:
-            at, index, step = self._events[0]
-            if isinstance(step, EventChange):
-                step.event.real = step.is_set
-            elif not step.event.real:
-                return False
-            elif gate := self._gates.get((at, index)):
-                gate.signal(1)
-            self._events.popleft()
-        for fence, value in self._signals:
-            assert isinstance(fence, Signal)
-            fence.real = max(fence.real, value)
-        return True
-
-    def read_arguments(self, start: int, scratch: memoryview) -> None:
-        """Work out its indirect commands from the scratch buffer, as from byte `start` on."""
-        model = impl_of(self._shared.gpu).model
-        for at, buffer in enumerate(self._buffers):
-            if buffer.indirect:
-                costs = impl_of(buffer.list).costs.copy()
-                for command in buffer.indirect:
-                    costs[command.place] = model.cost(
-                        command.work(scratch[command.start - start :])
-                    )
-                self._programs[at] = program_of(costs)
-
-    # In the simulation
-
-    def submit(self, queue: QueueImpl) -> SubmissionImpl:
-        """Submit it, in several parts if it waits for events, and return the last."""
-        self._gate_host_waits()
-        waits, site = list(self._waits), caller_site()
+    def submit(self) -> None:
+        """Give it to the simulated queue."""
+        queue, waits, site = self.queue.simulated, list(self.waits), caller_site()
         lists: list[CommandListImpl] = []
-        for at, buffer in enumerate(self._buffers):
+        held: tuple[ListRun, int] | None = None
+
+        def send(signals: Sequence[FenceLevel] = ()) -> SubmissionImpl:
+            submission = queue.submit(lists, site, waits, signals)
+            submission.listener = self
+            if held is not None:
+                held[0].gates[held[1]] = submission
+            return submission
+
+        for at, run in enumerate(self.runs):
             # A list cannot stop halfway. So it waits as a whole, once the steps that come before
             # the wait have been taken for it, as the host may well be waiting for those.
-            for steps, gate in self._stretches(at):
-                if steps:
-                    lists.append(self._list_that("steps", partial(self._take_early, steps)))
+            start = 0
+            for index, unset in _waits_for_host(run.recording):
+                if index > start:
+                    lists.append(CommandListImpl(queue.device, queue.world.name("steps")))
+                    self._ahead[lists[-1]] = at, index
                 if lists or waits:
-                    queue.submit(lists, site, waits)
-                lists, waits = [], [FenceLevel(gate, 1)]
-            if buffer.indirect:
-                lists.append(self._list_that("arguments", partial(self._use_arguments, at)))
-            lists.append(impl_of(buffer.list))
-        name = self._buffers[0].list.name if len(lists) > len(self._buffers) == 1 else None
-        return queue.submit(lists, site, waits, self._signals, name)
+                    send()
+                lists, waits, held, start = [], unset, (run, index), index + 1
+            lists.append(run.commands)
+        self.submission = send(self.signals)
 
-    def _gate_host_waits(self) -> None:
-        """Add a gate for each wait still to come whose event the batch does not set itself."""
-        changed = {}
-        for at, index, step in self._events:
-            if isinstance(step, EventChange):
-                changed[step.event] = step.is_set
-            elif not changed.get(step.event):
-                self._gates[at, index] = FenceImpl(step.event.device, step.event.name)
+    # What the simulated queue tells it
 
-    def _stretches(self, at: int) -> Iterator[tuple[list[Callable[[], None]], FenceImpl]]:
-        """Yield each gate of a buffer, with the steps since the one before it."""
-        steps = []
-        for index, step in enumerate(self._buffers[at].steps if self._gates else ()):
-            if not isinstance(step, EventWait):
-                steps.append(step)
-            elif gate := self._gates.get((at, index)):
-                yield steps, gate
-                steps = []
-
-    def _list_that(self, purpose: str, action: Callable[[], None]) -> CommandListImpl:
-        device = impl_of(self._shared.gpu)
-        commands = CommandListImpl(device, device.world.name(purpose))
-        commands.add_marker(lambda _: action())
-        return commands
-
-    def _take_early(self, steps: Sequence[Callable[[], None]]) -> None:
-        for step in steps:
-            step()
-        self._shared.steps_taken += len(steps)
-
-    def _use_arguments(self, at: int) -> None:
+    def list_starts(self, commands: CommandListImpl) -> Program | None:
+        if not self.has_started:
+            self.has_started = True
+            self.queue.started(self)
+        if ahead := self._ahead.pop(commands, None):
+            at, end = ahead
+            run = self.runs[at]
+            for _, step in run.recording.steps[run.taken : end]:
+                if not isinstance(step, EventWait):
+                    self._take(at)
+                    run.taken_ahead += 1
+            return None
+        self._at += 1
+        run = self.runs[self._at]
+        run.last_seen = commands.kernel.ticks, 0
+        if not run.recording.indirect:
+            return None
         # Its recorded costs stay as they are, so the passes of a session compare alike.
-        impl_of(self._buffers[at].list).program = self._programs.pop(at)
+        self.queue.device.executor.run(self, through=self._at)
+        return program_of(run.costs)
+
+    def step_reached(self) -> None:
+        """Take the next step of the list that is running."""
+        run = self.runs[self._at]
+        if run.taken_ahead:
+            run.taken_ahead -= 1
+        else:
+            self._take(self._at)
+            run.last_seen = run.commands.kernel.ticks, run.recording.steps[run.taken - 1].place
+
+    def submission_ends(self, submission: SubmissionImpl) -> None:
+        if submission is self.submission:
+            self.has_started = self.has_ended = True
+            self.queue.ended(self)
+
+    def _take(self, at: int) -> None:
+        run = self.runs[at]
+        while isinstance(run.recording.steps[run.taken].step, EventWait):
+            run.taken += 1  # a list has no marker for it
+        index, run.taken = run.taken, run.taken + 1
+        match step := run.recording.steps[index].step:
+            case EventChange(event, is_set):
+                event.change(is_set, Place(self, at))
+            case QueryReset(pool, queries):
+                pool.reset(queries)
+            case QueryEnd(pool, queries):
+                pool.end(queries, Place(self, at), run.stamps.get(index))
+            case StampCopy(pool):
+                run.copied[index] = step.results(pool.stamps)
+
+
+def _waits_for_host(recording: Recording) -> Iterator[tuple[int, list[FenceLevel]]]:
+    """Yield each step that waits for events which nothing submitted before it sets."""
+    for index, (_, step) in enumerate(recording.steps):
+        if isinstance(step, EventChange):
+            step.event.will_be_set = step.is_set
+        elif isinstance(step, EventWait):
+            unset = [FenceLevel(event, 1) for event in step.events if not event.will_be_set]
+            if unset:
+                yield index, unset

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Final, TypeAlias
+from typing import Final, NamedTuple
 
 import attrs
 
 from gpasim._faces import impl_of
 from gpasim.errors import UsageError
 from gpasim.gpu.device import Gpu
+from gpasim.gpu.execution.engine import Execution
 from gpasim.gpu.work import Dispatch, Work
+from gpasim.kernel.subjects import Subject
 from gpasim.native.spirv.opcodes import Model
+from gpasim.native.vulkan.descriptors import DescriptorSet
 from gpasim.native.vulkan.indirect import Indirect, Scratch, Snapshot
 from gpasim.native.vulkan.pipelines import Pipeline
 from gpasim.native.vulkan.resources import Subpass
-from gpasim.native.vulkan.stamp_copies import StampCopies
-from gpasim.native.vulkan.sync import EventWait
+from gpasim.native.vulkan.steps import EventWait, Step
+from gpasim.native.vulkan.tracked import Tracked, Uses, add_uses
 from gpasim.native.vulkan.wording import in_vulkan
 from gpasim.native.vulkan.work import Drawing, dispatch, drawing
-
-Step: TypeAlias = Callable[[], None] | EventWait
 
 GRAPHICS, COMPUTE = range(2)
 """The bind points that are simulated."""
@@ -35,35 +36,53 @@ class Shared:
 
     gpu: Gpu
     scratch: Scratch = attrs.field(factory=Scratch)
-    stamp_copies: StampCopies = attrs.field(factory=StampCopies)
-    steps_taken: int = 0
-    """How many steps of the list that runs next were taken ahead of it."""
+    running: dict[Subject | None, Callable[[], None]] = attrs.field(factory=dict)
+    """For each queue, what takes the next step of the batch that it is running."""
 
-    def take(self, step: Callable[[], None], run: object) -> None:
-        """Take a step that the queue has got to."""
-        if self.steps_taken:
-            self.steps_taken -= 1
-        else:
-            step()
+    def step_reached(self, run: Execution) -> None:
+        """Take the step that a queue has got to."""
+        self.running[run.submission.parent]()
+
+
+class Placed(NamedTuple):
+    """A step, and how many commands of its list come before it."""
+
+    place: int
+    step: Step
+
+
+@attrs.define
+class Recording:
+    """What a command buffer holds besides its list. Batches keep it when the buffer is reset."""
+
+    steps: list[Placed] = attrs.field(factory=list)
+    """What it does to events and queries, in order."""
+    indirect: list[Indirect] = attrs.field(factory=list)
+    uses: Uses = attrs.field(factory=dict)
 
 
 class CommandBuffer:
     """Records into one list for all its life."""
 
-    def __init__(self, shared: Shared, secondary: bool) -> None:
+    def __init__(self, shared: Shared, handle: int, tracked: Tracked, secondary: bool) -> None:
         self.shared = shared
+        self.handle = handle
+        self.tracked = tracked
         self.list = shared.gpu.command_list(secondary)
         self._clear()
 
     def _clear(self) -> None:
-        self.steps: list[Step] = []
-        """What it does to events and queries, in order."""
-        self.indirect: list[Indirect] = []
+        self.recording = Recording()
+        self.use([self.tracked])
         self.snapshots: list[Snapshot] = []
         """Those that are yet to be recorded, which cannot be done inside a render pass."""
         self.subpasses: list[Subpass] = []
         """The present one, and those that follow it in its render pass."""
-        self._own: list[Indirect] = []
+        self._scratch: list[tuple[int, int]] = []
+        """The start and the size of each part of the scratch buffer that it has taken."""
+        self._sets: dict[tuple[int, int], DescriptorSet | None] = {}
+        """By bind point and number."""
+        self._sets_used: set[tuple[Pipeline, int, DescriptorSet]] = set()
         self._settings: dict[int, int] = {}
         self._bound: dict[int, Pipeline] = {}
         self._drawing: Drawing | None = None
@@ -77,8 +96,8 @@ class CommandBuffer:
             except UsageError as error:
                 raise in_vulkan(error) from None
         commands.simultaneous = simultaneous
-        for each in self._own:
-            self.shared.scratch.give_back(each.start, each.size)
+        for start, size in self._scratch:
+            self.shared.scratch.give_back(start, size)
         self._clear()
 
     @property
@@ -97,12 +116,29 @@ class CommandBuffer:
             self._settings |= pipeline.settings
             self._drawing = None
 
+    def bind_sets(self, point: int, first: int, sets: Sequence[DescriptorSet | None]) -> None:
+        """Bind descriptor sets. None stands for one whose contents are not known."""
+        self._sets.update(((point, number), each) for number, each in enumerate(sets, first))
+
+    def use(self, used: Iterable[Tracked]) -> None:
+        """Take note of objects that must live for as long as it is in flight."""
+        add_uses(self.recording.uses, used)
+
+    def _use_sets(self, point: int) -> None:
+        if self._sets and (pipeline := self._bound.get(point)):
+            for number, bindings in pipeline.bindings.items():
+                bound = self._sets.get((point, number))
+                if bound and (pipeline, number, bound) not in self._sets_used:
+                    self._sets_used.add((pipeline, number, bound))
+                    self.use(bound.held_at(bindings))
+
     def set(self, setting: int, value: int) -> None:
         """Change a dynamic setting."""
         self._settings[setting], self._drawing = value, None
 
     def drawing(self) -> Drawing:
-        """Return how it draws now."""
+        """Return how it draws now, for a draw that is being recorded."""
+        self._use_sets(GRAPHICS)
         if self._drawing is None:
             pipeline = self._bound.get(GRAPHICS) or Pipeline(impl_of(self.list).world)
             self._drawing = drawing(pipeline, self._settings, self.views)
@@ -110,6 +146,7 @@ class CommandBuffer:
 
     def dispatching(self) -> Callable[[tuple[int, ...]], Dispatch]:
         """Return what makes a dispatch of so many groups, with what is bound now."""
+        self._use_sets(COMPUTE)
         pipeline = self._bound.get(COMPUTE)
         if pipeline and (entry := pipeline.entry_point(Model.COMPUTE)):
             return partial(dispatch, pipeline.name, entry.shader, entry.group_size)
@@ -117,17 +154,22 @@ class CommandBuffer:
 
     def add_step(self, step: Step) -> None:
         """Have `step` taken whenever the queue gets here."""
-        self.steps.append(step)
+        commands = impl_of(self.list)
+        self.recording.steps.append(Placed(len(commands.costs), step))
         if not isinstance(step, EventWait):
-            impl_of(self.list).add_marker(partial(self.shared.take, step))
+            commands.add_marker(self.shared.step_reached)
+
+    def take_scratch(self, size: int) -> int:
+        """Return the start of so many bytes of the scratch buffer, which it has until its reset."""
+        self._scratch.append((start := self.shared.scratch.take(size), size))
+        return start
 
     def add_indirect(self, size: int, make: Callable[[memoryview], Work], empty: Work) -> int:
         """Add work with `size` bytes of arguments, and return where those are to be copied."""
         place = len(impl_of(self.list).costs)
         self.list.add(empty)
-        command = Indirect(place, self.shared.scratch.take(size), size, make)
-        self.indirect.append(command)
-        self._own.append(command)
+        command = Indirect(place, self.take_scratch(size), size, make)
+        self.recording.indirect.append(command)
         return command.start
 
     def take_snapshots(self, most: int) -> list[Snapshot]:
@@ -142,8 +184,10 @@ class CommandBuffer:
             self._copy(callee)
         else:
             self.list.execute(callee.list)
-        self.steps += callee.steps
-        self.indirect += [each._replace(place=base + each.place) for each in callee.indirect]
+        ours, theirs = self.recording, callee.recording
+        ours.steps += [Placed(base + place, step) for place, step in theirs.steps]
+        ours.indirect += [each._replace(place=base + each.place) for each in theirs.indirect]
+        ours.uses |= theirs.uses
         self.snapshots += callee.snapshots
 
     def _copy(self, callee: CommandBuffer) -> None:

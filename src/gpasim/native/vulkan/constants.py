@@ -7,11 +7,8 @@ from typing import Final
 
 WHOLE_SIZE: Final = 2**64 - 1
 
-PLACEHOLDER: Final = 0x7A5C3E19
-"""What lavapipe writes for each 32 bits of a timestamp that is copied to a buffer."""
-
 SCRATCH_BYTES: Final = 256 << 20
-"""Of the buffer for indirect arguments. Only the part that is used takes memory."""
+"""Of the buffer for indirect arguments and timestamps. Only what is used takes memory."""
 
 
 class Result(enum.IntEnum):
@@ -23,6 +20,19 @@ class Result(enum.IntEnum):
     EVENT_SET = 3
     EVENT_RESET = 4
     DEVICE_LOST = -4
+
+
+class Order(enum.IntEnum):
+    """What the simulator asks of a device's executor."""
+
+    RUN = enum.auto()
+    """Run a command buffer: to its end, or from stop to stop."""
+    RESUME = enum.auto()
+    READ = enum.auto()
+    WRITE = enum.auto()
+    PRESENT = enum.auto()
+    RETIRE = enum.auto()
+    """All batches up to this number have run."""
 
 
 class Setting(enum.IntEnum):

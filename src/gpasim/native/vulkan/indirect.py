@@ -48,20 +48,22 @@ class Scratch:
 
     def __init__(self) -> None:
         self._free: dict[int, list[int]] = defaultdict(list)
-        self._end = 0
+        self.end = 0
+        self.address = 0
+        """Where it lies in the process, once the layer has made it."""
 
     def take(self, size: int) -> int:
         """Return the start of so many bytes."""
         bits = (size - 1).bit_length()
         if self._free[bits]:
             return self._free[bits].pop()
-        if self._end + (1 << bits) > SCRATCH_BYTES:
+        if self.end + (1 << bits) > SCRATCH_BYTES:
             raise UsageError(
                 f"The recorded indirect commands have more than {SCRATCH_BYTES >> 20} MiB of "
                 "arguments, which is gpasim's limit. Pass a smaller maxDrawCount."
             )
-        self._end += 1 << bits
-        return self._end - (1 << bits)
+        self.end += 1 << bits
+        return self.end - (1 << bits)
 
     def give_back(self, start: int, size: int) -> None:
         """Free what `take` gave."""

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NoReturn, TypeVar
 
 from gpasim._faces import impl_of
 from gpasim.errors import UsageError
 from gpasim.native.process.process import Process
+from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.commands import CommandBuffer
+from gpasim.native.vulkan.descriptors import DescriptorSet, SetLayout
 from gpasim.native.vulkan.device import LogicalDevice
+from gpasim.native.vulkan.knowledge import Knowledge
+from gpasim.native.vulkan.memory import Allocations
+from gpasim.native.vulkan.misuse import Misuse
 from gpasim.native.vulkan.pipelines import Pipeline
 from gpasim.native.vulkan.queries import QueryPool
+from gpasim.native.vulkan.queue import Queue
 from gpasim.native.vulkan.resources import Buffer, Image, Subpass
 from gpasim.native.vulkan.swapchain import Swapchain
-from gpasim.native.vulkan.sync import Event, Semaphore, Signal
+from gpasim.native.vulkan.sync import Event, Fence, Semaphore
+from gpasim.native.vulkan.tracked import Tracked
 
 T = TypeVar("T")
 
@@ -36,18 +44,52 @@ class Objects:
 
     def __init__(self, process: Process) -> None:
         self.gpu = impl_of(process.gpu)
+        self.knowledge = process.part(Knowledge)
+        self.misuse = process.part(Misuse)
+        self.tracked = Live[Tracked]("Vulkan object")
+        """Of all types, as lavapipe's handles are unique across them."""
+        self.memory = Allocations()
+        self.queues = Live[Queue]("VkQueue")
         self.devices = Live[LogicalDevice]("VkDevice")
         self.pools: dict[int, dict[int, CommandBuffer]] = {}
         self.commands = Live[CommandBuffer]("VkCommandBuffer")
-        self.fences = Live[Signal]("VkFence")
+        self.fences = Live[Fence]("VkFence")
         self.semaphores = Live[Semaphore]("VkSemaphore")
         self.events = Live[Event]("VkEvent")
         self.query_pools = Live[QueryPool]("VkQueryPool")
         self.buffers = Live[Buffer]("VkBuffer")
-        self.bound: dict[int, dict[Buffer, None]] = {}
-        """The buffers in each VkDeviceMemory."""
         self.images = Live[Image]("VkImage")
         self.modules = Live[bytes]("VkShaderModule")
         self.render_passes = Live[list[Subpass]]("VkRenderPass")
         self.pipelines = Live[Pipeline]("VkPipeline")
         self.swapchains = Live[Swapchain]("VkSwapchainKHR")
+        self.set_layouts = Live[SetLayout]("VkDescriptorSetLayout")
+        self.sets = Live[DescriptorSet]("VkDescriptorSet")
+        self.descriptor_pools: dict[int, dict[int, None]] = {}
+
+    def track(
+        self, thread: Thread, handle: int, kind: str, refers_to: Iterable[int] = ()
+    ) -> Tracked:
+        """Take note of an object that `thread` is making."""
+        others = list(filter(None, map(self.tracked.get, refers_to)))
+        self.tracked[handle] = tracked = Tracked(kind, thread.caller, others)
+        return tracked
+
+    def use(self, commands: int, *handles: int) -> None:
+        """Take note that a command refers to objects."""
+        self.commands[commands].use(filter(None, map(self.tracked.get, handles)))
+
+    def reset(self, buffer: CommandBuffer, verb: str, simultaneous: bool = False) -> None:
+        """Empty a command buffer. lavapipe is about to, so it first runs what has to."""
+        buffer.reset(simultaneous)
+        self.misuse.check_unused(buffer.tracked, verb)
+        for device in self.devices.values():
+            for batch in [each for each in device.executor.unrun if each.has_ended]:
+                if batch.uses(buffer.tracked):
+                    device.executor.run(batch)
+
+    def forget(self, handle: int, verb: str = "destroys") -> Tracked | None:
+        """Take note that an object is gone, which no batch in flight may use."""
+        if tracked := self.tracked.pop(handle, None):
+            self.misuse.check_unused(tracked, verb)
+        return tracked

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 from gpasim.native.spirv.entry_point import EntryPoint, read_entry_point
 from gpasim.native.spirv.module import SpirvError
 from gpasim.native.spirv.opcodes import Model
+from gpasim.native.vulkan.descriptors import bindings_used
 from gpasim.native.vulkan.resources import Subpass
 from gpasim.world.world import World
 
@@ -37,6 +39,15 @@ class Pipeline:
         self.stages |= library.stages
         self.settings |= library.settings
         self.subpass = self.subpass or library.subpass
+
+    @cached_property
+    def bindings(self) -> dict[int, list[int]]:
+        """For each descriptor set, the bindings that its shaders use statically."""
+        found: dict[int, list[int]] = {}
+        for stage in self.stages.values():
+            for number, binding in bindings_used(stage.code, stage.model, stage.name):
+                found.setdefault(number, []).append(binding)
+        return found
 
     def entry_point(self, model: Model) -> EntryPoint | None:
         """Return the shader of a stage, or None if it has none that can be read."""

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from gpasim.gpu.execution.device import Device
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.subjects import Subject
 from gpasim.kernel.waitable import Waitable
 from gpasim.native.vulkan.constants import QueryFlag
+
+if TYPE_CHECKING:
+    from gpasim.native.vulkan.batch import Place
 
 _STATISTICS: Final = 1
 _TIMESTAMP: Final = 2
@@ -31,16 +34,22 @@ class QueryPool(Waitable):
         """The values in one result."""
         self.stamps: dict[int, int] = {}
         """The GPU's tick count at the end of each query that is available."""
+        self.ended_at: dict[int, Place] = {}
+        """The command buffer that has ended each of those."""
         self._device = device
 
     def reset(self, queries: range) -> None:
         """Make queries unavailable."""
         for query in queries:
             self.stamps.pop(query, None)
+            self.ended_at.pop(query, None)
 
-    def end(self, queries: range) -> None:
-        """Make queries available, as of now."""
-        self.stamps.update(dict.fromkeys(queries, self._device.timer.timestamp(self.kernel.ticks)))
+    def end(self, queries: range, by: Place, stamp: int | None) -> None:
+        """Make queries available, as of now unless their `stamp` has been told already."""
+        if stamp is None:
+            stamp = self._device.timer.timestamp(self.kernel.ticks)
+        self.stamps.update(dict.fromkeys(queries, stamp))
+        self.ended_at.update(dict.fromkeys(queries, by))
         if self.waits:
             self.wake()
 

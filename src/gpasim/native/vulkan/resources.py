@@ -31,9 +31,6 @@ class Buffer:
 
     size: int
     usage: int
-    memory: int = 0
-    address: int = 0
-    """Where it lies in the process, or 0 if it has no memory."""
 
 
 class Image(NamedTuple):

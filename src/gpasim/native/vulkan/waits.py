@@ -17,7 +17,8 @@ from gpasim.native.process.process import Process
 from gpasim.native.system.thread import Thread
 from gpasim.native.system.turns import Turns
 from gpasim.native.vulkan.constants import Result
-from gpasim.native.vulkan.sync import Signals
+from gpasim.native.vulkan.knowledge import Knowledge
+from gpasim.native.vulkan.sync import Signals, batches_before
 
 FOREVER: Final = 10**15
 """A timeout of this many nanoseconds or more, which is 11 days, is none."""
@@ -87,6 +88,14 @@ async def until_reached(
     async def for_any(seconds: float | None) -> None:
         await device.part(Signals).wait_until(lambda: is_ready() or bool(device.lost), why, seconds)
 
+    # Another thread may reset a fence, or submit it again, before this one wakes.
+    before = [batches_before([level]) for level in levels]
     if not timeout or is_ready():
-        return await polled(thread, is_ready(), Result.TIMEOUT)
-    return await outcome(thread, for_all if every or len(levels) == 1 else for_any, timeout)
+        result = await polled(thread, is_ready(), Result.TIMEOUT)
+    else:
+        result = await outcome(thread, for_all if every or len(levels) == 1 else for_any, timeout)
+    if result is Result.SUCCESS:
+        met = batches_before(level for level in levels if level.is_met())
+        ended = (batch for batches in before for batch in batches if batch.has_ended)
+        thread.process.part(Knowledge).learn([*met, *ended])
+    return result

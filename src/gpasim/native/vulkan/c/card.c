@@ -53,3 +53,43 @@ void HOOK(vkGetPhysicalDeviceProperties2)(VkPhysicalDevice physical,
         .wavefrontSize = card.wave_size,
     };
 }
+
+/* Queue families */
+
+const uint32_t queue_counts[FAMILIES] = {1, 4, 2};
+
+static VkQueueFamilyProperties family_of(VkPhysicalDevice physical, uint32_t index) {
+    static const VkQueueFlags lacking[FAMILIES] = {0, VK_QUEUE_GRAPHICS_BIT,
+                                                   VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT};
+    VkQueueFamilyProperties family;
+    INSTANCE(physical)->vkGetPhysicalDeviceQueueFamilyProperties(physical, &(uint32_t){1}, &family);
+    family.queueFlags &= ~lacking[index];
+    family.queueCount = queue_counts[index];
+    if (!(family.queueFlags & VK_QUEUE_COMPUTE_BIT))
+        family.minImageTransferGranularity = (VkExtent3D){16, 16, 8};
+    return family;
+}
+
+void HOOK(vkGetPhysicalDeviceQueueFamilyProperties)(VkPhysicalDevice physical, uint32_t *count,
+                                                    VkQueueFamilyProperties *families) {
+    if (!families || *count > FAMILIES) *count = FAMILIES;
+    EACH(i, families ? *count : 0) families[i] = family_of(physical, i);
+}
+
+void HOOK(vkGetPhysicalDeviceQueueFamilyProperties2)(VkPhysicalDevice physical, uint32_t *count,
+                                                     VkQueueFamilyProperties2 *families) {
+    if (!families || *count > FAMILIES) *count = FAMILIES;
+    EACH(i, families ? *count : 0) {
+        INSTANCE(physical)->vkGetPhysicalDeviceQueueFamilyProperties2(physical, &(uint32_t){1},
+                                                                      &families[i]);
+        families[i].queueFamilyProperties = family_of(physical, i);
+    }
+}
+
+VkResult HOOK(vkGetPhysicalDeviceSurfaceSupportKHR)(VkPhysicalDevice physical, uint32_t family,
+                                                    VkSurfaceKHR surface, VkBool32 *presents) {
+    VkResult result = IN_DRIVER(
+        INSTANCE(physical)->vkGetPhysicalDeviceSurfaceSupportKHR(physical, 0, surface, presents));
+    if (family >= FAMILIES - 1) *presents = VK_FALSE;
+    return result;
+}

@@ -105,6 +105,12 @@ void HOOK(vkDestroyInstance)(VkInstance handle, const VkAllocationCallbacks *all
 
 static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                               const VkAllocationCallbacks *allocator, VkDevice *handle) {
+    EACH(i, info->queueCreateInfoCount) {
+        const VkDeviceQueueCreateInfo *queues = &info->pQueueCreateInfos[i];
+        if (queues->queueFamilyIndex >= FAMILIES ||
+            queues->queueCount > queue_counts[queues->queueFamilyIndex])
+            return VK_ERROR_INITIALIZATION_FAILED;
+    }
     VkLayerDeviceCreateInfo *links = LINKS(info, DEVICE);
     struct device *made = calloc(1, sizeof *made);
     if (!made) return VK_ERROR_OUT_OF_HOST_MEMORY;
@@ -114,6 +120,11 @@ static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInf
     /* The manifest has the loader offer two of AMD's extensions, which lavapipe lacks. */
     const char *names[info->enabledExtensionCount + 1];
     VkDeviceCreateInfo real = *info;
+    const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                           .queueCount = 1,
+                                           .pQueuePriorities = &(float){1}};
+    real.queueCreateInfoCount = 1;
+    real.pQueueCreateInfos = &queue;
     real.enabledExtensionCount = 0;
     real.ppEnabledExtensionNames = names;
     EACH(i, info->enabledExtensionCount) {
@@ -129,21 +140,27 @@ static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInf
     made->handle = *handle;
     DEVICE_HOOKS(LOAD)
     DEVICE_CALLS(LOAD)
+    if ((result = IN_DRIVER(start_executor(made)))) {
+        made->vkDestroyDevice(*handle, allocator);
+        return free(made), result;
+    }
     remember(&made->owner, *handle);
-    gpasim_vkCreateDevice(*handle);
+    announce_device(made, info);
     return result;
 }
 
 void HOOK(vkDestroyDevice)(VkDevice handle, const VkAllocationCallbacks *allocator) {
     if (!handle) return;
     struct device *device = DEVICE(handle);
-    /* Only a lost device can end this wait with work held, and lavapipe would never return. */
-    bool is_stuck = device->first_held && gpasim_vkDestroyDevice_wait(handle);
+    gpasim_vkDestroyDevice_wait(handle);
     gpasim_vkDestroyDevice(handle);
     gpasim_enter_driver();
+    stop_executor(device);
+    device->retired = UINT64_MAX;
+    destroy_retired(device);
     device->vkDestroyBuffer(handle, device->scratch, NULL);
     device->vkFreeMemory(handle, device->scratch_memory, NULL);
-    if (!is_stuck) device->vkDestroyDevice(handle, allocator);
+    device->vkDestroyDevice(handle, allocator);
     gpasim_leave_driver();
     forget(&device->owner);
 }

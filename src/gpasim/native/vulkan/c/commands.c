@@ -31,12 +31,29 @@ COMMAND(vkCmdExecuteCommands, (uint32_t count, const VkCommandBuffer *callees), 
 
 /* Render passes */
 
+static void send_render_pass(VkCommandBuffer commands, const VkRenderPassBeginInfo *info) {
+    const VkRenderPassAttachmentBeginInfo *views = FIND(info, RENDER_PASS_ATTACHMENT_BEGIN_INFO);
+    gpasim_vkCmdBeginRenderPass(commands, info->renderPass, 0);
+    gpasim_vkCmdBeginRenderPass_uses(commands, &info->framebuffer, 1);
+    if (views)
+        gpasim_vkCmdBeginRenderPass_uses(commands, views->pAttachments, views->attachmentCount);
+}
+
+static void send_attachment(VkCommandBuffer commands, const VkRenderingAttachmentInfo *info) {
+    if (!info || !info->imageView) return;
+    const VkImageView views[] = {info->imageView, info->resolveImageView};
+    gpasim_vkCmdBeginRendering_uses(commands, views, info->resolveMode ? 2 : 1);
+}
+
 COMMAND(vkCmdBeginRenderPass, (const VkRenderPassBeginInfo *info, VkSubpassContents contents),
-        (info, contents), gpasim_vkCmdBeginRenderPass(commands, info->renderPass, 0))
+        (info, contents), send_render_pass(commands, info))
 COMMAND(vkCmdBeginRenderPass2, (const VkRenderPassBeginInfo *info, const VkSubpassBeginInfo *begin),
-        (info, begin), gpasim_vkCmdBeginRenderPass(commands, info->renderPass, 0))
+        (info, begin), send_render_pass(commands, info))
 COMMAND(vkCmdBeginRendering, (const VkRenderingInfo *info), (info),
-        gpasim_vkCmdBeginRendering(commands, info->viewMask))
+        gpasim_vkCmdBeginRendering(commands, info->viewMask);
+        EACH(i, info->colorAttachmentCount) send_attachment(commands, &info->pColorAttachments[i]);
+        send_attachment(commands, info->pDepthAttachment);
+        send_attachment(commands, info->pStencilAttachment))
 COMMAND(vkCmdNextSubpass, (VkSubpassContents contents), (contents),
         gpasim_vkCmdNextSubpass(commands))
 COMMAND(vkCmdNextSubpass2, (const VkSubpassBeginInfo *begin, const VkSubpassEndInfo *end),
@@ -119,23 +136,48 @@ COMMAND(vkCmdDispatchBase, (uint32_t x0, uint32_t y0, uint32_t z0, uint32_t x, u
         const VkBufferMemoryBarrier *buffer, uint32_t images, const VkImageMemoryBarrier *image
 #define BARRIERS memories, memory, buffers, buffer, images, image
 
+#define SEND_BARRIERS(buffers, buffer_barriers, images, image_barriers) \
+    EACH(i, buffers) gpasim_vkCmdPipelineBarrier_uses(commands, &(buffer_barriers)[i].buffer, 1); \
+    EACH(i, images) gpasim_vkCmdPipelineBarrier_uses(commands, &(image_barriers)[i].image, 1)
+
 COMMAND(vkCmdPipelineBarrier,
         (VkPipelineStageFlags from, VkPipelineStageFlags to, VkDependencyFlags flags,
          BARRIER_PARAMETERS),
-        (from, to, flags, BARRIERS), gpasim_vkCmdPipelineBarrier(commands))
+        (from, to, flags, BARRIERS), gpasim_vkCmdPipelineBarrier(commands);
+        SEND_BARRIERS(buffers, buffer, images, image))
 COMMAND(vkCmdPipelineBarrier2, (const VkDependencyInfo *info), (info),
-        gpasim_vkCmdPipelineBarrier(commands))
-COMMAND(vkCmdSetEvent, (VkEvent event, VkPipelineStageFlags stages), (event, stages),
-        gpasim_vkCmdSetEvent(commands, event, true))
-COMMAND(vkCmdSetEvent2, (VkEvent event, const VkDependencyInfo *info), (event, info),
-        gpasim_vkCmdSetEvent(commands, event, true))
-COMMAND(vkCmdResetEvent, (VkEvent event, VkPipelineStageFlags stages), (event, stages),
-        gpasim_vkCmdResetEvent(commands, event, false))
-COMMAND(vkCmdResetEvent2, (VkEvent event, VkPipelineStageFlags2 stages), (event, stages),
-        gpasim_vkCmdResetEvent(commands, event, false))
-COMMAND(vkCmdWaitEvents,
-        (uint32_t count, const VkEvent *events, VkPipelineStageFlags from, VkPipelineStageFlags to,
-         BARRIER_PARAMETERS),
-        (count, events, from, to, BARRIERS), gpasim_vkCmdWaitEvents(commands, events, count))
-COMMAND(vkCmdWaitEvents2, (uint32_t count, const VkEvent *events, const VkDependencyInfo *infos),
-        (count, events, infos), gpasim_vkCmdWaitEvents(commands, events, count))
+        gpasim_vkCmdPipelineBarrier(commands);
+        SEND_BARRIERS(info->bufferMemoryBarrierCount, info->pBufferMemoryBarriers,
+                      info->imageMemoryBarrierCount, info->pImageMemoryBarriers))
+
+/* lavapipe is told of none of the program's events. It runs commands in order, and its images have
+ * no layouts, so a stop does all that a wait's barriers would. */
+
+#define EVENT_COMMAND(name, type, call, is_set) \
+    void HOOK(name)(VkCommandBuffer commands, VkEvent event, type scope) { \
+        (void)scope; \
+        gpasim_##call(commands, event, is_set); \
+    }
+
+EVENT_COMMAND(vkCmdSetEvent, VkPipelineStageFlags, vkCmdSetEvent, true)
+EVENT_COMMAND(vkCmdSetEvent2, const VkDependencyInfo *, vkCmdSetEvent, true)
+EVENT_COMMAND(vkCmdResetEvent, VkPipelineStageFlags, vkCmdResetEvent, false)
+EVENT_COMMAND(vkCmdResetEvent2, VkPipelineStageFlags2, vkCmdResetEvent, false)
+
+void HOOK(vkCmdWaitEvents)(VkCommandBuffer commands, uint32_t count, const VkEvent *events,
+                           VkPipelineStageFlags from, VkPipelineStageFlags to, BARRIER_PARAMETERS) {
+    (void)from, (void)to, (void)memories, (void)memory;
+    record_stop(commands);
+    gpasim_vkCmdWaitEvents(commands, events, count);
+    SEND_BARRIERS(buffers, buffer, images, image);
+}
+
+void HOOK(vkCmdWaitEvents2)(VkCommandBuffer commands, uint32_t count, const VkEvent *events,
+                            const VkDependencyInfo *infos) {
+    record_stop(commands);
+    gpasim_vkCmdWaitEvents(commands, events, count);
+    for (const VkDependencyInfo *info = infos; info < infos + count; info++) {
+        SEND_BARRIERS(info->bufferMemoryBarrierCount, info->pBufferMemoryBarriers,
+                      info->imageMemoryBarrierCount, info->pImageMemoryBarriers);
+    }
+}

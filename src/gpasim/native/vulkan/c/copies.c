@@ -24,18 +24,11 @@
     gpasim_##name(commands, info->source, info->target, SUM(info->regionCount, info->pRegions, \
                                                             size))
 
-#define FOLLOW_TIMESTAMPS(source, target, count, regions) \
-    EACH(i, DEVICE(commands)->copies_timestamps ? count : 0) \
-    gpasim_vkCmdCopyBuffer_region(commands, source, regions[i].srcOffset, target, \
-                                  regions[i].dstOffset, regions[i].size)
-
 COMMAND(vkCmdCopyBuffer,
         (VkBuffer source, VkBuffer target, uint32_t count, const VkBufferCopy *regions),
-        (source, target, count, regions), SEND(vkCmdCopyBuffer, BYTES);
-        FOLLOW_TIMESTAMPS(source, target, count, regions))
+        (source, target, count, regions), SEND(vkCmdCopyBuffer, BYTES))
 COMMAND(vkCmdCopyBuffer2, (const VkCopyBufferInfo2 *info), (info),
-        SEND_2(vkCmdCopyBuffer, srcBuffer, dstBuffer, BYTES);
-        FOLLOW_TIMESTAMPS(info->srcBuffer, info->dstBuffer, info->regionCount, info->pRegions))
+        SEND_2(vkCmdCopyBuffer, srcBuffer, dstBuffer, BYTES))
 
 COMMAND(vkCmdCopyBufferToImage,
         (VkBuffer source, VkImage target, VkImageLayout layout, uint32_t count,

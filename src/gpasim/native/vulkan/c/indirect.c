@@ -10,7 +10,8 @@ struct snapshot {
 static void make_scratch(struct device *device) {
     VkBufferCreateInfo buffer = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                  .size = SCRATCH_BYTES,
-                                 .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+                                 .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                          VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     VkMemoryAllocateInfo memory = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
                                    .allocationSize = SCRATCH_BYTES};
     VkDevice handle = device->handle;
@@ -20,7 +21,7 @@ static void make_scratch(struct device *device) {
         device->vkBindBufferMemory(handle, device->scratch, device->scratch_memory, 0) ||
         device->vkMapMemory(handle, device->scratch_memory, 0, VK_WHOLE_SIZE, 0, &start))
         abort(); /* it takes only address space */
-    device->scratch_bytes = start;
+    gpasim_vkCreateBuffer_scratch(handle, start);
 }
 
 /* lavapipe runs commands in order, and copies from any buffer, so these need no more set-up. */
@@ -35,7 +36,7 @@ void record_argument_copies(VkCommandBuffer commands) {
     }
 }
 
-static void need_scratch(VkCommandBuffer commands) {
+void need_scratch(VkCommandBuffer commands) {
     if (!DEVICE(commands)->scratch) make_scratch(DEVICE(commands));
 }
 

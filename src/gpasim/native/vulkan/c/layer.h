@@ -4,6 +4,7 @@
 #define LAYER_H
 
 #define VK_NO_PROTOTYPES
+#include <pthread.h>
 #include <stdlib.h>
 #include <vulkan/vk_layer.h>
 
@@ -19,9 +20,18 @@
 #define NEWER_HOOKS(X)
 #endif
 
+#ifdef VK_EXT_shader_object
+#define SHADER_HOOKS(X) X(vkDestroyShaderEXT)
+#else
+#define SHADER_HOOKS(X)
+#endif
+
 /* Each hook also serves its function's aliases, whose names end in KHR, EXT or AMD. */
 #define INSTANCE_HOOKS(X) \
-    X(vkDestroyInstance) X(vkGetPhysicalDeviceProperties) X(vkGetPhysicalDeviceProperties2)
+    X(vkDestroyInstance) X(vkGetPhysicalDeviceProperties) X(vkGetPhysicalDeviceProperties2) \
+    X(vkGetPhysicalDeviceQueueFamilyProperties) X(vkGetPhysicalDeviceQueueFamilyProperties2) \
+    X(vkGetPhysicalDeviceMemoryProperties) X(vkGetPhysicalDeviceMemoryProperties2) \
+    X(vkGetPhysicalDeviceSurfaceSupportKHR)
 
 #define DEVICE_HOOKS(X) \
     X(vkDestroyDevice) X(vkAllocateCommandBuffers) X(vkFreeCommandBuffers) X(vkResetCommandPool) \
@@ -29,7 +39,27 @@
     X(vkDestroySemaphore) X(vkCreateEvent) X(vkDestroyEvent) X(vkCreateQueryPool) \
     X(vkDestroyQueryPool) X(vkCreateBuffer) X(vkDestroyBuffer) X(vkBindBufferMemory) \
     X(vkBindBufferMemory2) X(vkFreeMemory) X(vkCreateImage) X(vkDestroyImage) \
-    X(vkSetDebugUtilsObjectNameEXT) \
+    X(vkSetDebugUtilsObjectNameEXT) X(vkSetDebugUtilsObjectTagEXT) X(vkCreateCommandPool) \
+    X(vkCreateBufferView) X(vkDestroyBufferView) X(vkCreateImageView) X(vkDestroyImageView) \
+    X(vkCreateFramebuffer) X(vkDestroyFramebuffer) X(vkDestroySampler) X(vkDestroyPipelineLayout) \
+    X(vkDestroySamplerYcbcrConversion) X(vkDestroyAccelerationStructureKHR) SHADER_HOOKS(X) \
+    \
+    X(vkAllocateMemory) X(vkMapMemory) X(vkUnmapMemory) X(vkBindImageMemory) X(vkBindImageMemory2) \
+    X(vkGetBufferMemoryRequirements) X(vkGetBufferMemoryRequirements2) \
+    X(vkGetImageMemoryRequirements) X(vkGetImageMemoryRequirements2) \
+    X(vkGetDeviceBufferMemoryRequirements) X(vkGetDeviceImageMemoryRequirements) \
+    X(vkGetMemoryHostPointerPropertiesEXT) X(vkGetMemoryFdPropertiesKHR) \
+    \
+    X(vkCreateDescriptorSetLayout) X(vkDestroyDescriptorSetLayout) X(vkAllocateDescriptorSets) \
+    X(vkFreeDescriptorSets) X(vkResetDescriptorPool) X(vkDestroyDescriptorPool) \
+    X(vkUpdateDescriptorSets) X(vkCreateDescriptorUpdateTemplate) \
+    X(vkDestroyDescriptorUpdateTemplate) X(vkUpdateDescriptorSetWithTemplate) \
+    X(vkCmdBindDescriptorSets) X(vkCmdPushDescriptorSetKHR) X(vkCmdBindIndexBuffer) \
+    X(vkCmdBindVertexBuffers) X(vkCmdBindVertexBuffers2) \
+    \
+    X(vkGetDeviceQueue) X(vkGetDeviceQueue2) X(vkQueueBeginDebugUtilsLabelEXT) \
+    X(vkQueueEndDebugUtilsLabelEXT) X(vkQueueInsertDebugUtilsLabelEXT) X(vkSetPrivateData) \
+    X(vkGetPrivateData) \
     \
     X(vkCreateShaderModule) X(vkDestroyShaderModule) X(vkCreateRenderPass) X(vkCreateRenderPass2) \
     X(vkDestroyRenderPass) X(vkCreateComputePipelines) X(vkCreateGraphicsPipelines) \
@@ -63,11 +93,10 @@
     X(vkGetSemaphoreCounterValue) X(vkGetEventStatus) X(vkQueueWaitIdle) X(vkDeviceWaitIdle) \
     \
     X(vkCreateSwapchainKHR) X(vkDestroySwapchainKHR) X(vkAcquireNextImageKHR) \
-    X(vkAcquireNextImage2KHR) X(vkQueuePresentKHR) NEWER_HOOKS(X)
+    X(vkAcquireNextImage2KHR) X(vkQueuePresentKHR) X(vkWaitForPresentKHR) NEWER_HOOKS(X)
 
 /* What the layer calls without hooking it. */
-#define DEVICE_CALLS(X) \
-    X(vkGetDeviceQueue) X(vkAllocateMemory) X(vkMapMemory) X(vkGetSwapchainImagesKHR)
+#define DEVICE_CALLS(X) X(vkCreateDescriptorPool) X(vkGetSwapchainImagesKHR)
 
 #define HOOK(name) hook_##name
 #define DECLARE(name) __typeof__(*(PFN_##name)NULL) HOOK(name);
@@ -88,15 +117,32 @@ struct instance {
     INSTANCE_HOOKS(POINTER)
 };
 
+/* The card's queue families are for graphics, compute and transfer, in that order. */
+enum { FAMILIES = 3, MOST_QUEUES = 4 };
+
+/* What a VkQueue of the program points to. lavapipe never sees one. */
+struct queue {
+    void *key;
+};
+
+struct executor {
+    pthread_t thread;
+    int socket;
+    VkQueue queue; /* lavapipe's only one */
+    VkFence fence;
+    VkEvent stopped, go, gone;
+};
+
 struct device {
     struct owner owner;
     VkDevice handle;
     PFN_vkGetDeviceProcAddr other_layers, driver;
-    struct held *first_held, *last_held; /* the batches that lavapipe has not been waited for */
-    VkBuffer scratch;                    /* for the arguments of indirect work */
+    struct queue queues[FAMILIES][MOST_QUEUES];
+    struct executor executor;
+    _Atomic uint64_t submitted, retired; /* the last batch, and the last up to which all have run */
+    struct retiree *first_retiree, *last_retiree;
+    VkBuffer scratch; /* for the arguments of indirect work, and for timestamps */
     VkDeviceMemory scratch_memory;
-    char *scratch_bytes;
-    bool copies_timestamps;
     DEVICE_HOOKS(POINTER)
     DEVICE_CALLS(POINTER)
 };
@@ -122,6 +168,27 @@ void *owner_of(const void *handle);
         __VA_ARGS__; \
     }
 
+#define CREATE(kind, ...) \
+    VkResult HOOK(vkCreate##kind)(VkDevice device, const Vk##kind##CreateInfo *info, \
+                                  const VkAllocationCallbacks *allocator, Vk##kind *made) { \
+        VkResult result = DEVICE(device)->vkCreate##kind(device, info, allocator, made); \
+        if (!result) { __VA_ARGS__; } \
+        return result; \
+    }
+
+/* Hook a destruction: do the rest, and have lavapipe destroy it once no batch can need it. */
+#define RETIRE(name, type, ...) \
+    void HOOK(name)(VkDevice device, type handle, const VkAllocationCallbacks *allocator) { \
+        __VA_ARGS__; \
+        retire(DEVICE(device), (destructor)DEVICE(device)->name, handle, allocator); \
+    }
+#define DESTROY(name, type) RETIRE(name, type, gpasim_##name(handle))
+
+/* Declare `name` as an array of one member of each of `infos`. */
+#define GATHER(name, infos, count, member) \
+    uint64_t name[count + 1]; \
+    EACH(i, count) name[i] = (uint64_t)infos[i].member
+
 #define EACH(i, count) for (uint32_t i = 0; i < (count); i++)
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
@@ -140,7 +207,26 @@ static inline uint64_t scissor_pixels(const VkRect2D *scissor) {
     return (uint64_t)scissor->extent.width * scissor->extent.height;
 }
 
+/* card.c */
+extern const uint32_t queue_counts[FAMILIES];
+
+/* executor.c */
+VkResult start_executor(struct device *device);
+void stop_executor(struct device *device);
+void record_stop(VkCommandBuffer commands);
+
+/* indirect.c */
+void need_scratch(VkCommandBuffer commands);
 void record_argument_copies(VkCommandBuffer commands);
-VkResult deliver_timestamps(struct device *device, VkResult result);
+
+/* queue.c */
+void announce_device(struct device *device, const VkDeviceCreateInfo *info);
+
+/* retiring.c */
+typedef void (*destructor)(VkDevice, void *, const VkAllocationCallbacks *);
+void retire(struct device *device, destructor destroy, void *handle,
+            const VkAllocationCallbacks *allocator);
+void retire_set(struct device *device, VkDescriptorPool pool, VkDescriptorSet set);
+void destroy_retired(struct device *device);
 
 #endif

@@ -2,22 +2,6 @@
 
 #include "layer.h"
 
-#define CREATE(kind, ...) \
-    VkResult HOOK(vkCreate##kind)(VkDevice device, const Vk##kind##CreateInfo *info, \
-                                  const VkAllocationCallbacks *allocator, Vk##kind *made) { \
-        VkResult result = DEVICE(device)->vkCreate##kind(device, info, allocator, made); \
-        if (!result) { __VA_ARGS__; } \
-        return result; \
-    }
-
-#define DESTROY(name, type) \
-    void HOOK(name)(VkDevice device, type handle, const VkAllocationCallbacks *allocator) { \
-        gpasim_##name(handle); \
-        gpasim_enter_driver(); \
-        DEVICE(device)->name(device, handle, allocator); \
-        gpasim_leave_driver(); \
-    }
-
 CREATE(Fence, gpasim_vkCreateFence(*made, info->flags & VK_FENCE_CREATE_SIGNALED_BIT))
 CREATE(Semaphore,
        const VkSemaphoreTypeCreateInfo *type = FIND(info, SEMAPHORE_TYPE_CREATE_INFO);
@@ -28,44 +12,54 @@ CREATE(Buffer, gpasim_vkCreateBuffer(*made, info->size, info->usage))
 CREATE(Image, gpasim_vkCreateImage(*made, info->format, &info->extent.width, 3, info->mipLevels,
                                    info->arrayLayers))
 CREATE(ShaderModule, gpasim_vkCreateShaderModule(*made, info->pCode, info->codeSize))
+CREATE(BufferView, gpasim_vkCreateBufferView(*made, &info->buffer, 1))
+CREATE(ImageView, gpasim_vkCreateImageView(*made, &info->image, 1))
+CREATE(Framebuffer,
+       bool is_imageless = info->flags & VK_FRAMEBUFFER_CREATE_IMAGELESS_BIT;
+       gpasim_vkCreateFramebuffer(*made, info->pAttachments,
+                                  is_imageless ? 0 : info->attachmentCount))
 
 DESTROY(vkDestroyFence, VkFence)
 DESTROY(vkDestroySemaphore, VkSemaphore)
 DESTROY(vkDestroyEvent, VkEvent)
 DESTROY(vkDestroyQueryPool, VkQueryPool)
 DESTROY(vkDestroyBuffer, VkBuffer)
-DESTROY(vkFreeMemory, VkDeviceMemory)
 DESTROY(vkDestroyImage, VkImage)
 DESTROY(vkDestroyShaderModule, VkShaderModule)
 DESTROY(vkDestroyRenderPass, VkRenderPass)
 DESTROY(vkDestroyPipeline, VkPipeline)
 DESTROY(vkDestroyCommandPool, VkCommandPool)
-DESTROY(vkDestroySwapchainKHR, VkSwapchainKHR)
+DESTROY(vkDestroyBufferView, VkBufferView)
+DESTROY(vkDestroyImageView, VkImageView)
+DESTROY(vkDestroyFramebuffer, VkFramebuffer)
+RETIRE(vkDestroySampler, VkSampler, )
+RETIRE(vkDestroySamplerYcbcrConversion, VkSamplerYcbcrConversion, )
+RETIRE(vkDestroyPipelineLayout, VkPipelineLayout, )
+RETIRE(vkDestroyAccelerationStructureKHR, VkAccelerationStructureKHR, )
+#ifdef VK_EXT_shader_object
+RETIRE(vkDestroyShaderEXT, VkShaderEXT, )
+#endif
 
 VkResult HOOK(vkSetDebugUtilsObjectNameEXT)(VkDevice device,
                                             const VkDebugUtilsObjectNameInfoEXT *info) {
     gpasim_vkSetDebugUtilsObjectNameEXT(info->objectHandle, info->pObjectName);
+    if (info->objectType == VK_OBJECT_TYPE_QUEUE) return VK_SUCCESS;
     return DEVICE(device)->vkSetDebugUtilsObjectNameEXT(device, info);
 }
 
-/* All of lavapipe's memory is the host's, and to map it is only to ask where it is. */
-static void report_binding(VkDevice device, VkBuffer buffer, VkDeviceMemory memory,
-                           VkDeviceSize at) {
-    void *start;
-    if (!DEVICE(device)->vkMapMemory(device, memory, 0, VK_WHOLE_SIZE, 0, &start))
-        gpasim_vkBindBufferMemory(buffer, memory, (char *)start + at);
+VkResult HOOK(vkSetDebugUtilsObjectTagEXT)(VkDevice device,
+                                           const VkDebugUtilsObjectTagInfoEXT *info) {
+    if (info->objectType == VK_OBJECT_TYPE_QUEUE) return VK_SUCCESS;
+    return DEVICE(device)->vkSetDebugUtilsObjectTagEXT(device, info);
 }
 
-VkResult HOOK(vkBindBufferMemory)(VkDevice device, VkBuffer buffer, VkDeviceMemory memory,
-                                  VkDeviceSize offset) {
-    report_binding(device, buffer, memory, offset);
-    return DEVICE(device)->vkBindBufferMemory(device, buffer, memory, offset);
-}
-
-VkResult HOOK(vkBindBufferMemory2)(VkDevice device, uint32_t count,
-                                   const VkBindBufferMemoryInfo *infos) {
-    EACH(i, count) report_binding(device, infos[i].buffer, infos[i].memory, infos[i].memoryOffset);
-    return DEVICE(device)->vkBindBufferMemory2(device, count, infos);
+VkResult HOOK(vkCreateCommandPool)(VkDevice device, const VkCommandPoolCreateInfo *info,
+                                   const VkAllocationCallbacks *allocator, VkCommandPool *made) {
+    VkCommandPoolCreateInfo real = *info;
+    real.queueFamilyIndex = 0;
+    VkResult result = DEVICE(device)->vkCreateCommandPool(device, &real, allocator, made);
+    if (!result) gpasim_vkCreateCommandPool(*made);
+    return result;
 }
 
 VkResult HOOK(vkAllocateCommandBuffers)(VkDevice device, const VkCommandBufferAllocateInfo *info,

@@ -33,7 +33,7 @@ VkResult HOOK(vkGetQueryPoolResults)(VkDevice device, VkQueryPool pool, uint32_t
     bool *fetch = calloc((size_t)count + 1, sizeof *fetch);
     if (!fetch) return VK_ERROR_OUT_OF_HOST_MEMORY;
     VkResult result =
-        gpasim_vkGetQueryPoolResults(device, pool, first, count, data, stride, flags, fetch);
+        gpasim_vkGetQueryPoolResults(pool, first, count, data, stride, flags, fetch);
     EACH(i, count) {
         if (!fetch[i]) continue;
         VkResult real = IN_DRIVER(DEVICE(device)->vkGetQueryPoolResults(
@@ -49,32 +49,18 @@ void HOOK(vkCmdCopyQueryPoolResults)(VkCommandBuffer commands, VkQueryPool pool,
                                      uint32_t count, VkBuffer target, VkDeviceSize offset,
                                      VkDeviceSize stride, VkQueryResultFlags flags) {
     struct device *device = DEVICE(commands);
-    uint64_t size =
-        gpasim_vkCmdCopyQueryPoolResults(commands, pool, first, count, target, offset, stride,
-                                         flags);
+    uint64_t start, size = gpasim_vkCmdCopyQueryPoolResults(commands, pool, first, count, target,
+                                                            offset, stride, flags, &start);
     if (size) {
-        device->copies_timestamps = true;
+        need_scratch(commands);
+        record_stop(commands);
         EACH(i, count)
-            device->vkCmdFillBuffer(commands, target, offset + i * stride, size, PLACEHOLDER);
+            device->vkCmdCopyBuffer(commands, device->scratch, target, 1,
+                                    &(VkBufferCopy){start + i * size, offset + i * stride, size});
     } else {
         device->vkCmdCopyQueryPoolResults(commands, pool, first, count, target, offset, stride,
                                           flags);
     }
-}
-
-/* See stamp_copies.py. It is the last step of each wait, and passes the wait's result on. */
-VkResult deliver_timestamps(struct device *device, VkResult result) {
-    struct {
-        void *address;
-        uint64_t size, old, new;
-    } swaps[128];
-    for (uint32_t count = 1; device->copies_timestamps && count;) {
-        count = gpasim_vkWaitForFences_timestamps(device->handle, swaps, COUNT(swaps));
-        EACH(i, count)
-            if (!memcmp(swaps[i].address, &swaps[i].old, swaps[i].size))
-                memcpy(swaps[i].address, &swaps[i].new, swaps[i].size);
-    }
-    return result;
 }
 
 VkResult HOOK(vkGetCalibratedTimestampsEXT)(VkDevice device, uint32_t count,

@@ -1,83 +1,97 @@
-/* Submissions, signals and waits. The simulator says how many batches lavapipe can finish, and the
- * call that let them go waits for those. So no other call has anything real to wait for. */
-
-#include <sched.h>
+/* The card's queues, over lavapipe's one. A submission goes to the simulator alone, which has the
+ * executor run it when its time has come. */
 
 #include "layer.h"
 
-struct held {
-    struct held *next;
-    VkFence fence;
-};
-
-struct progress {
-    uint64_t batches, start, size;
-};
-
-/* Follow the batch that was just submitted with a fence of the layer's own. */
-static VkResult hold(struct device *device, VkQueue queue) {
-    struct held *held = calloc(1, sizeof *held);
-    if (!held) return VK_ERROR_OUT_OF_HOST_MEMORY;
-    *(device->first_held ? &device->last_held->next : &device->first_held) = held;
-    device->last_held = held;
-    VkFenceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-    return device->vkCreateFence(device->handle, &info, NULL, &held->fence)
-               ?: device->vkQueueSubmit(queue, 0, NULL, held->fence);
+void announce_device(struct device *device, const VkDeviceCreateInfo *info) {
+    struct queue *queues[FAMILIES * MOST_QUEUES];
+    uint32_t families[COUNT(queues)], count = 0;
+    EACH(i, info->queueCreateInfoCount) EACH(j, info->pQueueCreateInfos[i].queueCount) {
+        uint32_t family = info->pQueueCreateInfos[i].queueFamilyIndex;
+        if (device->queues[family][j].key) continue;
+        queues[count] = &device->queues[family][j];
+        queues[count]->key = device->owner.key;
+        families[count++] = family;
+    }
+    gpasim_vkCreateDevice(device->handle, queues, count, families, count);
 }
 
-static VkResult catch_up(struct device *device, const struct progress *progress) {
-    VkResult result = VK_SUCCESS;
-    for (uint64_t i = 0; i < progress->batches && !result; i++) {
-        struct held *held = device->first_held;
-        result = device->vkWaitForFences(device->handle, 1, &held->fence, true, UINT64_MAX);
-        device->vkDestroyFence(device->handle, held->fence, NULL);
-        device->first_held = held->next;
-        free(held);
-    }
-    if (progress->size)
-        gpasim_vkQueueSubmit_arguments(device->handle, progress->start,
-                                       device->scratch_bytes + progress->start, progress->size);
-    return result;
+void HOOK(vkGetDeviceQueue)(VkDevice handle, uint32_t family, uint32_t index, VkQueue *queue) {
+    struct device *device = DEVICE(handle);
+    bool exists = family < FAMILIES && index < MOST_QUEUES && device->queues[family][index].key;
+    *queue = exists ? (VkQueue)&device->queues[family][index] : VK_NULL_HANDLE;
+}
+
+void HOOK(vkGetDeviceQueue2)(VkDevice device, const VkDeviceQueueInfo2 *info, VkQueue *queue) {
+    HOOK(vkGetDeviceQueue)(device, info->queueFamilyIndex, info->queueIndex, queue);
+}
+
+/* lavapipe must not be shown a queue that is not its own, and has no use for labels. */
+
+#define LABEL(name) \
+    void HOOK(name)(VkQueue queue, const VkDebugUtilsLabelEXT *label) { (void)queue, (void)label; }
+
+LABEL(vkQueueBeginDebugUtilsLabelEXT)
+LABEL(vkQueueInsertDebugUtilsLabelEXT)
+void HOOK(vkQueueEndDebugUtilsLabelEXT)(VkQueue queue) { (void)queue; }
+
+static uint64_t real_object(struct device *device, VkObjectType type, uint64_t object) {
+    return type == VK_OBJECT_TYPE_QUEUE ? (uintptr_t)device->executor.queue : object;
+}
+
+VkResult HOOK(vkSetPrivateData)(VkDevice handle, VkObjectType type, uint64_t object,
+                                VkPrivateDataSlot slot, uint64_t data) {
+    struct device *device = DEVICE(handle);
+    return device->vkSetPrivateData(handle, type, real_object(device, type, object), slot, data);
+}
+
+void HOOK(vkGetPrivateData)(VkDevice handle, VkObjectType type, uint64_t object,
+                            VkPrivateDataSlot slot, uint64_t *data) {
+    struct device *device = DEVICE(handle);
+    device->vkGetPrivateData(handle, type, real_object(device, type, object), slot, data);
 }
 
 /* Submit batch by batch. The last argument tells the simulator of `info`, and of the program's
- * fence as `last`. lavapipe never sees that fence. */
+ * fence as `last`. */
 #define SUBMIT(name, type, ...) \
     VkResult HOOK(name)(VkQueue queue, uint32_t count, const type *infos, VkFence fence) { \
         static const type empty; \
         struct device *device = DEVICE(queue); \
         VkResult result = VK_SUCCESS; \
+        destroy_retired(device); \
         for (uint32_t at = 0; at < (count ?: !!fence) && !result; at++) { \
             const type *info = count ? &infos[at] : &empty; \
             VkFence last = at + 1 >= count ? fence : VK_NULL_HANDLE; \
-            struct progress progress; \
+            uint64_t number = 0; \
             result = ({ __VA_ARGS__; }); \
-            if (result == VK_NOT_READY) \
-                result = VK_SUCCESS; \
-            else if (!result) \
-                result = IN_DRIVER(device->name(queue, !!count, info, VK_NULL_HANDLE) \
-                                       ?: hold(device, queue) ?: catch_up(device, &progress)); \
+            if (number) device->submitted = number; \
         } \
         return result; \
     }
 
+/* Sparse memory is bound at once, while the simulator keeps the waits and the signals. */
+static VkResult bind_sparse(struct device *device, VkBindSparseInfo info) {
+    info.sType = VK_STRUCTURE_TYPE_BIND_SPARSE_INFO;
+    info.pNext = NULL;
+    info.waitSemaphoreCount = info.signalSemaphoreCount = 0;
+    VkQueue queue = device->executor.queue;
+    return IN_DRIVER(device->vkQueueBindSparse(queue, 1, &info, VK_NULL_HANDLE)
+                         ?: device->vkQueueWaitIdle(queue));
+}
+
 #define TELL(name, buffers, buffer_count) \
     const VkTimelineSemaphoreSubmitInfo none = {0}, \
         *values = FIND(info, TIMELINE_SEMAPHORE_SUBMIT_INFO) ?: &none; \
-    gpasim_##name(device->handle, info->pWaitSemaphores, info->waitSemaphoreCount, \
+    gpasim_##name(queue, info->pWaitSemaphores, info->waitSemaphoreCount, \
                   values->pWaitSemaphoreValues, values->waitSemaphoreValueCount, buffers, \
                   buffer_count, info->pSignalSemaphores, info->signalSemaphoreCount, \
                   values->pSignalSemaphoreValues, values->signalSemaphoreValueCount, last, \
-                  &progress)
-
-/* Declare `name` as an array of one member of each of `infos`. */
-#define GATHER(name, infos, count, member) \
-    uint64_t name[count + 1]; \
-    EACH(i, count) name[i] = (uint64_t)infos[i].member
+                  &number)
 
 SUBMIT(vkQueueSubmit, VkSubmitInfo,
        TELL(vkQueueSubmit, info->pCommandBuffers, info->commandBufferCount))
-SUBMIT(vkQueueBindSparse, VkBindSparseInfo, TELL(vkQueueBindSparse, NULL, 0))
+SUBMIT(vkQueueBindSparse, VkBindSparseInfo,
+       TELL(vkQueueBindSparse, NULL, 0) ?: bind_sparse(device, *info))
 SUBMIT(vkQueueSubmit2, VkSubmitInfo2,
        uint32_t waiting = info->waitSemaphoreInfoCount, signalling = info->signalSemaphoreInfoCount;
        GATHER(waits, info->pWaitSemaphoreInfos, waiting, semaphore);
@@ -85,76 +99,6 @@ SUBMIT(vkQueueSubmit2, VkSubmitInfo2,
        GATHER(buffers, info->pCommandBufferInfos, info->commandBufferInfoCount, commandBuffer);
        GATHER(signals, info->pSignalSemaphoreInfos, signalling, semaphore);
        GATHER(signal_values, info->pSignalSemaphoreInfos, signalling, value);
-       gpasim_vkQueueSubmit2(device->handle, waits, waiting, wait_values, waiting, buffers,
+       gpasim_vkQueueSubmit2(queue, waits, waiting, wait_values, waiting, buffers,
                              info->commandBufferInfoCount, signals, signalling, signal_values,
-                             signalling, last, &progress))
-
-/* The host's signals */
-
-VkResult HOOK(vkSignalSemaphore)(VkDevice handle, const VkSemaphoreSignalInfo *info) {
-    struct device *device = DEVICE(handle);
-    struct progress progress;
-    gpasim_vkSignalSemaphore(handle, info->semaphore, info->value, &progress);
-    return IN_DRIVER(device->vkSignalSemaphore(handle, info) ?: catch_up(device, &progress));
-}
-
-#define CHANGE_EVENT(name, is_set) \
-    VkResult HOOK(name)(VkDevice handle, VkEvent event) { \
-        struct device *device = DEVICE(handle); \
-        struct progress progress; \
-        gpasim_##name(handle, event, is_set, &progress); \
-        return IN_DRIVER(device->name(handle, event) ?: catch_up(device, &progress)); \
-    }
-
-CHANGE_EVENT(vkSetEvent, true)
-CHANGE_EVENT(vkResetEvent, false)
-
-VkResult HOOK(vkResetFences)(VkDevice device, uint32_t count, const VkFence *fences) {
-    (void)device;
-    gpasim_vkResetFences(fences, count);
-    return VK_SUCCESS;
-}
-
-/* Waits and polls */
-
-VkResult HOOK(vkWaitForFences)(VkDevice device, uint32_t count, const VkFence *fences,
-                               VkBool32 every,
-                               uint64_t timeout) {
-    VkResult result = gpasim_vkWaitForFences(fences, count, every, timeout);
-    return deliver_timestamps(DEVICE(device), result);
-}
-
-VkResult HOOK(vkGetFenceStatus)(VkDevice device, VkFence fence) {
-    return deliver_timestamps(DEVICE(device), gpasim_vkGetFenceStatus(fence));
-}
-
-VkResult HOOK(vkWaitSemaphores)(VkDevice device, const VkSemaphoreWaitInfo *info,
-                                uint64_t timeout) {
-    VkResult result = gpasim_vkWaitSemaphores(info->pSemaphores, info->semaphoreCount,
-                                              info->pValues,
-                                              info->semaphoreCount,
-                                              !(info->flags & VK_SEMAPHORE_WAIT_ANY_BIT), timeout);
-    return deliver_timestamps(DEVICE(device), result);
-}
-
-VkResult HOOK(vkGetSemaphoreCounterValue)(VkDevice device, VkSemaphore semaphore, uint64_t *value) {
-    return deliver_timestamps(DEVICE(device), gpasim_vkGetSemaphoreCounterValue(semaphore, value));
-}
-
-VkResult HOOK(vkGetEventStatus)(VkDevice device, VkEvent event) {
-    bool is_behind;
-    VkResult result = gpasim_vkGetEventStatus(device, event, &is_behind);
-    gpasim_enter_driver();
-    while (is_behind && DEVICE(device)->vkGetEventStatus(device, event) == VK_EVENT_RESET)
-        sched_yield();
-    gpasim_leave_driver();
-    return deliver_timestamps(DEVICE(device), result);
-}
-
-VkResult HOOK(vkQueueWaitIdle)(VkQueue queue) {
-    return deliver_timestamps(DEVICE(queue), gpasim_vkQueueWaitIdle(DEVICE(queue)->handle));
-}
-
-VkResult HOOK(vkDeviceWaitIdle)(VkDevice device) {
-    return deliver_timestamps(DEVICE(device), gpasim_vkDeviceWaitIdle(device));
-}
+                             signalling, last, &number))

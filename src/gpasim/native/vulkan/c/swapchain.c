@@ -1,4 +1,4 @@
-/* Forwards swapchains. The simulator chooses each image, and says when. */
+/* Forwards swapchains. The simulator chooses each image, and executor.c presents it. */
 
 #include "layer.h"
 
@@ -13,39 +13,29 @@ VkResult HOOK(vkCreateSwapchainKHR)(VkDevice handle, const VkSwapchainCreateInfo
     VkImage images[MOST_IMAGES];
     uint32_t count = MOST_IMAGES;
     device->vkGetSwapchainImagesKHR(handle, *made, &count, images);
-    result = gpasim_vkCreateSwapchainKHR(*made, images, count, info->imageFormat,
+    result = gpasim_vkCreateSwapchainKHR(handle, *made, images, count, info->imageFormat,
                                          &info->imageExtent.width, 2, info->imageArrayLayers,
                                          info->presentMode);
     if (result) HOOK(vkDestroySwapchainKHR)(handle, *made, allocator);
     return result;
 }
 
-static VkResult signal_really(struct device *device, VkSemaphore semaphore) {
-    VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                         .signalSemaphoreCount = 1,
-                         .pSignalSemaphores = &semaphore};
-    VkQueue queue;
-    device->vkGetDeviceQueue(device->handle, 0, 0, &queue);
-    return device->vkQueueSubmit(queue, 1, &info, VK_NULL_HANDLE);
+void HOOK(vkDestroySwapchainKHR)(VkDevice handle, VkSwapchainKHR swapchain,
+                                 const VkAllocationCallbacks *allocator) {
+    struct device *device = DEVICE(handle);
+    if (gpasim_vkDestroySwapchainKHR(swapchain)) {
+        retire(device, (destructor)device->vkDestroySwapchainKHR, swapchain, allocator);
+        return;
+    }
+    gpasim_enter_driver();
+    device->vkDestroySwapchainKHR(handle, swapchain, allocator);
+    gpasim_leave_driver();
 }
 
-VkResult HOOK(vkAcquireNextImageKHR)(VkDevice handle, VkSwapchainKHR swapchain, uint64_t timeout,
+VkResult HOOK(vkAcquireNextImageKHR)(VkDevice device, VkSwapchainKHR swapchain, uint64_t timeout,
                                      VkSemaphore semaphore, VkFence fence, uint32_t *index) {
-    struct device *device = DEVICE(handle);
-    struct {
-        uint64_t image, held;
-    } next;
-    VkResult result = gpasim_vkAcquireNextImageKHR(swapchain, timeout, &next);
-    if (result) return result;
-    while (result >= 0 && !(next.held >> next.image & 1)) {
-        result = IN_DRIVER(device->vkAcquireNextImageKHR(handle, swapchain, UINT64_MAX,
-                                                         VK_NULL_HANDLE, VK_NULL_HANDLE, index));
-        if (result >= 0) next.held |= UINT64_C(1) << *index;
-    }
-    gpasim_vkAcquireNextImageKHR_done(swapchain, next.held, semaphore, fence);
-    if (result < 0) return result;
-    *index = (uint32_t)next.image;
-    return semaphore ? IN_DRIVER(signal_really(device, semaphore)) ?: result : result;
+    (void)device;
+    return gpasim_vkAcquireNextImageKHR(swapchain, timeout, semaphore, fence, index);
 }
 
 VkResult HOOK(vkAcquireNextImage2KHR)(VkDevice device, const VkAcquireNextImageInfoKHR *info,
@@ -55,21 +45,20 @@ VkResult HOOK(vkAcquireNextImage2KHR)(VkDevice device, const VkAcquireNextImageI
 }
 
 VkResult HOOK(vkQueuePresentKHR)(VkQueue queue, const VkPresentInfoKHR *info) {
-    struct device *device = DEVICE(queue);
-    VkResult result = gpasim_vkQueuePresentKHR(device->handle, info->pWaitSemaphores,
-                                               info->waitSemaphoreCount, info->pSwapchains,
-                                               info->swapchainCount, info->pImageIndices,
-                                               info->swapchainCount);
+    const VkFence *fences = NULL;
 #ifdef VK_EXT_swapchain_maintenance1
-    const VkSwapchainPresentFenceInfoEXT *fences = FIND(info, SWAPCHAIN_PRESENT_FENCE_INFO_EXT);
-    EACH(i, fences && !result ? fences->swapchainCount : 0) {
-        if (!fences->pFences[i]) continue;
-        device->vkResetFences(device->handle, 1, &fences->pFences[i]);
-        HOOK(vkQueueSubmit)(queue, 0, NULL, fences->pFences[i]);
-    }
+    const VkSwapchainPresentFenceInfoEXT *given = FIND(info, SWAPCHAIN_PRESENT_FENCE_INFO_EXT);
+    if (given) fences = given->pFences;
 #endif
-    if (!result) return IN_DRIVER(device->vkQueuePresentKHR(queue, info));
-    if (result == VK_NOT_READY) result = VK_SUCCESS;
-    EACH(i, info->pResults ? info->swapchainCount : 0) info->pResults[i] = result;
-    return result;
+    const VkPresentIdKHR *ids = FIND(info, PRESENT_ID_KHR);
+    uint32_t count = info->swapchainCount;
+    return gpasim_vkQueuePresentKHR(queue, info->pWaitSemaphores, info->waitSemaphoreCount,
+                                    info->pSwapchains, count, info->pImageIndices, count, fences,
+                                    count, ids ? ids->pPresentIds : NULL, count, info->pResults);
+}
+
+VkResult HOOK(vkWaitForPresentKHR)(VkDevice device, VkSwapchainKHR swapchain, uint64_t id,
+                                   uint64_t timeout) {
+    (void)device;
+    return gpasim_vkWaitForPresentKHR(swapchain, id, timeout);
 }

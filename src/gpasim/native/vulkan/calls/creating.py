@@ -19,8 +19,9 @@ from gpasim.native.vulkan.device import LogicalDevice
 from gpasim.native.vulkan.handles import Handles as KnownHandles
 from gpasim.native.vulkan.pipelines import Pipeline, StageCode
 from gpasim.native.vulkan.queries import QueryPool
-from gpasim.native.vulkan.resources import Buffer, Image, Subpass
-from gpasim.native.vulkan.sync import Event, Semaphore, Signal
+from gpasim.native.vulkan.queue import Queue
+from gpasim.native.vulkan.resources import Subpass
+from gpasim.native.vulkan.sync import Event, Fence, Semaphore
 
 _MODELS: Final = {1 << model: model for model in Model}
 """By VkShaderStageFlagBits."""
@@ -29,6 +30,7 @@ _MAP_ENTRY: Final = struct.Struct("@IIN")
 
 def _forgetting(live: Callable[[Any], dict[int, Any]]) -> Callable[[Thread, int], None]:
     def forget(thread: Thread, handle: int) -> None:
+        objects(thread).forget(handle)
         live(objects(thread)).pop(handle, None)
 
     return forget
@@ -39,7 +41,10 @@ for _kind, _live in {
     "Semaphore": "semaphores",
     "Event": "events",
     "QueryPool": "query_pools",
-    "Image": "images",
+    "BufferView": "tracked",
+    "ImageView": "tracked",
+    "Framebuffer": "tracked",
+    "DescriptorSetLayout": "set_layouts",
     "ShaderModule": "modules",
     "RenderPass": "render_passes",
     "Pipeline": "pipelines",
@@ -49,8 +54,12 @@ for _kind, _live in {
 
 @TABLE.batched
 def vkSetDebugUtilsObjectNameEXT(thread: Thread, handle: UInt, name: Text) -> None:
-    """Give an object the program's name for it. lavapipe's handles are unique across types."""
+    """Give an object the program's name for it."""
     known = objects(thread)
+    if tracked := known.tracked.get(handle):
+        tracked.name = name
+    if name and (queue := known.queues.get(handle)):
+        queue.simulated.subject.name = name
     if pipeline := known.pipelines.get(handle):
         pipeline.name = name or None
     elif name and (buffer := known.commands.get(handle)):
@@ -64,15 +73,28 @@ def vkSetDebugUtilsObjectNameEXT(thread: Thread, handle: UInt, name: Text) -> No
 
 
 @TABLE.batched
-def vkCreateDevice(thread: Thread, device: Handle) -> None:
-    objects(thread).devices[device] = LogicalDevice(thread.gpu)
-    thread.process.part(KnownHandles).devices[device] = thread.gpu
+def vkCreateDevice(thread: Thread, handle: Handle, queues: Handles, families: UInt32s) -> None:
+    known, channel = objects(thread), thread.owner.take_channel(thread, handle)
+    known.devices[handle] = device = LogicalDevice(thread.process, handle, channel, known.memory)
+    known.track(thread, handle, "device")
+    for queue, family in zip(queues, families, strict=True):
+        known.queues[queue] = Queue(device, family)
+        device.queues.append(known.queues[queue])
+    thread.process.part(KnownHandles).devices[handle] = thread.gpu
 
 
 @TABLE.batched
-def vkDestroyDevice(thread: Thread, device: Handle) -> None:
-    objects(thread).devices.pop(device).destroy()
-    del thread.process.part(KnownHandles).devices[device]
+def vkDestroyDevice(thread: Thread, handle: Handle) -> None:
+    known = objects(thread)
+    known.devices.pop(handle).destroy()
+    for memory in [key for key, each in known.memory.by_handle.items() if each.device == handle]:
+        known.memory.free(memory)
+    del known.tracked[handle], thread.process.part(KnownHandles).devices[handle]
+
+
+@TABLE.batched
+def vkCreateCommandPool(thread: Thread, pool: Handle) -> None:
+    objects(thread).track(thread, pool, "command pool")
 
 
 @TABLE.batched
@@ -81,29 +103,44 @@ def vkAllocateCommandBuffers(
 ) -> None:
     known = objects(thread)
     for handle in handles:
-        buffer = CommandBuffer(known.devices[device].shared, secondary)
+        tracked = known.track(thread, handle, "command buffer", [pool])
+        buffer = CommandBuffer(known.devices[device].shared, handle, tracked, secondary)
         known.commands[handle] = known.pools.setdefault(pool, {})[handle] = buffer
         thread.process.part(KnownHandles).command_lists[handle] = buffer.list
+
+
+def _forget_commands(thread: Thread, handle: int) -> None:
+    known = objects(thread)
+    del known.commands[handle], known.tracked[handle]
+    del thread.process.part(KnownHandles).command_lists[handle]
 
 
 @TABLE.call
 def vkFreeCommandBuffers(thread: Thread, pool: Handle, handles: Handles) -> None:
     known = objects(thread)
     for handle in filter(None, handles):
-        known.commands[handle].reset()
-        del known.commands[handle], thread.process.part(KnownHandles).command_lists[handle]
+        known.reset(known.commands[handle], "frees")
+        _forget_commands(thread, handle)
         known.pools.get(pool, {}).pop(handle, None)
 
 
 @TABLE.call
 def vkResetCommandPool(thread: Thread, pool: Handle) -> None:
-    for buffer in objects(thread).pools.get(pool, {}).values():
-        buffer.reset()
+    known = objects(thread)
+    for buffer in known.pools.get(pool, {}).values():
+        known.reset(buffer, "resets the pool of")
 
 
 @TABLE.call
 def vkDestroyCommandPool(thread: Thread, pool: Handle) -> None:
-    vkFreeCommandBuffers(thread, pool, tuple(objects(thread).pools.pop(pool, ())))
+    known = objects(thread)
+    known.forget(pool)
+    unrun = [batch for device in known.devices.values() for batch in device.executor.unrun]
+    for handle, buffer in known.pools.pop(pool, {}).items():
+        batches = [*unrun, *known.knowledge.in_flight]
+        if not any(batch.uses(buffer.tracked) for batch in batches):
+            buffer.reset()
+        _forget_commands(thread, handle)
 
 
 # What is waited for
@@ -112,64 +149,27 @@ def vkDestroyCommandPool(thread: Thread, pool: Handle) -> None:
 @TABLE.batched
 def vkCreateFence(thread: Thread, fence: Handle, signalled: Bool) -> None:
     known = objects(thread)
-    known.fences[fence] = Signal(known.gpu, "fence", int(signalled))
+    known.fences[fence] = Fence(known.gpu, known.track(thread, fence, "fence"), int(signalled))
 
 
 @TABLE.batched
 def vkCreateSemaphore(thread: Thread, semaphore: Handle, is_timeline: Bool, value: UInt) -> None:
     known = objects(thread)
-    known.semaphores[semaphore] = Semaphore(known.gpu, is_timeline, value)
+    tracked = known.track(thread, semaphore, "timeline semaphore" if is_timeline else "semaphore")
+    known.semaphores[semaphore] = Semaphore(known.gpu, tracked, is_timeline, value)
 
 
 @TABLE.batched
 def vkCreateEvent(thread: Thread, event: Handle) -> None:
     known = objects(thread)
-    known.events[event] = Event(known.gpu, "event")
+    known.events[event] = Event(known.gpu, known.track(thread, event, "event"))
 
 
 @TABLE.batched
 def vkCreateQueryPool(thread: Thread, pool: Handle, kind: UInt, statistics: UInt) -> None:
     known = objects(thread)
     known.query_pools[pool] = QueryPool(known.gpu, kind, statistics)
-
-
-# Buffers and images
-
-
-@TABLE.batched
-def vkCreateBuffer(thread: Thread, buffer: Handle, size: UInt, usage: UInt) -> None:
-    objects(thread).buffers[buffer] = Buffer(size, usage)
-
-
-@TABLE.batched
-def vkBindBufferMemory(thread: Thread, handle: Handle, memory: Handle, address: Handle) -> None:
-    known = objects(thread)
-    buffer = known.buffers[handle]
-    buffer.memory, buffer.address = memory, address
-    known.bound.setdefault(memory, {})[buffer] = None
-
-
-@TABLE.batched
-def vkFreeMemory(thread: Thread, memory: Handle) -> None:
-    for buffer in objects(thread).bound.pop(memory, ()):
-        buffer.address = 0
-
-
-@TABLE.batched
-def vkDestroyBuffer(thread: Thread, handle: Handle) -> None:
-    known = objects(thread)
-    if buffer := known.buffers.pop(handle, None):
-        known.bound.get(buffer.memory, {}).pop(buffer, None)
-        buffer.address = 0
-        for device in known.devices.values():
-            device.shared.stamp_copies.forget(buffer)
-
-
-@TABLE.batched
-def vkCreateImage(
-    thread: Thread, image: Handle, vk_format: UInt, extent: UInt32s, levels: UInt, layers: UInt
-) -> None:
-    objects(thread).images[image] = Image(vk_format, extent, levels, layers)
+    known.track(thread, pool, "query pool")
 
 
 # Pipelines
@@ -191,6 +191,7 @@ def vkCreateRenderPass(
 
 @serves("vkCreateComputePipelines vkCreateGraphicsPipelines")
 def _create_pipeline(thread: Thread, handle: Handle, libraries: Handles) -> None:
+    objects(thread).track(thread, handle, "pipeline")
     pipelines = objects(thread).pipelines
     pipelines[handle] = pipeline = Pipeline(thread.world)
     for library in libraries:

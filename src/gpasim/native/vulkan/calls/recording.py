@@ -23,7 +23,7 @@ from gpasim.native.vulkan.indirect import (
 )
 from gpasim.native.vulkan.queries import value_bytes
 from gpasim.native.vulkan.resources import Subpass, direction, texel_bytes
-from gpasim.native.vulkan.sync import EventChange, EventWait
+from gpasim.native.vulkan.steps import EventChange, EventWait, QueryEnd, QueryReset, StampCopy
 from gpasim.native.vulkan.work import draw
 
 _BARRIER: Final = Barrier()
@@ -40,13 +40,13 @@ def _buffer(thread: Thread, handle: int) -> CommandBuffer:
 def vkBeginCommandBuffer(thread: Thread, commands: Handle, flags: UInt) -> Bool:
     """Tell whether it starts inside a render pass."""
     buffer = _buffer(thread, commands)
-    buffer.reset(bool(flags & _SIMULTANEOUS))
+    objects(thread).reset(buffer, "begins", bool(flags & _SIMULTANEOUS))
     return buffer.list.secondary and bool(flags & _IN_RENDER_PASS)
 
 
 @TABLE.call
 def vkResetCommandBuffer(thread: Thread, commands: Handle) -> None:
-    _buffer(thread, commands).reset()
+    objects(thread).reset(_buffer(thread, commands), "resets")
 
 
 @TABLE.call
@@ -81,6 +81,7 @@ def _leave_subpass(thread: Thread, commands: Handle) -> None:
 
 @TABLE.batched
 def vkCmdBindPipeline(thread: Thread, commands: Handle, point: UInt, pipeline: Handle) -> None:
+    objects(thread).use(commands, pipeline)
     if point in (GRAPHICS, COMPUTE):
         _buffer(thread, commands).bind(point, objects(thread).pipelines[pipeline])
 
@@ -112,6 +113,7 @@ def _dispatch(thread: Thread, commands: Handle, x: UInt, y: UInt, z: UInt) -> No
 @TABLE.batched
 def vkCmdDispatchIndirect(thread: Thread, commands: Handle, source: Handle, offset: UInt) -> None:
     buffer = _buffer(thread, commands)
+    objects(thread).use(commands, source)
     make = buffer.dispatching()
     start = buffer.add_indirect(
         DISPATCH_BYTES, lambda data: make(struct.unpack_from("=3I", data)), make((0, 0, 0))
@@ -134,6 +136,7 @@ def _draw_indirect(
     stride: UInt,
 ) -> None:
     buffer = _buffer(thread, commands)
+    objects(thread).use(commands, source, counter)
     room = objects(thread).buffers[source].size - offset - DRAW_BYTES
     most = max(min(most, room // (stride or 1) + 1), 0)
     size = (most - 1) * stride + DRAW_BYTES if most else 0
@@ -164,35 +167,23 @@ def vkCmdCopyBuffer_arguments(thread: Thread, commands: Handle, copies: Out, mos
 def _copy(thread: Thread, commands: Handle, source: Handle, target: Handle, units: UInt) -> None:
     """Copy `units`, which are texels if either end is an image, and otherwise bytes."""
     known = objects(thread)
+    known.use(commands, source, target)
     image = known.images.get(target) or known.images.get(source)
     size = round(units * texel_bytes(image.format)) if image else units
     way = direction(known.buffers.get(source), known.buffers.get(target))
     known.commands[commands].list.add(Copy(size, direction=way))
 
 
-@TABLE.batched
-def vkCmdCopyBuffer_region(
-    thread: Thread,
-    commands: Handle,
-    source: Handle,
-    start: UInt,
-    target: Handle,
-    to: UInt,
-    size: UInt,
-) -> None:
-    buffer, buffers = _buffer(thread, commands), objects(thread).buffers
-    follow = buffer.shared.stamp_copies.copy_buffer
-    buffer.add_step(partial(follow, buffers[source], start, buffers[target], to, size))
-
-
 @serves("vkCmdFillBuffer vkCmdUpdateBuffer")
 def _fill(thread: Thread, commands: Handle, target: Handle, offset: UInt, size: UInt) -> None:
+    objects(thread).use(commands, target)
     size = objects(thread).buffers[target].size - offset if size == WHOLE_SIZE else size
     _buffer(thread, commands).list.add(Copy(size, name="fill"))
 
 
 @serves("vkCmdClearColorImage vkCmdClearDepthStencilImage")
 def _clear(thread: Thread, commands: Handle, target: Handle, ranges: UInt32s) -> None:
+    objects(thread).use(commands, target)
     image = objects(thread).images[target]
     texels = sum(image.texels(*ranges[at + 1 : at + 5]) for at in range(0, len(ranges), 5))
     _buffer(thread, commands).list.add(
@@ -215,14 +206,15 @@ def vkCmdPipelineBarrier(thread: Thread, commands: Handle) -> None:
 
 @serves("vkCmdSetEvent vkCmdResetEvent")
 def _change_event(thread: Thread, commands: Handle, event: Handle, is_set: Bool) -> None:
+    objects(thread).use(commands, event)
     _buffer(thread, commands).add_step(EventChange(objects(thread).events[event], is_set))
 
 
 @TABLE.batched
 def vkCmdWaitEvents(thread: Thread, commands: Handle, events: Handles) -> None:
-    buffer = _buffer(thread, commands)
-    for event in events:
-        buffer.add_step(EventWait(objects(thread).events[event]))
+    known, buffer = objects(thread), _buffer(thread, commands)
+    known.use(commands, *events)
+    buffer.add_step(EventWait(tuple(known.events[event] for event in events)))
     buffer.list.add(_BARRIER)
 
 
@@ -230,14 +222,16 @@ def vkCmdWaitEvents(thread: Thread, commands: Handle, events: Handles) -> None:
 def vkCmdResetQueryPool(
     thread: Thread, commands: Handle, pool: Handle, first: UInt, count: UInt
 ) -> None:
-    reset = objects(thread).query_pools[pool].reset
-    _buffer(thread, commands).add_step(partial(reset, range(first, first + count)))
+    known, queries = objects(thread), range(first, first + count)
+    known.use(commands, pool)
+    _buffer(thread, commands).add_step(QueryReset(known.query_pools[pool], queries))
 
 
 @serves("vkCmdWriteTimestamp vkCmdEndQuery")
 def _end_query(thread: Thread, commands: Handle, pool: Handle, query: UInt) -> None:
-    buffer, end = _buffer(thread, commands), objects(thread).query_pools[pool].end
-    buffer.add_step(partial(end, range(query, query + buffer.views)))
+    known, buffer = objects(thread), _buffer(thread, commands)
+    known.use(commands, pool)
+    buffer.add_step(QueryEnd(known.query_pools[pool], range(query, query + buffer.views)))
 
 
 @TABLE.call
@@ -251,14 +245,18 @@ def vkCmdCopyQueryPoolResults(
     offset: UInt,
     stride: UInt,
     flags: UInt,
+    scratch: Out,
 ) -> UInt:
-    """Return the size of the placeholder for each result, or 0 if lavapipe is to copy them."""
+    """Return the size of each result in the `scratch` buffer, or 0 if they are lavapipe's own."""
     known, buffer = objects(thread), _buffer(thread, commands)
     pool, queries = known.query_pools[handle], range(first, first + count)
     size = (pool.width + bool(flags & QueryFlag.WITH_AVAILABILITY)) * value_bytes(flags)
     buffer.list.add(Copy(count * size, name="query results"))
-    if not pool.holds_timestamps:
+    known.use(commands, handle, target)
+    if not (pool.holds_timestamps and count):
         return 0
-    copy = buffer.shared.stamp_copies.copy_results
-    buffer.add_step(partial(copy, pool, queries, known.buffers[target], offset, stride, flags))
+    start = buffer.take_scratch(count * size)
+    buffer.add_step(StampCopy(pool, queries, flags, start, known.tracked[target], offset, stride))
+    assert scratch is not None
+    scratch.pack("=Q", start)
     return size

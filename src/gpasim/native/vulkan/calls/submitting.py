@@ -7,87 +7,77 @@ from __future__ import annotations
 from itertools import zip_longest
 
 from gpasim.gpu.execution.fence import FenceLevel
-from gpasim.native.ipc.table import Bool, Bytes, Handle, Handles, Int, Out, UInt, UInt64s
-from gpasim.native.ipc.wire import Output
+from gpasim.native.ipc.table import Bool, Handle, Handles, Int, Out, UInt, UInt64s
 from gpasim.native.system.thread import Thread
-from gpasim.native.vulkan.batch import Batch
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.constants import Result
-from gpasim.native.vulkan.device import Progress
 from gpasim.native.vulkan.waits import Refusals
-
-
-def _tell(thread: Thread, out: Output | None, progress: Progress) -> None:
-    assert out is not None
-    out.pack("=3Q", *progress)
-    thread.process.part(Refusals).count = 0
-    # A batch that has started and is held waits for an event, for which lavapipe spins.
-    devices = objects(thread).devices.values()
-    thread.process.driver_spins = any(each.held and each.held[0].has_started for each in devices)
 
 
 @serves("vkQueueSubmit vkQueueSubmit2 vkQueueBindSparse", batched=False)
 def _submit(
     thread: Thread,
-    device: Handle,
+    handle: Handle,
     waits: Handles,
     wait_values: UInt64s,
     buffers: Handles,
     signals: Handles,
     signal_values: UInt64s,
     fence: Handle,
-    progress: Out,
+    number: Out,
 ) -> Int:
-    """Submit one batch. NOT_READY: it can never run, and lavapipe is not to be given it."""
+    """Submit one batch, and give its number."""
     known = objects(thread)
     if known.gpu.lost:
         return Result.DEVICE_LOST
-    owner, semaphores = known.devices[device], known.semaphores
+    queue, semaphores = known.queues[handle], known.semaphores
     waited = zip_longest(waits, wait_values[: len(waits)], fillvalue=0)
     signalled = zip_longest(signals, signal_values[: len(signals)], fillvalue=0)
-    batch = Batch(
-        owner.shared,
-        [semaphores[handle].next_wait(value) for handle, value in waited],
-        [known.commands[handle] for handle in buffers],
-        [semaphores[handle].next_signal(value) for handle, value in signalled]
-        + ([FenceLevel(known.fences[fence], 1)] if fence else []),
-    )
-    _tell(thread, progress, owner.submit(batch))
-    return Result.NOT_READY if owner.is_stuck else Result.SUCCESS
-
-
-@TABLE.batched
-def vkQueueSubmit_arguments(thread: Thread, device: Handle, start: UInt, scratch: Bytes) -> None:
-    objects(thread).devices[device].read_arguments(start, scratch)
+    before = [semaphores[each].next_wait(value) for each, value in waited]
+    after = [semaphores[each].next_signal(value) for each, value in signalled]
+    known.misuse.check_values_rise(after, queue)
+    if fence:
+        known.misuse.check_fence_is_free(known.fences[fence])
+        after.append(FenceLevel(known.fences[fence], 1))
+    batch = queue.submit(before, [known.commands[each] for each in buffers], after)
+    if fence:
+        known.fences[fence].batch = batch
+    assert number is not None
+    number.pack("=Q", batch.number)
+    thread.process.part(Refusals).count = 0
+    return Result.SUCCESS
 
 
 @TABLE.call
-def vkSignalSemaphore(
-    thread: Thread, device: Handle, handle: Handle, value: UInt, progress: Out
-) -> None:
+def vkSignalSemaphore(thread: Thread, handle: Handle, value: UInt) -> None:
     known = objects(thread)
     semaphore = known.semaphores[handle]
-    semaphore.real = max(semaphore.real, value)
+    known.misuse.check_values_rise([FenceLevel(semaphore, value)])
+    semaphore.comes_after(value, ())
     semaphore.signal(value)
-    _tell(thread, progress, known.devices[device].advance())
+    thread.process.part(Refusals).count = 0
 
 
 @serves("vkSetEvent vkResetEvent", batched=False)
-def _change_event(
-    thread: Thread, device: Handle, handle: Handle, is_set: Bool, progress: Out
-) -> None:
+def _change_event(thread: Thread, handle: Handle, is_set: Bool) -> None:
+    event = objects(thread).events[handle]
+    event.will_be_set = is_set
+    event.change(is_set)
+    thread.process.part(Refusals).count = 0
+
+
+@TABLE.call
+def vkResetFences(thread: Thread, handles: Handles) -> None:
     known = objects(thread)
-    known.events[handle].real = is_set
-    known.events[handle].change(is_set)
-    _tell(thread, progress, known.devices[device].advance())
+    for fence in (known.fences[handle] for handle in handles):
+        known.misuse.report_use(fence.batch, fence.tracked, "resets")
+        fence.batch = None
+        fence.reset()
 
 
 @TABLE.call
-def vkResetFences(thread: Thread, fences: Handles) -> None:
-    for fence in fences:
-        objects(thread).fences[fence].reset()
-
-
-@TABLE.call
-def vkResetQueryPool(thread: Thread, pool: Handle, first: UInt, count: UInt) -> None:
-    objects(thread).query_pools[pool].reset(range(first, first + count))
+def vkResetQueryPool(thread: Thread, handle: Handle, first: UInt, count: UInt) -> None:
+    known, queries = objects(thread), range(first, first + count)
+    pool = known.query_pools[handle]
+    known.misuse.check_queries_unused(pool, known.tracked[handle], queries)
+    pool.reset(queries)

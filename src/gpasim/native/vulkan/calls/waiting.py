@@ -4,11 +4,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.native.ipc.table import Bool, Handle, Handles, Int, Out, UInt, UInt64s
 from gpasim.native.system.thread import Thread
-from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
+from gpasim.native.vulkan.calls.declaring import TABLE, objects
 from gpasim.native.vulkan.constants import QueryFlag, Result
+from gpasim.native.vulkan.device import learn_from, until_idle
 from gpasim.native.vulkan.queries import value_bytes
 from gpasim.native.vulkan.waits import outcome, polled, until_reached
 
@@ -21,7 +24,10 @@ async def vkWaitForFences(thread: Thread, fences: Handles, every: Bool, timeout:
 
 @TABLE.call
 async def vkGetFenceStatus(thread: Thread, fence: Handle) -> Int:
-    return await polled(thread, bool(objects(thread).fences[fence].value), Result.NOT_READY)
+    known = objects(thread)
+    if is_signalled := bool(known.fences[fence].value):
+        known.knowledge.learn(known.fences[fence].batches_before(1))
+    return await polled(thread, is_signalled, Result.NOT_READY)
 
 
 @TABLE.call
@@ -40,46 +46,44 @@ async def vkGetSemaphoreCounterValue(thread: Thread, handle: Handle, value: Out)
     """Give the value. To be given the same one twice running is to be told "not ready"."""
     semaphore = objects(thread).semaphores[handle]
     is_news, semaphore.seen = semaphore.value != semaphore.seen, semaphore.value
+    objects(thread).knowledge.learn(semaphore.batches_before(semaphore.value))
     if value is not None:
         value.pack("=Q", semaphore.value)
     return await polled(thread, is_news, Result.SUCCESS)
 
 
 @TABLE.call
-async def vkGetEventStatus(thread: Thread, device: Handle, handle: Handle, behind: Out) -> Int:
-    """Give the state, and whether lavapipe may still be on its way to setting the event."""
-    known = objects(thread)
-    event = known.events[handle]
+async def vkGetEventStatus(thread: Thread, handle: Handle) -> Int:
+    event = objects(thread).events[handle]
     is_news, event.seen = event.value != event.seen, event.value
     state = Result.EVENT_SET if event.value else Result.EVENT_RESET
-    assert behind is not None
-    behind.pack("?", is_news and event.value and event.real and known.devices[device].held)
+    learn_from([event.changed_at])
     return await polled(thread, is_news, state) or state
 
 
-@serves("vkQueueWaitIdle vkDeviceWaitIdle", batched=False)
-async def _wait_idle(thread: Thread, device: Handle) -> Int:
-    return await outcome(thread, objects(thread).devices[device].until_idle)
+@TABLE.call
+async def vkQueueWaitIdle(thread: Thread, queue: Handle) -> Int:
+    return await outcome(thread, partial(until_idle, [objects(thread).queues[queue]]))
 
 
 @TABLE.call
-async def vkDestroyDevice_wait(thread: Thread, device: Handle) -> Int:
-    return await outcome(thread, objects(thread).devices[device].until_nothing_is_held)
+async def vkDeviceWaitIdle(thread: Thread, device: Handle) -> Int:
+    return await outcome(thread, partial(until_idle, objects(thread).devices[device].queues))
 
 
 @TABLE.call
-def vkWaitForFences_timestamps(thread: Thread, device: Handle, swaps: Out, most: UInt) -> UInt:
-    """Give some of the timestamps that are due in the program's buffers."""
-    taken = objects(thread).devices[device].shared.stamp_copies.take_swaps(most)
-    assert swaps is not None
-    swaps.write(b"".join(taken))
-    return len(taken)
+async def vkDestroyDevice_wait(thread: Thread, handle: Handle) -> None:
+    """Check that nothing is in flight, and wait for what is, as a driver does."""
+    known = objects(thread)
+    queues = known.devices[handle].queues
+    batch = next((each for each in known.knowledge.in_flight if each.queue in queues), None)
+    known.misuse.report_use(batch, known.tracked[handle], "destroys")
+    await outcome(thread, partial(until_idle, queues))
 
 
 @TABLE.call
 async def vkGetQueryPoolResults(
     thread: Thread,
-    device: Handle,
     handle: Handle,
     first: UInt,
     count: UInt,
@@ -89,19 +93,16 @@ async def vkGetQueryPoolResults(
     fetch: Out,
 ) -> Int:
     """Write timestamps, and what is not available. Mark the rest, for lavapipe to `fetch`."""
-    known = objects(thread)
-    owner, pool = known.devices[device], known.query_pools[handle]
+    pool = objects(thread).query_pools[handle]
     queries = range(first, first + count)
     if flags & QueryFlag.WAIT:
         await pool.wait(queries)
-        if not pool.holds_timestamps:
-            await owner.until_nothing_is_held(None)
-    readable = pool.holds_timestamps or not owner.held  # lavapipe waits for its queue to be idle
+    learn_from(map(pool.ended_at.get, queries))
 
     assert data is not None
     assert fetch is not None
     size = value_bytes(flags)
-    available = [readable and query in pool.stamps for query in queries]
+    available = [query in pool.stamps for query in queries]
     for index, is_available in enumerate(available):
         if is_available and pool.holds_timestamps:
             data.write(pool.stamps[first + index].to_bytes(8, "little")[:size], index * stride)

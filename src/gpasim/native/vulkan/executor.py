@@ -1,0 +1,169 @@
+"""Has lavapipe do real work, on a thread of the device that takes no turns. See c/executor.c.
+
+Each order is answered before the simulation goes on, so the program's threads stand still, and
+lavapipe is idle whenever they run.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import struct
+from typing import Final
+
+from gpasim.native.ipc.channel import Channel
+from gpasim.native.vulkan.batch import Batch, ListRun
+from gpasim.native.vulkan.constants import Order, QueryFlag, Result
+from gpasim.native.vulkan.indirect import Scratch
+from gpasim.native.vulkan.memory import Allocations
+from gpasim.native.vulkan.queries import value_bytes
+from gpasim.native.vulkan.steps import STOPS, StampCopy
+
+_ORDER: Final = struct.Struct("=4Q")
+_ANSWER: Final = struct.Struct("=qQ")
+
+
+class Executor:
+    """The real side of one VkDevice."""
+
+    def __init__(
+        self, device: int, channel: Channel, scratch: Scratch, memory: Allocations
+    ) -> None:
+        self.unrun: dict[Batch, None] = {}
+        """The batches that lavapipe has yet to run, oldest first."""
+        self.submitted = 0
+        self._device = device
+        self._channel = channel
+        self._scratch = scratch
+        self._memory = memory
+        self._retired = 0
+
+    def add(self, batch: Batch) -> None:
+        """Number a batch that has been submitted."""
+        batch.number = self.submitted = self.submitted + 1
+        self.unrun[batch] = None
+
+    def run(self, batch: Batch, through: int | None = None) -> None:
+        """Run what is left of a batch, or of its command buffers up to the one at `through`.
+
+        All that it is ordered after runs first. It stops where it still waits for the host.
+        """
+        stack = [batch] if batch in self.unrun else []
+        with contextlib.suppress(ConnectionError):  # the process has gone
+            while stack:
+                earlier = (each for each in stack[-1].predecessors() if each in self.unrun)
+                if before := next((each for each in earlier if each.has_ended), None):
+                    stack.append(before)
+                else:
+                    each = stack.pop()
+                    self._run_batch(each, through if each is batch else None)
+            self._retire()
+
+    def present(self, swapchain: int, image: int, held: int) -> tuple[int, int]:
+        """Show an image. Take and return the bits of the real images that are acquired."""
+        try:
+            return self._ask(Order.PRESENT, swapchain, image, held)
+        except ConnectionError:
+            return Result.DEVICE_LOST, held
+
+    def close(self) -> None:
+        """End the thread. What has not run never will."""
+        self.unrun.clear()
+        self._channel.close()
+
+    def _run_batch(self, batch: Batch, through: int | None) -> None:
+        """Every batch reaches lavapipe from here."""
+        for run in batch.runs[batch.really_run : None if through is None else through + 1]:
+            gate = run.closed_gate()
+            if gate is None or gate != run.really_taken:
+                self._run_list(run, gate)
+            if gate is not None:
+                return
+            batch.really_run += 1
+        if batch.really_run == len(batch.runs):
+            batch.has_really_run = True
+            del self.unrun[batch]
+
+    def _run_list(self, run: ListRun, end: int | None) -> None:
+        """Run a command buffer, from where it was left up to the step `end`.
+
+        lavapipe can neither leave one halfway nor start there. So it runs all of it, and memory is
+        put back wherever it has run what it was not to.
+        """
+        start, steps = run.really_taken, run.recording.steps
+        stops = [(at, step) for at, (_, step) in enumerate(steps) if isinstance(step, STOPS)]
+        copies = [(at, step) for at, step in stops if isinstance(step, StampCopy)]
+        # Timestamps can depend on indirect counts, and a secondary buffer can be called twice.
+        are_known = not run.recording.indirect and len({c.start for _, c in copies}) == len(copies)
+        if start is None and end is None and (are_known or not copies):
+            for index, copy in copies:
+                self._put_stamps(run, index, copy)
+            self._ask(Order.RUN, run.handle, False)
+        else:
+            saved = [] if start is None else self._save()
+            self._ask(Order.RUN, run.handle, True)
+            for index, step in stops:
+                if index == start:
+                    self._restore(saved)
+                elif index == end:
+                    saved = self._save()
+                if isinstance(step, StampCopy) and index in range(len(steps))[start:end]:
+                    self._read_arguments(run, steps[index].place)
+                    self._put_stamps(run, index, step)
+                self._ask(Order.RESUME)
+            if end is not None:
+                self._restore(saved)
+                run.really_taken = end
+                return
+        self._read_arguments(run, len(run.costs))
+
+    def _read_arguments(self, run: ListRun, place: int) -> None:
+        """Work out the indirect commands before `place`, from lavapipe's copies of their counts."""
+        commands = [each for each in run.recording.indirect if each.place < place]
+        if not commands:
+            return
+        start = min(each.start for each in commands)
+        end = max(each.start + each.size for each in commands)
+        scratch = memoryview(self.read(self._scratch.address + start, end - start))
+        model, run.costs = run.commands.device.model, run.costs.copy()
+        for each in commands:
+            run.costs[each.place] = model.cost(each.work(scratch[each.start - start :]))
+
+    def _put_stamps(self, run: ListRun, index: int, copy: StampCopy) -> None:
+        size, target = value_bytes(copy.flags), self._memory.bindings.get(copy.target)
+        results = []
+        for number, stamp in enumerate(run.stamps_for(index)):
+            before = bytes(size)
+            if stamp is None and target and not copy.flags & QueryFlag.PARTIAL:
+                before = self.read(target.address + copy.offset + number * copy.stride, size)
+            results.append(copy.packed(stamp, before))
+        self.write(self._scratch.address + copy.start, b"".join(results))
+
+    def _save(self) -> list[tuple[int, bytes]]:
+        spans = [(each.address, each.size) for each in self._memory if each.device == self._device]
+        spans.append((self._scratch.address, self._scratch.end))
+        return [(address, self.read(address, size)) for address, size in spans if address]
+
+    def _restore(self, saved: list[tuple[int, bytes]]) -> None:
+        for address, data in saved:
+            self.write(address, data)
+
+    def _retire(self) -> None:
+        """Let the layer destroy the objects that it has kept for batches which have now run."""
+        oldest = next(iter(self.unrun), None)
+        if (done := oldest.number - 1 if oldest else self.submitted) > self._retired:
+            self._retired = done
+            self._ask(Order.RETIRE, done)
+
+    def read(self, address: int, size: int) -> bytes:
+        """Return bytes of the process. Raises `ConnectionError` if that has gone."""
+        self._channel.send(_ORDER.pack(Order.READ, address, size, 0))
+        return self._channel.receive(size)
+
+    def write(self, address: int, data: bytes) -> None:
+        """Change bytes of the process. Raises `ConnectionError` if that has gone."""
+        self._ask(Order.WRITE, address, len(data), data=data)
+
+    def _ask(self, order: Order, *words: int, data: bytes = b"") -> tuple[int, int]:
+        self._channel.send(_ORDER.pack(order, *(*words, 0, 0, 0)[:3]) + data)
+        result, value = _ANSWER.unpack(self._channel.receive(_ANSWER.size))
+        return result, value

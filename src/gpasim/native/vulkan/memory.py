@@ -1,0 +1,88 @@
+"""Device memory: where each allocation lies in the process, and what is bound to it."""
+
+from __future__ import annotations
+
+from bisect import bisect_right, insort
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Final, NamedTuple
+
+import attrs
+
+from gpasim.native.vulkan.tracked import Tracked
+
+_ADDRESS: Final = attrgetter("address")
+
+
+class Binding(NamedTuple):
+    """The bytes of an allocation that a buffer or an image has."""
+
+    resource: Tracked
+    memory: Memory
+    offset: int
+    size: int
+
+    @property
+    def address(self) -> int:
+        """Where its first byte lies in the process."""
+        return self.memory.address + self.offset
+
+
+@attrs.define(eq=False)
+class Memory:
+    """A VkDeviceMemory. Of whatever type it is, lavapipe keeps it in the process."""
+
+    tracked: Tracked
+    device: int
+    address: int
+    size: int
+    is_host_visible: bool
+    mapped: range | None = None
+    """The offsets that the program has mapped."""
+    bindings: dict[Tracked, Binding] = attrs.field(factory=dict)
+
+    def bound_at(self, address: int) -> list[Binding]:
+        """Return the buffers and images that have a byte. They are several if they alias."""
+        return [each for each in self.bindings.values() if 0 <= address - each.address < each.size]
+
+
+class Allocations:
+    """The live memory of one process."""
+
+    def __init__(self) -> None:
+        self.by_handle: dict[int, Memory] = {}
+        self.bindings: dict[Tracked, Binding] = {}
+        self._by_address: list[Memory] = []
+
+    def __iter__(self) -> Iterator[Memory]:
+        return iter(self.by_handle.values())
+
+    def at(self, address: int) -> Memory | None:
+        """Return the allocation that has a byte."""
+        index = bisect_right(self._by_address, address, key=_ADDRESS)
+        memory = self._by_address[index - 1] if index else None
+        return memory if memory and address < memory.address + memory.size else None
+
+    def add(self, handle: int, memory: Memory) -> None:
+        """Take note of an allocation."""
+        self.by_handle[handle] = memory
+        insort(self._by_address, memory, key=_ADDRESS)
+
+    def free(self, handle: int) -> None:
+        """Forget an allocation, and that anything was bound to it."""
+        if memory := self.by_handle.pop(handle, None):
+            self._by_address.remove(memory)
+            for resource in memory.bindings:
+                self.bindings.pop(resource, None)
+
+    def bind(self, resource: Tracked, handle: int, offset: int, size: int) -> None:
+        """Give a buffer or an image its bytes."""
+        if memory := self.by_handle.get(handle):
+            binding = Binding(resource, memory, offset, size)
+            self.bindings[resource] = memory.bindings[resource] = binding
+            resource.refers_to.append(memory.tracked)
+
+    def unbind(self, resource: Tracked) -> None:
+        """Forget a buffer or an image that is gone."""
+        if binding := self.bindings.pop(resource, None):
+            del binding.memory.bindings[resource]

@@ -1,0 +1,88 @@
+"""A VkQueue, over a queue of the simulated GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Final
+
+from gpasim._faces import impl_of
+from gpasim.errors import UsageError
+from gpasim.gpu.execution.device import Device
+from gpasim.gpu.execution.fence import FenceLevel
+from gpasim.gpu.execution.queue import QueueImpl, QueueKind
+from gpasim.native.vulkan.batch import Batch
+from gpasim.native.vulkan.commands import CommandBuffer
+from gpasim.native.vulkan.policy import Moment, RunPolicy
+from gpasim.native.vulkan.sync import Signal
+from gpasim.native.vulkan.wording import in_vulkan
+
+if TYPE_CHECKING:
+    from gpasim.native.vulkan.device import LogicalDevice
+
+_FAMILIES: Final[tuple[QueueKind, ...]] = ("graphics", "compute", "copy")
+"""In the order in which c/card.c lists them."""
+
+
+class _FreeQueues(dict[str, list[QueueImpl]]):
+    """The queues of a GPU that no VkDevice has, by kind. One device must not hold another up."""
+
+    def __init__(self, device: Device) -> None:
+        super().__init__({kind: [impl_of(getattr(device.face, kind))] for kind in _FAMILIES})
+
+
+class Queue:
+    """Submits batches, and has them really run when the policy says."""
+
+    def __init__(self, device: LogicalDevice, family: int) -> None:
+        gpu, kind = device.shared.gpu, _FAMILIES[family]
+        self._free = impl_of(gpu).part(_FreeQueues)[kind]
+        self.simulated = self._free.pop() if self._free else impl_of(gpu.create_queue(kind))
+        self.device = device
+        self.last: Batch | None = None
+        self._policy = self.simulated.world.part(RunPolicy)
+
+    def destroy(self) -> None:
+        """Leave the simulated queue to the next device."""
+        self._free.append(self.simulated)
+
+    def submit(
+        self,
+        waits: Sequence[FenceLevel],
+        buffers: Sequence[CommandBuffer],
+        signals: Sequence[FenceLevel],
+    ) -> Batch:
+        """Queue a batch."""
+        batch = Batch(self, waits, buffers, signals)
+        try:
+            batch.submit()
+        except UsageError as error:
+            raise in_vulkan(error) from None
+        self.last = batch
+        self.device.knowledge.in_flight[batch] = None
+        self.device.executor.add(batch)
+        for fence, value in signals:
+            assert isinstance(fence, Signal)
+            fence.comes_after(value, [batch])
+        self._offer(batch, Moment.SUBMITTED)
+        return batch
+
+    def started(self, batch: Batch) -> None:
+        """Take note that the simulated queue has begun a batch."""
+        self.device.shared.running[self.simulated.actor] = batch.step_reached
+        self._offer(batch, Moment.STARTED)
+
+    def ended(self, batch: Batch) -> None:
+        """Take note that the simulated queue has finished a batch, and is about to signal."""
+        device = self.device
+        device.misuse.check_signals_rise(batch)
+        self._offer(batch, Moment.ENDED)
+        if batch.is_learnt:  # from an event or a query in it
+            device.executor.run(batch)
+        elif any(run.commands.observers for run in batch.runs):
+            device.knowledge.learn([batch])  # GPUPerfAPI's results may tell the host of it
+        for swapchain in device.swapchains:
+            swapchain.show_finished()
+
+    def _offer(self, batch: Batch, moment: Moment) -> None:
+        if self._policy.is_due(batch, moment):
+            self.device.executor.run(batch)

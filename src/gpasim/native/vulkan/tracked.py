@@ -1,0 +1,42 @@
+"""What reports say of a Vulkan object, and what else is in use whenever it is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import attrs
+
+from gpasim.native.process.process import Process
+
+
+@attrs.define(eq=False)
+class Tracked:
+    """One object of any type, from its creation on. It outlives its handle."""
+
+    kind: str
+    """Such as "buffer" or "timeline semaphore"."""
+    made_at: int = 0
+    """The return address of the call that made it."""
+    refers_to: list[Tracked] = attrs.field(factory=list)
+    """A framebuffer's views, a view's image, an image's memory."""
+    name: str | None = None
+    """The program's debug name."""
+
+    def describe(self, process: Process) -> str:
+        """Return its name, or else where it was made."""
+        if self.name:
+            return f"{self.kind} {self.name!r}"
+        site = process.symbols.own_site(process.memory, self.made_at) if self.made_at else None
+        return f"the {self.kind} made at {site}" if site else f"an unnamed {self.kind}"
+
+
+Uses: TypeAlias = dict[Tracked, None]
+
+
+def add_uses(uses: Uses, used: Iterable[Tracked]) -> None:
+    """Add objects, and all that they refer to."""
+    for each in used:
+        if each not in uses:
+            uses[each] = None
+            add_uses(uses, each.refers_to)

@@ -1,0 +1,79 @@
+"""lavapipe runs a batch when the simulator says so, on whichever of the card's queues."""
+
+from functools import partial
+
+import pytest
+
+from gpasim import faults
+from gpasim.native.vulkan.memory import Allocations, Memory
+from gpasim.native.vulkan.policy import Moment, RunPolicy
+from gpasim.native.vulkan.tracked import Tracked
+
+PRINTS = {
+    # Flags and counts of the families, flags and heaps in MiB of the types, and a buffer's types.
+    "layout_of_card": "7x1 6x4 4x2 1:7936 6:8192 7:256 14:8192 f",
+    "early_read": "0 11",
+    "marker": "1",
+    "three_queues": "7",
+    "beside_an_event": "2 3",
+    "finished_query": "0",
+    "freed_by_address": "0",
+}
+
+
+@pytest.fixture
+def timeline(vulkan):
+    return partial(vulkan, source="timeline.c", env={"QUEUES": "1"})
+
+
+@pytest.mark.parametrize("case", PRINTS)
+def test_what_the_program_sees(timeline, case):
+    assert timeline(case).value.stdout == PRINTS[case]
+
+
+def test_each_queue_is_one_of_the_simulated_gpus(timeline):
+    entries = [str(entry) for entry in timeline("three_queues").timeline]
+    running = [each for each in entries if "queue" in each and each.endswith("RUNNING")]
+    for entry, name in zip(running, ["graphics", "compute", "downloads"], strict=True):
+        assert name in entry
+
+
+@pytest.mark.parametrize("case", ["three_queues", "beside_an_event", "finished_query"])
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_output_is_right_however_late_the_queues_are(timeline, case, seed):
+    assert timeline(case, seed=seed, faults=[faults.timing()]).value.stdout == PRINTS[case]
+
+
+@pytest.mark.parametrize(
+    ("moment", "printed"), [(Moment.SUBMITTED, "1 10"), (Moment.STARTED, "0 11"), (None, "0 11")]
+)
+def test_the_policy_alone_says_when_a_batch_really_runs(timeline, monkeypatch, moment, printed):
+    monkeypatch.setattr(RunPolicy, "is_due", lambda self, batch, now: now is moment)
+    assert timeline("early_read").value.stdout == printed
+
+
+def test_batches_that_are_left_until_they_are_needed_run_in_order(timeline, monkeypatch):
+    monkeypatch.setattr(RunPolicy, "is_due", lambda *_: False)
+    assert timeline("three_queues").value.stdout == PRINTS["three_queues"]
+
+
+def test_a_shader_reads_copied_timestamps_even_those_after_indirect_work(timeline):
+    direct, indirect = (timeline(case).value.stdout for case in ("stamps", "indirect_stamps"))
+    start, end, *copied = map(int, direct.split())
+    assert start < end
+    assert copied == [start, 1, end, 1, 70, 0]
+    assert indirect == direct
+
+
+def test_an_address_gives_its_memory_and_what_is_bound_there():
+    allocations, memory = Allocations(), Memory(Tracked("memory"), 1, 4096, 256, True)
+    buffer, image = Tracked("buffer"), Tracked("image")
+    allocations.add(7, memory)
+    allocations.bind(buffer, 7, 0, 128)
+    allocations.bind(image, 7, 64, 128)
+    assert [allocations.at(at) for at in (4095, 4096, 4351, 4352)] == [None, memory, memory, None]
+    assert [each.resource for each in memory.bound_at(4096 + 127)] == [buffer, image]
+    allocations.unbind(image)
+    assert memory.bound_at(4096 + 128) == []
+    allocations.free(7)
+    assert (allocations.at(4096), allocations.bindings) == (None, {})

@@ -23,7 +23,7 @@ PRINTS = {
 
 @pytest.fixture
 def timeline(vulkan):
-    return partial(vulkan, source="timeline.c", env={"QUEUES": "1"})
+    return partial(vulkan, source="timeline.c", flags=("-ldl",), env={"QUEUES": "1"})
 
 
 @pytest.mark.parametrize("case", PRINTS)
@@ -63,6 +63,19 @@ def test_a_shader_reads_copied_timestamps_even_those_after_indirect_work(timelin
     assert start < end
     assert copied == [start, 1, end, 1, 70, 0]
     assert indirect == direct
+
+
+def test_sparse_memory_is_bound_in_its_turn(timeline):
+    if not (printed := timeline("sparse").value.stdout):
+        pytest.skip("this lavapipe has no sparse memory")
+    assert printed == "1 2"
+
+
+@pytest.mark.parametrize(
+    ("case", "names"), [("sample_beside", ["queue-overlap"]), ("sample_after", [])]
+)
+def test_another_queue_must_not_run_during_a_sample(timeline, case, names):
+    assert [hazard.name for hazard in timeline(case, allow_hazards=True).hazards] == names
 
 
 def test_an_address_gives_its_memory_and_what_is_bound_there():

@@ -17,7 +17,17 @@ PRINTS = {
     "two_devices": "1 0\n",
     "two_threads": "0 1\n",
 }
-VALID = (*PRINTS, "compute", "lists", "indirect_dispatch", "indirect_draws", "dynamic", "copies")
+# Vulkan no longer lets the host set an event that submitted work waits for.
+VALID_PRINTS = {case: text for case, text in PRINTS.items() if case != "events"}
+VALID = (
+    *VALID_PRINTS,
+    "compute",
+    "lists",
+    "indirect_dispatch",
+    "indirect_draws",
+    "dynamic",
+    "copies",
+)
 
 validation = pytest.mark.skipif(
     not Path("/usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json").exists(),
@@ -111,7 +121,7 @@ def test_a_lost_device_is_reported_as_vulkan_does(vulkan):
 def test_the_validation_layer_finds_nothing_in_valid_programs(vulkan):
     done = vulkan(*VALID, "timestamps", "blits", "multi_draws", env={"VALIDATE": "1"}).value
     assert "Validation" not in done.stdout + done.stderr
-    assert done.stdout.startswith("".join(PRINTS.values()))
+    assert done.stdout.startswith("".join(VALID_PRINTS.values()))
 
 
 @validation

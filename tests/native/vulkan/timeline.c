@@ -1,6 +1,6 @@
 // Runs the case that its argument names. Each shows when work really runs, or on which queue.
 
-#include <unistd.h>
+#include <dlfcn.h>
 
 #include "objects.h"
 
@@ -138,11 +138,64 @@ static void freed_by_address(void) {
     printf("%d", vkQueueWaitIdle(queue));
 }
 
+// A page is bound, filled, and bound to other memory, all while the first batch is held.
+static void sparse(void) {
+    VkPhysicalDeviceFeatures features;
+    vkGetPhysicalDeviceFeatures(physical, &features);
+    if (!features.sparseBinding) return;
+    VkBuffer buffer;
+    CHECK(vkCreateBuffer(device, &(VkBufferCreateInfo){TYPE(BUFFER_CREATE_INFO), NULL,
+        VK_BUFFER_CREATE_SPARSE_BINDING_BIT, 65536, STAGING}, NULL, &buffer));
+    struct buffer pages[] = {new_buffer(65536, STAGING), new_buffer(65536, STAGING)};
+    VkSemaphore go = new_semaphore(VK_SEMAPHORE_TYPE_TIMELINE, 0), link = new_semaphore(0, 0);
+    submit_between(go, 1, NULL, link, 0, NULL);
+    for (int i = 0; i < 2; i++) {
+        VkSparseBufferMemoryBindInfo bind = {buffer, 1, &(VkSparseMemoryBind){0, 65536, pages[i].memory}};
+        CHECK(vkQueueBindSparse(queue, 1, &(VkBindSparseInfo){TYPE(BIND_SPARSE_INFO), NULL, 1, &link,
+            1, &bind, .signalSemaphoreCount = 1, &link}, VK_NULL_HANDLE));
+        VkCommandBuffer commands = begin();
+        vkCmdFillBuffer(commands, buffer, 0, 4, i + 1);
+        submit_between(link, 0, end(commands), link, 0, NULL);
+    }
+    signal_to(go, 1);
+    CHECK(vkQueueWaitIdle(queue));
+    printf("%u %u", pages[0].words[0], pages[1].words[0]);
+}
+
+#define GPA(name, ...) CHECK(((int (*)())dlsym(library, "Gpa" #name))(__VA_ARGS__))
+
+// Samples a dispatch on the graphics queue, after or beside one on the compute queue.
+static void sample(int waits) {
+    void *library = dlopen("libGPUPerfAPIVK.so", RTLD_NOW), *context, *session, *list = NULL;
+    struct buffer data = new_buffer(4 * 60000, ANY_USE), other = new_buffer(4 * 60000, ANY_USE);
+    GPA(Initialize, 0);
+    GPA(OpenContext, (void *[]){instance, physical, device}, 0, &context);
+    GPA(CreateSession, context, 0, &session);
+    GPA(EnableCounterByName, session, "CSWavefrontsLaunched");
+    GPA(BeginSession, session);
+    VkCommandBuffer sampled = begin();
+    GPA(BeginCommandList, session, 0, sampled, 1, &list);
+    GPA(BeginSample, 0, list);
+    add(sampled, data, 60000);
+    GPA(EndSample, list);
+    GPA(EndCommandList, list);
+    GPA(EndSession, session);
+    switch_to(1);
+    submit(end(add(begin(), other, 60000)), VK_NULL_HANDLE);
+    if (waits) CHECK(vkQueueWaitIdle(queue));
+    queue = queue_of(0);
+    finish(sampled);
+}
+
+static void sample_beside(void) { sample(0); }
+static void sample_after(void) { sample(1); }
+
 #define CASE(name) if (!strcmp(argv[1], #name)) name(); else
 
 int main(int argc, char **argv) {
     open_device();
     CASE(layout_of_card) CASE(early_read) CASE(marker) CASE(three_queues) CASE(beside_an_event)
-    CASE(finished_query) CASE(stamps) CASE(indirect_stamps) CASE(freed_by_address) return 2;
+    CASE(finished_query) CASE(stamps) CASE(indirect_stamps) CASE(freed_by_address)
+    CASE(sparse) CASE(sample_beside) CASE(sample_after) return 2;
     vkDeviceWaitIdle(device);
 }

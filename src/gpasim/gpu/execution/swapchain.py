@@ -158,6 +158,17 @@ class SwapchainImpl(Waitable):
         self._on_release.append(call)
         return self.pending[0]
 
+    def give_back(self, image: int) -> None:
+        """Take back an image that was acquired, and is not to be presented."""
+
+        def free() -> None:
+            self._free.append((image, None))
+            self.wake()
+
+        if image in self._acquired:
+            del self._acquired[image]
+            self.when_released(image, free)
+
     def _why_no_image(self) -> Reason:
         text = f"waits for an image of {self}"
         if self.pending:

@@ -96,18 +96,20 @@ class Batch:
         waits: Sequence[FenceLevel],
         buffers: Sequence[CommandBuffer],
         signals: Sequence[FenceLevel],
+        binds: int,
     ) -> None:
         self.queue = queue
         self.waits = waits
         self.runs = [ListRun(buffer) for buffer in buffers]
         self.signals = signals
+        self.binds = binds
+        """The address of the layer's copy of its sparse bindings, if it has any."""
         self.number = 0
         """Counts the batches of its device, from 1."""
         self.previous = queue.last
         """The one before it in its queue, until the host has learnt of this one."""
         self.really_run = 0
         """How many of its command buffers lavapipe has run."""
-        self.has_really_run = False
         self.has_started = self.has_ended = False
         """In simulated time."""
         self.is_learnt = False

@@ -28,6 +28,8 @@ class Order(enum.IntEnum):
     RUN = enum.auto()
     """Run a command buffer: to its end, or from stop to stop."""
     RESUME = enum.auto()
+    BIND = enum.auto()
+    """Bind sparse memory."""
     READ = enum.auto()
     WRITE = enum.auto()
     PRESENT = enum.auto()

@@ -80,7 +80,8 @@ class Executor:
                 return
             batch.really_run += 1
         if batch.really_run == len(batch.runs):
-            batch.has_really_run = True
+            if batch.binds:
+                self._ask(Order.BIND, batch.binds)
             del self.unrun[batch]
 
     def _run_list(self, run: ListRun, end: int | None) -> None:

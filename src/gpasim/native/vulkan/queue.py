@@ -50,9 +50,10 @@ class Queue:
         waits: Sequence[FenceLevel],
         buffers: Sequence[CommandBuffer],
         signals: Sequence[FenceLevel],
+        binds: int = 0,
     ) -> Batch:
         """Queue a batch."""
-        batch = Batch(self, waits, buffers, signals)
+        batch = Batch(self, waits, buffers, signals, binds)
         try:
             batch.submit()
         except UsageError as error:

@@ -59,7 +59,8 @@ class Signal(FenceImpl):
     def comes_after(self, value: int, batches: Iterable[Batch]) -> None:
         """Take note that it gets to `value` only once `batches` have run."""
         self._forget_learnt()
-        for batch in list(batches) or [None]:
+        causes: list[Batch | None] = [*batches]
+        for batch in causes or [None]:
             row = self._after.setdefault(batch and batch.queue, [])
             insort(row, (value, batch), key=_VALUE)
 

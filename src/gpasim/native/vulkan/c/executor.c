@@ -68,6 +68,14 @@ static VkResult run_commands(struct device *device, VkCommandBuffer commands, bo
                ?: await_stop_or_end(device, stops);
 }
 
+static VkResult bind_sparse(struct device *device, VkBindSparseInfo *info) {
+    VkResult result =
+        device->vkQueueBindSparse(device->executor.queue, 1, info, device->executor.fence)
+            ?: await_stop_or_end(device, false);
+    free(info);
+    return result;
+}
+
 static VkResult resume(struct device *device) {
     struct executor *executor = &device->executor;
     if (!is_stopped(device)) return VK_SUCCESS;
@@ -112,6 +120,9 @@ static void *serve(void *argument) {
             break;
         case ORDER_RESUME:
             answer.result = resume(device);
+            break;
+        case ORDER_BIND:
+            answer.result = bind_sparse(device, (VkBindSparseInfo *)words[0]);
             break;
         case ORDER_READ:
             transfer(executor, (void *)words[0], words[1], true);

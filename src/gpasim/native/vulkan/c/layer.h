@@ -20,6 +20,12 @@
 #define NEWER_HOOKS(X)
 #endif
 
+#ifdef VK_EXT_swapchain_maintenance1
+#define RELEASE_HOOKS(X) X(vkReleaseSwapchainImagesEXT)
+#else
+#define RELEASE_HOOKS(X)
+#endif
+
 #ifdef VK_EXT_shader_object
 #define SHADER_HOOKS(X) X(vkDestroyShaderEXT)
 #else
@@ -93,7 +99,8 @@
     X(vkGetSemaphoreCounterValue) X(vkGetEventStatus) X(vkQueueWaitIdle) X(vkDeviceWaitIdle) \
     \
     X(vkCreateSwapchainKHR) X(vkDestroySwapchainKHR) X(vkAcquireNextImageKHR) \
-    X(vkAcquireNextImage2KHR) X(vkQueuePresentKHR) X(vkWaitForPresentKHR) NEWER_HOOKS(X)
+    X(vkAcquireNextImage2KHR) X(vkQueuePresentKHR) X(vkWaitForPresentKHR) \
+    RELEASE_HOOKS(X) NEWER_HOOKS(X)
 
 /* What the layer calls without hooking it. */
 #define DEVICE_CALLS(X) X(vkCreateDescriptorPool) X(vkGetSwapchainImagesKHR)

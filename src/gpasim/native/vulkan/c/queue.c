@@ -69,29 +69,51 @@ void HOOK(vkGetPrivateData)(VkDevice handle, VkObjectType type, uint64_t object,
         return result; \
     }
 
-/* Sparse memory is bound at once, while the simulator keeps the waits and the signals. */
-static VkResult bind_sparse(struct device *device, VkBindSparseInfo info) {
-    info.sType = VK_STRUCTURE_TYPE_BIND_SPARSE_INFO;
-    info.pNext = NULL;
-    info.waitSemaphoreCount = info.signalSemaphoreCount = 0;
-    VkQueue queue = device->executor.queue;
-    return IN_DRIVER(device->vkQueueBindSparse(queue, 1, &info, VK_NULL_HANDLE)
-                         ?: device->vkQueueWaitIdle(queue));
+/* Sparse bindings are made in their turn too, so the executor gets a copy of them, in one block. */
+
+#define EACH_KIND_OF_BIND(X) \
+    X(bufferBindCount, pBufferBinds) X(imageOpaqueBindCount, pImageOpaqueBinds) \
+    X(imageBindCount, pImageBinds)
+#define MEASURE(count, array) \
+    EACH(i, info->count) \
+        size += sizeof *info->array + info->array[i].bindCount * sizeof *info->array->pBinds;
+#define KEEP(array, count) \
+    ({ \
+        void *kept = end; \
+        if (count) end = mempcpy(end, array, (count) * sizeof *(array)); \
+        kept; \
+    })
+#define COPY(count, array) \
+    copy->array = KEEP(info->array, info->count); \
+    EACH(i, info->count) \
+        *(void **)&copy->array[i].pBinds = KEEP(info->array[i].pBinds, info->array[i].bindCount);
+
+static VkBindSparseInfo *copy_of_binds(const VkBindSparseInfo *info) {
+    size_t size = sizeof *info;
+    EACH_KIND_OF_BIND(MEASURE)
+    VkBindSparseInfo *copy = size > sizeof *info ? malloc(size) : NULL;
+    if (!copy) return NULL;
+    *copy = *info;
+    copy->pNext = NULL;
+    copy->waitSemaphoreCount = copy->signalSemaphoreCount = 0;
+    void *end = copy + 1;
+    EACH_KIND_OF_BIND(COPY)
+    return copy;
 }
 
-#define TELL(name, buffers, buffer_count) \
+#define TELL(name, buffers, buffer_count, binds) \
     const VkTimelineSemaphoreSubmitInfo none = {0}, \
         *values = FIND(info, TIMELINE_SEMAPHORE_SUBMIT_INFO) ?: &none; \
     gpasim_##name(queue, info->pWaitSemaphores, info->waitSemaphoreCount, \
                   values->pWaitSemaphoreValues, values->waitSemaphoreValueCount, buffers, \
                   buffer_count, info->pSignalSemaphores, info->signalSemaphoreCount, \
                   values->pSignalSemaphoreValues, values->signalSemaphoreValueCount, last, \
-                  &number)
+                  binds, &number)
 
 SUBMIT(vkQueueSubmit, VkSubmitInfo,
-       TELL(vkQueueSubmit, info->pCommandBuffers, info->commandBufferCount))
+       TELL(vkQueueSubmit, info->pCommandBuffers, info->commandBufferCount, NULL))
 SUBMIT(vkQueueBindSparse, VkBindSparseInfo,
-       TELL(vkQueueBindSparse, NULL, 0) ?: bind_sparse(device, *info))
+       TELL(vkQueueBindSparse, NULL, 0, copy_of_binds(info)))
 SUBMIT(vkQueueSubmit2, VkSubmitInfo2,
        uint32_t waiting = info->waitSemaphoreInfoCount, signalling = info->signalSemaphoreInfoCount;
        GATHER(waits, info->pWaitSemaphoreInfos, waiting, semaphore);
@@ -101,4 +123,4 @@ SUBMIT(vkQueueSubmit2, VkSubmitInfo2,
        GATHER(signal_values, info->pSignalSemaphoreInfos, signalling, value);
        gpasim_vkQueueSubmit2(queue, waits, waiting, wait_values, waiting, buffers,
                              info->commandBufferInfoCount, signals, signalling, signal_values,
-                             signalling, last, &number))
+                             signalling, last, NULL, &number))

@@ -62,3 +62,12 @@ VkResult HOOK(vkWaitForPresentKHR)(VkDevice device, VkSwapchainKHR swapchain, ui
     (void)device;
     return gpasim_vkWaitForPresentKHR(swapchain, id, timeout);
 }
+
+#ifdef VK_EXT_swapchain_maintenance1
+VkResult HOOK(vkReleaseSwapchainImagesEXT)(VkDevice device,
+                                           const VkReleaseSwapchainImagesInfoEXT *info) {
+    (void)device;
+    gpasim_vkReleaseSwapchainImagesEXT(info->swapchain, info->pImageIndices, info->imageIndexCount);
+    return VK_SUCCESS;
+}
+#endif

@@ -105,3 +105,9 @@ async def vkWaitForPresentKHR(
 ) -> Int:
     swapchain = objects(thread).swapchains[handle]
     return await outcome(thread, partial(swapchain.until_shown, present_id), timeout)
+
+
+@TABLE.call
+def vkReleaseSwapchainImagesEXT(thread: Thread, handle: Handle, images: UInt32s) -> None:
+    for image in images:
+        objects(thread).swapchains[handle].chain.give_back(image)

@@ -24,6 +24,7 @@ def _submit(
     signals: Handles,
     signal_values: UInt64s,
     fence: Handle,
+    binds: Handle,
     number: Out,
 ) -> Int:
     """Submit one batch, and give its number."""
@@ -39,7 +40,7 @@ def _submit(
     if fence:
         known.misuse.check_fence_is_free(known.fences[fence])
         after.append(FenceLevel(known.fences[fence], 1))
-    batch = queue.submit(before, [known.commands[each] for each in buffers], after)
+    batch = queue.submit(before, [known.commands[each] for each in buffers], after, binds)
     if fence:
         known.fences[fence].batch = batch
     assert number is not None

@@ -39,7 +39,7 @@ class LogicalDevice:
         for queue in reversed(self.queues):
             queue.destroy()
         for batch in [each for each in self.knowledge.in_flight if each.queue.device is self]:
-            del self.knowledge.in_flight[batch]
+            del self.knowledge.in_flight[batch]  # a lost device has dropped it
 
 
 async def until_idle(queues: Iterable[Queue], timeout: float | None) -> None:

@@ -21,7 +21,7 @@ class Knowledge:
 
     def has_learnt(self, batch: Batch) -> bool:
         """Tell whether the host knows that a batch has run."""
-        return batch not in self.in_flight
+        return batch.is_learnt
 
     def user_of(self, tracked: Tracked) -> Batch | None:
         """Return the oldest batch in flight that uses an object."""

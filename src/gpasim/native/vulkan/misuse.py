@@ -43,7 +43,11 @@ class Misuse:
 
     def report_use(self, batch: Batch | None, tracked: Tracked, verb: str, part: str = "") -> None:
         """Report that the running thread does something to an object, if `batch` is in flight."""
-        if batch is None or self._gpu.lost or (batch.has_ended and batch.is_learnt):
+        if (
+            batch is None
+            or self._gpu.lost
+            or (batch.has_ended and self._knowledge.has_learnt(batch))
+        ):
             return
         what = f"{verb} {part}{tracked.describe(self._process)}"
         step = step_here(self._process.world, what)

@@ -86,7 +86,9 @@ def vkCreateDevice(thread: Thread, handle: Handle, queues: Handles, families: UI
 @TABLE.batched
 def vkDestroyDevice(thread: Thread, handle: Handle) -> None:
     known = objects(thread)
-    known.devices.pop(handle).destroy()
+    (device := known.devices.pop(handle)).destroy()
+    for queue in [key for key, each in known.queues.items() if each.device is device]:
+        del known.queues[queue]
     for memory in [key for key, each in known.memory.by_handle.items() if each.device == handle]:
         known.memory.free(memory)
     del known.tracked[handle], thread.process.part(KnownHandles).devices[handle]

@@ -1,0 +1,76 @@
+"""What the tests ask of a program with a bug, and of a correct one."""
+
+import json
+import os
+
+import pytest
+
+from gpasim.cli import main
+from gpasim.native.vulkan import PART
+from tests.native.programs import needs, needs_part
+from tests.native.vulkan.bugs.building import validated
+
+NOT_FOUND_YET = [
+    # the programs of this folder
+    "any_fence",
+    "async_particles",
+    "bindless_upload",
+    "bounded_poll",
+    "descriptor_pools",
+    "indirect_arguments",
+    "layer_chain",
+    "loader_queue",
+    "picking",
+    "post_process",
+    "resized_target",
+    "staging_ring",
+    "video_texture",
+    # scenarios/native
+    "renderer",
+    # the kinds of race in random scripts
+    "host-and-input",
+    "host-and-output",
+    "one-queue",
+    "two-queues",
+]
+
+RUNS_TO_PASS = int(os.environ.get("GPASIM_TEST_RUNS", "10"))
+
+
+def needs_vulkan():
+    needs("glslangValidator")
+    needs_part(PART)
+
+
+def skip_if_not_found_yet(name):
+    if name in NOT_FOUND_YET:
+        pytest.skip(f"gpasim cannot find {name} yet")
+
+
+def _search(capsys, options, argv):
+    earlier = capsys.readouterr().out
+    main(["exec", "--json", "--max-failures", "1", *map(str, (*options, "--", *argv))])
+    report = json.loads(capsys.readouterr().out)
+    print(earlier)  # for the report of a test that fails
+    return report
+
+
+def first_failure(capsys, *argv):
+    """Return what a default search of 60 runs finds first, as JSON has it."""
+    report = _search(capsys, ("--runs", 60), argv)
+    assert report["failures"], f"{report['verdict']} in {report['runs']} runs"
+    return report["failures"][0]
+
+
+def assert_passes(capsys, *argv, options=()):
+    report = _search(capsys, ("--runs", RUNS_TO_PASS, *options), argv)
+    assert not report["failures"], "{message}\n{stderr}".format(**report["failures"][0])
+    assert (report["verdict"], report["runs"]) == ("passed", RUNS_TO_PASS)
+
+
+def assert_valid(*argv):
+    """The program passes on bare lavapipe, and Khronos's validation has nothing against it."""
+    if (result := validated(*argv)) is None:
+        pytest.skip("Khronos's validation layer is not installed; it is in vulkan-validationlayers")
+    done, errors = result
+    assert (done.returncode, errors) == (0, []), done.stdout + done.stderr[-500:]

@@ -1,0 +1,40 @@
+"""The renderer in scenarios/native."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from gpasim.native.vulkan import PART
+from tests.native.programs import line_of, needs_part
+from tests.native.vulkan.bugs.judging import (
+    assert_passes,
+    assert_valid,
+    first_failure,
+    skip_if_not_found_yet,
+)
+
+RENDERER = Path(__file__).parents[4] / "scenarios" / "native" / "renderer.cpp"
+
+
+@pytest.fixture
+def renderer(compiled):
+    needs_part(PART)
+    return lambda *flags: compiled(RENDERER, *flags, "-lvulkan")
+
+
+def test_the_report_names_both_accesses_and_the_witness(renderer, capsys):
+    skip_if_not_found_yet("renderer")
+    failure = first_failure(capsys, renderer())
+    assert failure["cause"].startswith("hazard data-race")
+    lines = (re.escape(line_of(RENDERER, text)) for text in ("gpu.uniforms", "gpu.draw"))
+    for part in (*lines, "'uniforms'", r"'frame-\d'", "'graphics'", r"'target-\d'"):
+        assert re.search(part, failure["message"]), failure["message"]
+
+
+def test_the_twin_passes_a_search(renderer, capsys):
+    assert_passes(capsys, renderer("-DFIXED"))
+
+
+def test_the_twin_is_valid_vulkan(renderer):
+    assert_valid(renderer("-DFIXED"))

@@ -24,3 +24,6 @@ for value in range(1, 5):
     work.end()
     device.queue.submit([encoder.finish()])
     print(device.queue.read_buffer(data)[0])
+
+# Left to the interpreter's exit, wgpu 0.33 can wait for ever for a lock of its daemon thread.
+device.destroy()

@@ -63,7 +63,8 @@ def test_a_script_with_no_race_is_valid_and_gives_the_oracles_bytes(player, seed
     assert_valid(*player(script), str(digest))
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+# In 9 and 33 a submission waits for the host, and validation 1.4.341 sees a race that is not there.
+@pytest.mark.parametrize("seed", sorted({*range(SEEDS), 9, 33}))
 def test_a_script_with_no_race_passes(player, capsys, seed):
     (digest,) = oracle.digests(script := generator.correct(seed))
     assert_passes(capsys, *player(script), digest)

@@ -36,7 +36,7 @@ def _generated() -> dict[str, str]:
 
 PART = Part(
     table=TABLE,
-    folders=(_FOLDER,),
+    folders=(_FOLDER, _FOLDER.with_name("generated")),
     generated=_generated,
     libraries=(Library(LIBRARY, ("layer.c",), flags=("-O1",)),),
     headers={

@@ -11,17 +11,6 @@ SCRATCH_BYTES: Final = 256 << 20
 """Of the buffer for indirect arguments and timestamps. Only what is used takes memory."""
 
 
-class Result(enum.IntEnum):
-    """VkResult."""
-
-    SUCCESS = 0
-    NOT_READY = 1
-    TIMEOUT = 2
-    EVENT_SET = 3
-    EVENT_RESET = 4
-    DEVICE_LOST = -4
-
-
 class Order(enum.IntEnum):
     """What the simulator asks of a device's executor."""
 
@@ -49,12 +38,3 @@ class Setting(enum.IntEnum):
     CULL_MODE = enum.auto()
     DEPTH_TEST = enum.auto()
     BLEND = enum.auto()
-
-
-class QueryFlag(enum.IntFlag):
-    """VkQueryResultFlagBits."""
-
-    WIDE = 1
-    WAIT = 2
-    WITH_AVAILABILITY = 4
-    PARTIAL = 8

@@ -12,7 +12,8 @@ from typing import Final
 
 from gpasim.native.ipc.channel import Channel
 from gpasim.native.vulkan.batch import Batch, ListRun
-from gpasim.native.vulkan.constants import Order, QueryFlag, Result
+from gpasim.native.vulkan.constants import Order
+from gpasim.native.vulkan.generated.enums import QueryResultFlagBits, Result
 from gpasim.native.vulkan.indirect import Scratch
 from gpasim.native.vulkan.memory import Allocations
 from gpasim.native.vulkan.queries import value_bytes
@@ -134,7 +135,7 @@ class Executor:
         results = []
         for number, stamp in enumerate(run.stamps_for(index)):
             before = bytes(size)
-            if stamp is None and target and not copy.flags & QueryFlag.PARTIAL:
+            if stamp is None and target and not copy.flags & QueryResultFlagBits.PARTIAL:
                 before = self.read(target.address + copy.offset + number * copy.stride, size)
             results.append(copy.packed(stamp, before))
         self.write(self._scratch.address + copy.start, b"".join(results))

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from gpasim.gpu.execution.device import Device
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.subjects import Subject
 from gpasim.kernel.waitable import Waitable
-from gpasim.native.vulkan.constants import QueryFlag
+from gpasim.native.vulkan.generated.enums import QueryResultFlagBits, QueryType
 
 if TYPE_CHECKING:
     from gpasim.native.vulkan.batch import Place
 
-_STATISTICS: Final = 1
-_TIMESTAMP: Final = 2
-_TRANSFORM_FEEDBACK: Final = 1000028004
-
 
 def value_bytes(flags: int) -> int:
     """Return the size of each number in results that are asked for with `flags`."""
-    return 8 if flags & QueryFlag.WIDE else 4
+    return 8 if flags & QueryResultFlagBits.IS_64 else 4
 
 
 class QueryPool(Waitable):
@@ -29,8 +25,12 @@ class QueryPool(Waitable):
     def __init__(self, device: Device, kind: int, statistics: int) -> None:
         name = device.world.name("queries")
         super().__init__(device.kernel, Subject("query pool", name, device.subject))
-        self.holds_timestamps = kind == _TIMESTAMP
-        self.width = {_STATISTICS: statistics.bit_count(), _TRANSFORM_FEEDBACK: 2}.get(kind, 1)
+        self.holds_timestamps = kind == QueryType.TIMESTAMP
+        widths: dict[int, int] = {
+            QueryType.PIPELINE_STATISTICS: statistics.bit_count(),
+            QueryType.TRANSFORM_FEEDBACK_STREAM_EXT: 2,
+        }
+        self.width = widths.get(kind, 1)
         """The values in one result."""
         self.stamps: dict[int, int] = {}
         """The GPU's tick count at the end of each query that is available."""

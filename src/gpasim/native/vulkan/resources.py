@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_left
 from typing import Final, Literal, NamedTuple
 
 import attrs
 
-# The last VkFormat of each run of formats, and the bytes in one of their texels.
-_FORMATS: Final = (
-    *((0, 0), (1, 1), (8, 2), (15, 1), (22, 2), (36, 3), (69, 4), (76, 2), (83, 4), (90, 6)),
-    *((97, 8), (100, 4), (103, 8), (106, 12), (109, 16), (112, 8), (115, 16), (118, 24)),
-    *((121, 32), (123, 4), (124, 2), (126, 4), (127, 1), (128, 3), (129, 4), (130, 5)),
-    *((134, 0.5), (138, 1), (140, 0.5), (146, 1), (150, 0.5), (152, 1), (154, 0.5), (184, 1)),
-    (math.inf, 4),
-)
-_TRANSFER_SOURCE: Final = 1
-_TRANSFER_TARGET: Final = 2
+from gpasim.native.vulkan.generated.enums import BufferUsageFlagBits
+from gpasim.native.vulkan.generated.formats import FORMATS_BY_BLOCK
+
+_TEXEL_BYTES: Final = {0: 0.0} | {
+    each: size / texels for (size, texels), formats in FORMATS_BY_BLOCK.items() for each in formats
+}
+_TRANSFER: Final = int(BufferUsageFlagBits.TRANSFER_SRC | BufferUsageFlagBits.TRANSFER_DST)
 
 
 def texel_bytes(vk_format: int) -> float:
-    """Return the size of a texel. ASTC counts as 1 byte, and an extension's format as 4."""
-    return _FORMATS[bisect_left(_FORMATS, (vk_format, 0))][1]
+    """Return the size of a texel. A format that is newer than the registry counts as 4 bytes."""
+    return _TEXEL_BYTES.get(vk_format, 4)
 
 
 @attrs.define(eq=False)
@@ -69,8 +65,7 @@ class Subpass(NamedTuple):
 def direction(source: object, target: object) -> Literal["local", "upload", "download"]:
     """Return which way a copy goes. A buffer that only copies use is taken to be the host's."""
     source_staged, target_staged = (
-        isinstance(each, Buffer) and not each.usage & ~(_TRANSFER_SOURCE | _TRANSFER_TARGET)
-        for each in (source, target)
+        isinstance(each, Buffer) and not each.usage & ~_TRANSFER for each in (source, target)
     )
     if source_staged == target_staged:
         return "local"

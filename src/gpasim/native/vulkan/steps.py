@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import attrs
 
-from gpasim.native.vulkan.constants import QueryFlag
+from gpasim.native.vulkan.generated.enums import QueryResultFlagBits
 from gpasim.native.vulkan.queries import QueryPool, value_bytes
 from gpasim.native.vulkan.sync import Event
 from gpasim.native.vulkan.tracked import Tracked
@@ -65,7 +65,7 @@ class StampCopy:
         """Return one result. With no timestamp, the target keeps what it had `before`."""
         size = value_bytes(self.flags)
         value = before if stamp is None else stamp.to_bytes(8, "little")[:size]
-        if self.flags & QueryFlag.WITH_AVAILABILITY:
+        if self.flags & QueryResultFlagBits.WITH_AVAILABILITY:
             return value + (stamp is not None).to_bytes(size, "little")
         return value
 

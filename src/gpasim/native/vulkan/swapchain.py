@@ -11,12 +11,12 @@ from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.gpu.execution.swapchain import PresentationImpl
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.native.vulkan.batch import Batch
-from gpasim.native.vulkan.constants import Result
 from gpasim.native.vulkan.device import LogicalDevice
+from gpasim.native.vulkan.generated.enums import PresentModeKHR, Result
 from gpasim.native.vulkan.queue import Queue
 from gpasim.native.vulkan.sync import Signal, batches_before
 
-_FIFO_MODES: Final = (2, 3)
+_FIFO_MODES: Final = (PresentModeKHR.FIFO_KHR, PresentModeKHR.FIFO_RELAXED_KHR)
 _REFRESH: Final = 60
 _NO_REFRESH: Final = 1e6  # so often that no image waits for one
 

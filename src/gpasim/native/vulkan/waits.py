@@ -16,7 +16,7 @@ from gpasim.kernel.waitable import awaitable
 from gpasim.native.process.process import Process
 from gpasim.native.system.thread import Thread
 from gpasim.native.system.turns import Turns
-from gpasim.native.vulkan.constants import Result
+from gpasim.native.vulkan.generated.enums import Result
 from gpasim.native.vulkan.knowledge import Knowledge
 from gpasim.native.vulkan.sync import Signals, batches_before
 

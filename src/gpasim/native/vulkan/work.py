@@ -10,6 +10,7 @@ from typing import Final, Literal, NamedTuple
 from gpasim.gpu.work import MAX_SIZE, Dispatch, Draw, Shader
 from gpasim.native.spirv.opcodes import Model
 from gpasim.native.vulkan.constants import Setting
+from gpasim.native.vulkan.generated.enums import PolygonMode, PrimitiveTopology
 from gpasim.native.vulkan.pipelines import Pipeline
 from gpasim.native.vulkan.resources import Subpass
 
@@ -24,8 +25,7 @@ _TOPOLOGIES: Final = (
     *((1, 1, 1), (2, 2, 2), (2, 1, 2), (3, 3, 3), (3, 1, 3), (3, 1, 3)),
     *((4, 4, 2), (4, 1, 2), (6, 6, 3), (6, 2, 3)),
 )
-_TRIANGLE_LIST: Final = 3
-_FILL, _LINE, _POINT = range(3)
+_FILL, _LINE, _POINT = PolygonMode.FILL, PolygonMode.LINE, PolygonMode.POINT
 
 
 class Drawing(NamedTuple):
@@ -51,7 +51,7 @@ def drawing(pipeline: Pipeline, settings: Mapping[int, int], views: int) -> Draw
     vertex, geometry, pixel = map(
         pipeline.entry_point, (Model.VERTEX, Model.GEOMETRY, Model.FRAGMENT)
     )
-    kind = settings.get(Setting.TOPOLOGY, _TRIANGLE_LIST)
+    kind = settings.get(Setting.TOPOLOGY, PrimitiveTopology.TRIANGLE_LIST)
     patch = settings.get(Setting.PATCH_SIZE) or 1
     topology = _TOPOLOGIES[kind] if kind < len(_TOPOLOGIES) else (patch, patch, 3)
     subpass = pipeline.subpass or Subpass()

@@ -6,7 +6,6 @@
  * there. */
 
 #include <pthread.h>
-#include <stdio.h>
 
 #include "layer.h"
 
@@ -37,34 +36,6 @@ static void forget(struct owner *owner) {
     free(owner);
 }
 
-/* Functions by name */
-
-struct hook {
-    const char *name;
-    PFN_vkVoidFunction function;
-};
-#define ROW(name) {#name, (PFN_vkVoidFunction)HOOK(name)},
-static const struct hook hooks[] = {INSTANCE_HOOKS(ROW) DEVICE_HOOKS(ROW)};
-
-/* An extension's alias comes first, as a driver may have the core name and yet not offer it. */
-static const char *const suffixes[] = {"KHR", "EXT", "AMD", ""};
-
-static PFN_vkVoidFunction hooked(const char *name, PFN_vkVoidFunction real) {
-    EACH(i, real ? COUNT(hooks) : 0) {
-        size_t length = strlen(hooks[i].name);
-        if (strncmp(name, hooks[i].name, length)) continue;
-        EACH(j, COUNT(suffixes)) if (!strcmp(name + length, suffixes[j])) return hooks[i].function;
-    }
-    return real;
-}
-
-#define LOAD(name) \
-    EACH(i, COUNT(suffixes)) { \
-        char alias[80]; \
-        snprintf(alias, sizeof alias, #name "%s", suffixes[i]); \
-        if ((made->name = (PFN_##name)made->driver(made->handle, alias))) break; \
-    }
-
 #define ANSWER(wanted, function) \
     if (!strcmp(name, wanted)) return (PFN_vkVoidFunction)function
 
@@ -89,7 +60,7 @@ static VkResult create_instance(const VkInstanceCreateInfo *info,
     VkResult result = IN_DRIVER(create(info, allocator, handle));
     if (result) return free(made), result;
     made->handle = *handle;
-    INSTANCE_HOOKS(LOAD)
+    load_instance_commands(made);
     remember(&made->owner, *handle);
     return result;
 }
@@ -138,8 +109,7 @@ static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInf
     VkResult result = IN_DRIVER(create(physical, &real, allocator, handle));
     if (result) return free(made), result;
     made->handle = *handle;
-    DEVICE_HOOKS(LOAD)
-    DEVICE_CALLS(LOAD)
+    load_device_commands(made);
     if ((result = IN_DRIVER(start_executor(made)))) {
         made->vkDestroyDevice(*handle, allocator);
         return free(made), result;

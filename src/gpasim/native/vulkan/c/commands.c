@@ -73,6 +73,9 @@ void HOOK(vkCmdEndRendering)(VkCommandBuffer commands) {
     record_argument_copies(commands);
 }
 
+COMMAND(vkCmdEndRendering2KHR, (const void *info), (info), gpasim_vkCmdEndRendering(commands),
+        record_argument_copies(commands))
+
 /* State */
 
 #define SETTER(name, type, setting) \
@@ -95,9 +98,7 @@ SETTER(vkCmdSetCullMode, VkCullModeFlags, CULL_MODE)
 SETTER(vkCmdSetDepthTestEnable, VkBool32, DEPTH_TEST)
 SETTER(vkCmdSetRasterizerDiscardEnable, VkBool32, DISCARD)
 SETTER(vkCmdSetPatchControlPointsEXT, uint32_t, PATCH_SIZE)
-#ifdef VK_EXT_extended_dynamic_state3
 SETTER(vkCmdSetPolygonModeEXT, VkPolygonMode, POLYGON_MODE)
-#endif
 
 /* Direct work */
 

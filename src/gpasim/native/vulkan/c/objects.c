@@ -36,9 +36,7 @@ RETIRE(vkDestroySampler, VkSampler, )
 RETIRE(vkDestroySamplerYcbcrConversion, VkSamplerYcbcrConversion, )
 RETIRE(vkDestroyPipelineLayout, VkPipelineLayout, )
 RETIRE(vkDestroyAccelerationStructureKHR, VkAccelerationStructureKHR, )
-#ifdef VK_EXT_shader_object
-RETIRE(vkDestroyShaderEXT, VkShaderEXT, )
-#endif
+RETIRE(vkDestroyShaderEXT, void *, )
 
 VkResult HOOK(vkSetDebugUtilsObjectNameEXT)(VkDevice device,
                                             const VkDebugUtilsObjectNameInfoEXT *info) {

@@ -11,7 +11,7 @@ from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.native.ipc.table import Bool, Handle, Handles, Int, Out, UInt, UInt32s, UInt64s
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects
-from gpasim.native.vulkan.constants import Result
+from gpasim.native.vulkan.generated.enums import Result
 from gpasim.native.vulkan.resources import Image
 from gpasim.native.vulkan.swapchain import Swapchain
 from gpasim.native.vulkan.waits import outcome

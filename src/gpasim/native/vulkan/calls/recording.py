@@ -13,7 +13,8 @@ from gpasim.native.ipc.table import Bool, Handle, Handles, Out, UInt, UInt32s
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.commands import COMPUTE, GRAPHICS, CommandBuffer
-from gpasim.native.vulkan.constants import WHOLE_SIZE, QueryFlag
+from gpasim.native.vulkan.constants import WHOLE_SIZE
+from gpasim.native.vulkan.generated.enums import CommandBufferUsageFlagBits, QueryResultFlagBits
 from gpasim.native.vulkan.indirect import (
     COUNT_BYTES,
     DISPATCH_BYTES,
@@ -27,8 +28,8 @@ from gpasim.native.vulkan.steps import EventChange, EventWait, QueryEnd, QueryRe
 from gpasim.native.vulkan.work import draw
 
 _BARRIER: Final = Barrier()
-_IN_RENDER_PASS: Final = 2
-_SIMULTANEOUS: Final = 4
+_IN_RENDER_PASS: Final = CommandBufferUsageFlagBits.RENDER_PASS_CONTINUE.value
+_SIMULTANEOUS: Final = CommandBufferUsageFlagBits.SIMULTANEOUS_USE.value
 _CLEARED_TEXEL: Final = 4  # bytes, where an attachment's format is not known
 
 
@@ -250,7 +251,7 @@ def vkCmdCopyQueryPoolResults(
     """Return the size of each result in the `scratch` buffer, or 0 if they are lavapipe's own."""
     known, buffer = objects(thread), _buffer(thread, commands)
     pool, queries = known.query_pools[handle], range(first, first + count)
-    size = (pool.width + bool(flags & QueryFlag.WITH_AVAILABILITY)) * value_bytes(flags)
+    size = (pool.width + bool(flags & QueryResultFlagBits.WITH_AVAILABILITY)) * value_bytes(flags)
     buffer.list.add(Copy(count * size, name="query results"))
     known.use(commands, handle, target)
     if not (pool.holds_timestamps and count):

@@ -10,7 +10,7 @@ from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.native.ipc.table import Bool, Handle, Handles, Int, Out, UInt, UInt64s
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
-from gpasim.native.vulkan.constants import Result
+from gpasim.native.vulkan.generated.enums import Result
 from gpasim.native.vulkan.waits import Refusals
 
 

@@ -10,8 +10,8 @@ from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.native.ipc.table import Bool, Handle, Handles, Int, Out, UInt, UInt64s
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects
-from gpasim.native.vulkan.constants import QueryFlag, Result
 from gpasim.native.vulkan.device import learn_from, until_idle
+from gpasim.native.vulkan.generated.enums import QueryResultFlagBits, Result
 from gpasim.native.vulkan.queries import value_bytes
 from gpasim.native.vulkan.waits import outcome, polled, until_reached
 
@@ -95,7 +95,7 @@ async def vkGetQueryPoolResults(
     """Write timestamps, and what is not available. Mark the rest, for lavapipe to `fetch`."""
     pool = objects(thread).query_pools[handle]
     queries = range(first, first + count)
-    if flags & QueryFlag.WAIT:
+    if flags & QueryResultFlagBits.WAIT:
         await pool.wait(queries)
     learn_from(map(pool.ended_at.get, queries))
 
@@ -106,9 +106,9 @@ async def vkGetQueryPoolResults(
     for index, is_available in enumerate(available):
         if is_available and pool.holds_timestamps:
             data.write(pool.stamps[first + index].to_bytes(8, "little")[:size], index * stride)
-        elif not is_available and flags & QueryFlag.PARTIAL:
+        elif not is_available and flags & QueryResultFlagBits.PARTIAL:
             data.write(bytes(size * pool.width), index * stride)
-        if flags & QueryFlag.WITH_AVAILABILITY:
+        if flags & QueryResultFlagBits.WITH_AVAILABILITY:
             data.write(is_available.to_bytes(size, "little"), index * stride + size * pool.width)
     if not pool.holds_timestamps:
         fetch.write(bytes(available))

@@ -37,4 +37,4 @@ static inline {result} gpasim_{call.name}_from(const void *caller{declared}) {{
     {"" if call.returns is None else f"return ({result})"}gpasim_call(&request);
 }}
 #define gpasim_{call.name}(...) \\
-    gpasim_{call.name}_from(__builtin_return_address(0), ##__VA_ARGS__)"""
+    gpasim_{call.name}_from(GPASIM_CALLER, ##__VA_ARGS__)"""

@@ -24,7 +24,13 @@ GPASIM_EXPORT int gpasim_open_channel(uint64_t number);
 /* The nanoseconds that the program reads from its monotonic clocks. */
 GPASIM_EXPORT int64_t gpasim_steady_now(void);
 
+/* Whether the simulator is deciding which thread runs, so that a turn is worth offering. */
+GPASIM_EXPORT bool gpasim_turns_are_open(void);
+
 /* The rest is for the generated stubs. */
+
+/* Where a call comes from. A library that knows better defines this anew. */
+#define GPASIM_CALLER __builtin_return_address(0)
 
 /* Return `caller`, or if that is in Vulkan's loader or a layer, the nearest caller outside them. */
 GPASIM_EXPORT const void *gpasim_outer_caller(const void *caller);

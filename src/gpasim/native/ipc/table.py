@@ -77,6 +77,8 @@ class Call:
         """How reports name it."""
         self.handler = handler
         self.batched = batched
+        self.is_aside = False
+        """Whether `Table.aside` has declared it."""
         self.waits = inspect.iscoroutinefunction(handler)
         self.parameters: dict[str, Form] = {
             each: kind.__metadata__[0] for each, kind in parameters.items()
@@ -121,6 +123,12 @@ class Table:
     def batched(self, handler: F) -> F:
         """Declare a plain handler that only records. It runs before the thread's next `call`."""
         return self._declare(handler, batched=True)
+
+    def aside(self, handler: F) -> F:
+        """Declare a check's own call. It is no step of the program's, and offers no turn."""
+        self._declare(handler, batched=False)
+        self.calls[-1].is_aside = True
+        return handler
 
     def add(
         self,

@@ -247,5 +247,6 @@ __attribute__((destructor)) static void flush_at_exit(void) {
     if (self.role == SIMULATED && self.batched) flush();
 }
 
+bool gpasim_turns_are_open(void) { return turns_are_open; }
 void gpasim_enter_driver(void) { self.inside++; }
 void gpasim_leave_driver(void) { self.inside--; }

@@ -318,6 +318,11 @@ class Program:
             arguments = call.arguments(data, start + CALL.size, thread.effects)
             if call is not _PROBE:
                 thread.watch = None
+            if call.is_aside:
+                thread.awaits_reply = True
+                value = call.handler(thread, *arguments)
+                self._reply(thread, await value if call.waits else value)
+                continue
             if number >= MOST_CALLS:
                 thread.call = call.title
                 self._last_calls.append((kernel.ticks, thread.actor, call.title))

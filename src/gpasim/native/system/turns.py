@@ -80,6 +80,16 @@ class Turns:
                 await thread.be_held_up(late)
         await self._give_way(thread)
 
+    async def hold_up(self, thread: Thread, stand_in: Actor) -> None:
+        """Take the turn from `thread`, for a time that is decided about `stand_in`."""
+        kernel, hold_ups = self._kernel, self._hold_ups.get(thread, 0)
+        self.release_spinners()
+        if hold_ups < _MOST_HOLD_UPS and (late := kernel.how_late(stand_in, kernel.ticks)):
+            self._hold_ups[thread] = hold_ups + 1
+            await thread.be_held_up(late)
+        else:
+            await asyncio.sleep(0)
+
     async def resume(self, thread: Thread) -> None:
         """Return when `thread`, which has waited, may go on."""
         self._forget_hold_ups(thread)

@@ -30,15 +30,7 @@ from gpasim.checks.hazards import FIXES
 from tests.helpers import CARD, fails_with, new_session, sampled_list, work_list
 
 ROOT = Path(__file__).resolve().parents[2]
-ONLY_NATIVE = [
-    "used-in-flight",
-    "invalid-signal",
-    "validation",
-    "missing-barrier",
-    "unsynchronized-object",
-    "context-outlives-device",
-]
-EACH_HAZARD = pytest.mark.parametrize("name", [name for name in FIXES if name not in ONLY_NATIVE])
+EACH_HAZARD = pytest.mark.parametrize("name", FIXES)
 SEEDS = [None, *range(12)]
 TWO_PASSES = ("GPUTime", "GPUBusy")
 A, B, C = (Dispatch(name=name, groups=64 * n) for n, name in enumerate("abc", 1))

@@ -65,6 +65,9 @@ FIXES: Final = {
         "Wait for a fence and reset it before you submit it again. Give each signal of a timeline "
         "semaphore a higher value than the last, and order signals from different queues."
     ),
+    "unsynchronized-object": (
+        "Hold one mutex for the object around both calls, or give each thread an object of its own."
+    ),
 }
 
 

@@ -12,6 +12,7 @@ from gpasim.native.vulkan.calls import (  # noqa: F401  (each adds its calls to 
     allocating,
     binding,
     creating,
+    externsync,
     presenting,
     recording,
     submitting,

@@ -179,14 +179,18 @@ static VkResult link_device(VkPhysicalDevice physical, const VkDeviceCreateInfo 
     PFN_vkVoidFunction create =
         own->pfnNextGetInstanceProcAddr(INSTANCE(physical)->outer_handle, "vkCreateDevice");
     VkResult result = ((PFN_vkCreateDevice)create)(physical, info, allocator, handle);
-    if (!result) DEVICE(*handle)->other_layers = own->pfnNextGetDeviceProcAddr;
+    if (!result) {
+        DEVICE(*handle)->other_layers = own->pfnNextGetDeviceProcAddr;
+        DEVICE(*handle)->externsync = new_externsync(INSTANCE(physical)->outer_handle,
+                                                     own->pfnNextGetInstanceProcAddr, *handle);
+    }
     *last = added;
     return result;
 }
 
 static PFN_vkVoidFunction device_function(VkDevice handle, const char *name) {
     ANSWER("vkGetDeviceProcAddr", device_function);
-    return DEVICE(handle)->other_layers(handle, name);
+    return checked_for_overlap(name, DEVICE(handle)->other_layers(handle, name));
 }
 
 static PFN_vkVoidFunction instance_function(VkInstance handle, const char *name) {
@@ -194,7 +198,7 @@ static PFN_vkVoidFunction instance_function(VkInstance handle, const char *name)
     ANSWER("vkGetDeviceProcAddr", device_function);
     ANSWER("vkCreateInstance", link_instance);
     ANSWER("vkCreateDevice", link_device);
-    return handle ? INSTANCE(handle)->other_layers(handle, name) : NULL;
+    return handle ? checked_for_overlap(name, INSTANCE(handle)->other_layers(handle, name)) : NULL;
 }
 
 GPASIM_EXPORT VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *layer) {

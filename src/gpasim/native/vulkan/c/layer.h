@@ -13,6 +13,7 @@
 #endif
 
 #include "commands.h"
+#include "externsync.h"
 #include "vulkan_calls.h"
 
 /* An instance or a device, found by the loader's pointer with which all its handles start. */
@@ -54,6 +55,7 @@ struct device {
     struct retiree *first_retiree, *last_retiree;
     VkBuffer scratch; /* for the arguments of indirect work, and for timestamps */
     VkDeviceMemory scratch_memory;
+    struct externsync *externsync;
     DEVICE_POINTERS
 };
 

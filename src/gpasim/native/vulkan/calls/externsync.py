@@ -1,0 +1,120 @@
+"""Two threads at once in calls that need a lock on one object. c/externsync.h finds them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Final
+
+from gpasim.checks.hazards import HazardLog, step_by
+from gpasim.kernel.decisions import Order
+from gpasim.kernel.source import Site
+from gpasim.kernel.subjects import Actor, Subject
+from gpasim.native.ipc.table import Bool, Handle, Int, Text, UInt
+from gpasim.native.process.process import Process
+from gpasim.native.system.pthreads import Threads
+from gpasim.native.system.thread import Thread
+from gpasim.native.system.turns import Turns
+from gpasim.native.vulkan.calls.declaring import TABLE
+from gpasim.native.vulkan.generated.enums import ObjectType
+
+INSIDE: Final = Order(
+    "native turn inside a call",
+    "thread {passed} loses its turn inside {winner}",
+    among_threads=True,
+    once=True,
+)
+
+_FIXES: Final[dict[int, str]] = {
+    ObjectType.QUEUE: (
+        "Hold one mutex for the queue around every call that takes it, presents and waits too, "
+        "and around vkDeviceWaitIdle. Or give each thread its own queue."
+    ),
+    ObjectType.COMMAND_POOL: (
+        "Give each thread its own pool, and let only that thread record, reset and free its "
+        "command buffers. Or hold one mutex for the pool around all of those calls."
+    ),
+}
+_IMPLICIT: Final[dict[int, str]] = {
+    ObjectType.QUEUE: ", which uses every queue",
+    ObjectType.COMMAND_POOL: ", with a command buffer from that pool",
+    ObjectType.DESCRIPTOR_POOL: ", with a set from that pool",
+}
+
+
+class _Seen:
+    """What the threads of one process have done so far."""
+
+    def __init__(self, process: Process) -> None:
+        self.entries: Counter[tuple[int, str]] = Counter()
+        """How often each thread could have lost its turn inside each command."""
+        self.overlaps: set[object] = set()
+        """The pairs of places that have been reported."""
+
+
+@TABLE.aside
+async def inside(thread: Thread, call: Text) -> None:
+    """The thread has entered such a call, and could lose its turn there."""
+    actor, thread.call = thread.actor, str(call)
+    entries, key = thread.process.part(_Seen).entries, (actor.identity, thread.call)
+    entries[key] += 1
+    # Each entry has decisions of its own, so that to drop one departure moves no other.
+    origin = f"{actor.identity} in {call} {entries[key]}"
+    entry = Actor("call", thread.call, origin=origin)
+    if thread.world.kernel.decisions.first(INSIDE, [actor, entry]):
+        await thread.world.part(Turns).hold_up(thread, Actor("thread", actor.name, origin=origin))
+
+
+@TABLE.aside
+def overlap(
+    thread: Thread,
+    kind: UInt,
+    name: Text,
+    made_at: Handle,
+    call: Text,
+    is_implicit: Bool,
+    earlier_call: Text,
+    earlier_is_implicit: Bool,
+    earlier_thread: UInt,
+    earlier_caller: Handle,
+    ticks_ago: Int,
+) -> None:
+    """The thread has entered such a call, while another has not returned from its own."""
+    process, now = thread.process, thread.world.kernel.ticks
+    other = process.part(Threads).by_handle.get(earlier_thread)
+    site, earlier_site = thread.site(), _site_of(process, other, earlier_caller)
+    pair = kind, frozenset([(call, site), (earlier_call, earlier_site)])
+    if pair in (reported := process.part(_Seen).overlaps):
+        return
+    reported.add(pair)
+    earlier = Subject("thread", "unseen") if other is None else other.actor
+    through = _IMPLICIT.get(kind, "")
+    thread.world.part(HazardLog).report(
+        "unsynchronized-object",
+        thread.actor,
+        f"two threads use {_described(process, kind, name, made_at)} at once: thread "
+        f"{thread.actor.name!r} calls {call} while thread {earlier.name!r} is in {earlier_call}. "
+        "The driver takes no lock for it.",
+        step_by(
+            earlier,
+            f"entered {earlier_call}{through * earlier_is_implicit}",
+            max(now - ticks_ago, 0),
+            earlier_site,
+        ),
+        step_by(thread.actor, f"entered {call}{through * is_implicit}", now, site),
+        fix=_FIXES.get(kind, ""),
+    )
+
+
+def _site_of(process: Process, thread: Thread | None, caller: int) -> Site | None:
+    if thread is not None and thread.awaits_reply:
+        return thread.site()
+    return process.symbols.own_site(process.memory, caller)
+
+
+def _described(process: Process, kind: int, name: str | None, made_at: int) -> str:
+    words = next((each.name for each in ObjectType if each == kind), "object")
+    words = words.removesuffix("_KHR").removesuffix("_EXT").lower().replace("_", " ")
+    if name:
+        return f"{words} {name!r}"
+    site = process.symbols.own_site(process.memory, made_at) if made_at else None
+    return f"one {words}" if site is None else f"the {words} that was made at {site}"

@@ -181,8 +181,7 @@ static VkResult link_device(VkPhysicalDevice physical, const VkDeviceCreateInfo 
     VkResult result = ((PFN_vkCreateDevice)create)(physical, info, allocator, handle);
     if (!result) {
         DEVICE(*handle)->other_layers = own->pfnNextGetDeviceProcAddr;
-        DEVICE(*handle)->externsync = new_externsync(INSTANCE(physical)->outer_handle,
-                                                     own->pfnNextGetInstanceProcAddr, *handle);
+        DEVICE(*handle)->externsync = new_externsync(INSTANCE(physical)->next_synced);
     }
     *last = added;
     return result;
@@ -190,7 +189,8 @@ static VkResult link_device(VkPhysicalDevice physical, const VkDeviceCreateInfo 
 
 static PFN_vkVoidFunction device_function(VkDevice handle, const char *name) {
     ANSWER("vkGetDeviceProcAddr", device_function);
-    return checked_for_overlap(name, DEVICE(handle)->other_layers(handle, name));
+    struct device *device = DEVICE(handle);
+    return checked_for_overlap(name, device->other_layers(handle, name), device->externsync->next);
 }
 
 static PFN_vkVoidFunction instance_function(VkInstance handle, const char *name) {
@@ -198,7 +198,9 @@ static PFN_vkVoidFunction instance_function(VkInstance handle, const char *name)
     ANSWER("vkGetDeviceProcAddr", device_function);
     ANSWER("vkCreateInstance", link_instance);
     ANSWER("vkCreateDevice", link_device);
-    return handle ? checked_for_overlap(name, INSTANCE(handle)->other_layers(handle, name)) : NULL;
+    if (!handle) return NULL;
+    struct instance *instance = INSTANCE(handle);
+    return checked_for_overlap(name, instance->other_layers(handle, name), instance->next_synced);
 }
 
 GPASIM_EXPORT VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *layer) {

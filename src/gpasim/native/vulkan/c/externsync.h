@@ -75,12 +75,11 @@ struct open_call {
 
 /* The state of one device. */
 struct externsync {
-    VkInstance instance;
-    VkDevice device;
-    PFN_vkGetInstanceProcAddr instance_function;
     void *objects, *places; /* trees of tsearch */
     unsigned holders;       /* the device until it is destroyed, and each open call */
     PFN_vkVoidFunction next[SYNCED_COUNT];
+    /* Some loaders ask the instance for a device's functions that its own extensions bring. */
+    const PFN_vkVoidFunction *next_of_instance;
 };
 
 /* externsync_objects.c */
@@ -90,10 +89,10 @@ void note_outcome(struct open_call *call, const struct operand *operands, VkResu
 void forget_all_synced(struct externsync *sync);
 
 /* externsync_calls.c */
-struct externsync *new_externsync(VkInstance instance, PFN_vkGetInstanceProcAddr next,
-                                  VkDevice device);
-/* What to hand out for a name whose function in the next layer is `next`. */
-PFN_vkVoidFunction checked_for_overlap(const char *name, PFN_vkVoidFunction next);
+struct externsync *new_externsync(const PFN_vkVoidFunction *next_of_instance);
+/* What to hand out for a name whose function in the next layer is `next`, which goes in `kept`. */
+PFN_vkVoidFunction checked_for_overlap(const char *name, PFN_vkVoidFunction next,
+                                       PFN_vkVoidFunction kept[SYNCED_COUNT]);
 
 /* The return address of the program's present call, if that is one of these. */
 extern __thread const void *program_caller;

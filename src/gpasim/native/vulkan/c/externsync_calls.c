@@ -105,16 +105,6 @@ static bool is_worth_asking(const struct open_call *call) {
 
 /* Around a call */
 
-static PFN_vkVoidFunction next_in_chain(struct device *device, enum synced_command command) {
-    struct externsync *sync = device->externsync;
-    const char *name = synced_commands[command].name;
-    /* Some loaders ask the instance for those of a device that an instance's extension brings. */
-    if (!sync->next[command])
-        sync->next[command] = device->other_layers(sync->device, name)
-                                  ?: sync->instance_function(sync->instance, name);
-    return sync->next[command];
-}
-
 static PFN_vkVoidFunction begin_synced_call(struct open_call *call, enum synced_command command,
                                             const uint64_t *arguments, const void *caller) {
     struct device *device = DEVICE((void *)arguments[0]);
@@ -123,7 +113,7 @@ static PFN_vkVoidFunction begin_synced_call(struct open_call *call, enum synced_
                                .thread = pthread_self(), .since = gpasim_steady_now(),
                                .uses = call->few_uses, .use_room = COUNT(call->few_uses)};
     program_caller = caller;
-    PFN_vkVoidFunction next = next_in_chain(device, command);
+    PFN_vkVoidFunction next = call->sync->next[command] ?: call->sync->next_of_instance[command];
     struct overlap overlap;
     lock_externsync();
     gather_uses(call, synced_commands[command].operands);
@@ -175,19 +165,21 @@ SYNCHRONIZED_COMMANDS(DEFINE_AROUND)
 #undef L
 #undef F
 
-PFN_vkVoidFunction checked_for_overlap(const char *name, PFN_vkVoidFunction next) {
+PFN_vkVoidFunction checked_for_overlap(const char *name, PFN_vkVoidFunction next,
+                                       PFN_vkVoidFunction kept[SYNCED_COUNT]) {
 #define AROUND_ROW(name, ...) (PFN_vkVoidFunction) around_##name,
     static const PFN_vkVoidFunction functions[] = {SYNCHRONIZED_COMMANDS(AROUND_ROW)};
-    EACH(i, next ? SYNCED_COUNT : 0)
-        if (!strcmp(name, synced_commands[i].name)) return functions[i];
+    EACH(i, next ? SYNCED_COUNT : 0) {
+        if (strcmp(name, synced_commands[i].name)) continue;
+        kept[i] = next;
+        return functions[i];
+    }
     return next;
 }
 
-struct externsync *new_externsync(VkInstance instance, PFN_vkGetInstanceProcAddr next,
-                                  VkDevice device) {
+struct externsync *new_externsync(const PFN_vkVoidFunction *next_of_instance) {
     struct externsync *made = malloc(sizeof *made);
     if (!made) abort();
-    *made = (struct externsync){
-        .instance = instance, .instance_function = next, .device = device, .holders = 1};
+    *made = (struct externsync){.next_of_instance = next_of_instance, .holders = 1};
     return made;
 }

@@ -26,6 +26,7 @@ struct instance {
     struct owner owner;
     VkInstance handle, outer_handle; /* they differ if a layer in between wraps it */
     PFN_vkGetInstanceProcAddr other_layers, driver;
+    PFN_vkVoidFunction next_synced[SYNCED_COUNT];
     INSTANCE_POINTERS
 };
 

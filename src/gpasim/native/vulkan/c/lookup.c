@@ -47,8 +47,10 @@ PFN_vkVoidFunction hooked(const char *name, PFN_vkVoidFunction real) {
     return find_hook(device_names, name) ?: find_hook(instance_names, name) ?: real;
 }
 
-/* An extension's alias comes first, as a driver may have the core name and yet not offer it. */
+/* An extension's alias comes first, as a driver may have the core name and yet not offer it.
+ * The loader takes a lock for each name, which must not count as the program's. */
 #define LOAD_COMMANDS(owner, names) \
+    gpasim_enter_driver(); \
     for (const struct command_name *first = names, *end; first->name; first = end) { \
         end = next_command(first); \
         PFN_vkVoidFunction found = NULL; \
@@ -56,7 +58,8 @@ PFN_vkVoidFunction hooked(const char *name, PFN_vkVoidFunction real) {
             found = owner->driver(owner->handle, (--row)->name); \
         for (const struct command_name *row = first; row < end; row++) \
             memcpy((char *)owner + row->offset, &found, sizeof found); \
-    }
+    } \
+    gpasim_leave_driver();
 
 void load_instance_commands(struct instance *instance) { LOAD_COMMANDS(instance, instance_names) }
 void load_device_commands(struct device *device) { LOAD_COMMANDS(device, device_names) }

@@ -7,7 +7,7 @@ until it waits, and then the one that has been ready longest runs.
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Final
 
@@ -80,11 +80,12 @@ class Turns:
                 await thread.be_held_up(late)
         await self._give_way(thread)
 
-    async def hold_up(self, thread: Thread, stand_in: Actor) -> None:
-        """Take the turn from `thread`, for a time that is decided about `stand_in`."""
+    async def hold_up(self, thread: Thread, stand_ins: Iterable[Actor]) -> None:
+        """Take the turn from `thread`, for as long as the first of `stand_ins` to be late is."""
         kernel, hold_ups = self._kernel, self._hold_ups.get(thread, 0)
         self.release_spinners()
-        if hold_ups < _MOST_HOLD_UPS and (late := kernel.how_late(stand_in, kernel.ticks)):
+        spans = (kernel.how_late(each, kernel.ticks) for each in stand_ins)
+        if hold_ups < _MOST_HOLD_UPS and (late := next(filter(None, spans), 0)):
             self._hold_ups[thread] = hold_ups + 1
             await thread.be_held_up(late)
         else:

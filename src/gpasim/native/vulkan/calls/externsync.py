@@ -24,6 +24,8 @@ INSIDE: Final = Order(
     once=True,
 )
 
+_DRAWS: Final = 4
+"""Of how long a lost turn lasts. Most draws say no time, in which few other threads come by."""
 _FIXES: Final[dict[int, str]] = {
     ObjectType.QUEUE: (
         "Hold one mutex for the queue around every call that takes it, presents and waits too, "
@@ -61,7 +63,8 @@ async def inside(thread: Thread, call: Text) -> None:
     origin = f"{actor.identity} in {call} {entries[key]}"
     entry = Actor("call", thread.call, origin=origin)
     if thread.world.kernel.decisions.first(INSIDE, [actor, entry]):
-        await thread.world.part(Turns).hold_up(thread, Actor("thread", actor.name, origin=origin))
+        stand_ins = (Actor("thread", actor.name, origin=f"{origin} {n}") for n in range(_DRAWS))
+        await thread.world.part(Turns).hold_up(thread, stand_ins)
 
 
 @TABLE.aside

@@ -8,7 +8,7 @@ from typing import Final
 
 from gpasim.native.build.part import Library, Part
 from gpasim.native.build.stubs import header_of
-from gpasim.native.ipc.wire import Effect, Greeting, Outcome, Reply
+from gpasim.native.ipc.wire import CALLERS, Effect, Greeting, Outcome, Reply
 from gpasim.native.system import signals  # noqa: F401  (it adds its calls to the table)
 from gpasim.native.system.pthreads import TABLE
 from gpasim.native.watchdog.watch import PROBE_SIGNAL
@@ -26,13 +26,14 @@ _WRAPPERS: Final = (
 
 _DRIVER_LIBRARIES: Final = (
     "/libvulkan_lvp /libLLVM /libgallium /libVkLayer_gpasim /libGPUPerfAPIVK /libgomp /libomp "
-    "/libasan /liblsan /libtsan"
+    "/libasan /liblsan /libtsan /libVkLayer_khronos_validation"
 )
 """Their locks and clocks are real, and their threads free. OpenMP's waits cannot be seen."""
 
 _SETTINGS: Final = {
     "WRAPPERS": ", ".join(map(json.dumps, _WRAPPERS.split())),
     "DRIVER_LIBRARIES": ", ".join(map(json.dumps, _DRIVER_LIBRARIES.split())),
+    "CALLERS": CALLERS,
     "PROBE_SIGNAL": PROBE_SIGNAL,
     "WALL_START": 1_704_067_200,  # 2024-01-01, in seconds
     "STEADY_START": 1000,
@@ -51,7 +52,10 @@ CORE: Final = Part(
     libraries=(
         Library(
             CORE_LIBRARY,
-            ("wire.c", "threads.c", "locks.c", "c11.c", "clocks.c", "signals.c", "timers.c"),
+            (
+                *("wire.c", "callers.c", "threads.c", "locks.c", "c11.c"),
+                *("clocks.c", "signals.c", "timers.c"),
+            ),
             ("-fexceptions", "-ldl"),
         ),
     ),

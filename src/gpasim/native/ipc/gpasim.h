@@ -21,6 +21,9 @@ GPASIM_EXPORT void gpasim_leave_driver(void);
 /* Return a socket over which the simulator can give orders to a thread that takes no turns. */
 GPASIM_EXPORT int gpasim_open_channel(uint64_t number);
 
+/* From now on, a call of the thread's that returns to `relay` counts as one that `caller` made. */
+GPASIM_EXPORT void gpasim_call_for(const void *relay, const void *caller);
+
 /* The nanoseconds that the program reads from its monotonic clocks. */
 GPASIM_EXPORT int64_t gpasim_steady_now(void);
 
@@ -31,9 +34,6 @@ GPASIM_EXPORT bool gpasim_turns_are_open(void);
 
 /* Where a call comes from. A library that knows better defines this anew. */
 #define GPASIM_CALLER __builtin_return_address(0)
-
-/* Return `caller`, or if that is in Vulkan's loader or a layer, the nearest caller outside them. */
-GPASIM_EXPORT const void *gpasim_outer_caller(const void *caller);
 
 struct gpasim_bytes {
     const void *start;

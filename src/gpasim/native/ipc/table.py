@@ -70,8 +70,10 @@ class Call:
         parameters: dict[str, Any],
         returns: Any,
         batched: bool,
+        is_quiet: bool,
     ) -> None:
         self.number = number
+        self.is_quiet = is_quiet
         self.name = name
         self.title = name.partition("_")[0]
         """How reports name it."""
@@ -106,13 +108,12 @@ class Call:
 class Table:
     """The calls of one library. No two tables may have one `number`.
 
-    A batched call cannot be asked for its stack. Those whose names start with one of `located`
-    find the program's line themselves, should a layer be in between.
+    Quiet calls are not the program's: they cost no turn or time, and no report lists them.
     """
 
-    def __init__(self, name: str, number: int, located: tuple[str, ...] = ()) -> None:
+    def __init__(self, name: str, number: int, *, is_quiet: bool = False) -> None:
         self.name = name
-        self.located = located
+        self._is_quiet = is_quiet
         self.calls: list[Call] = []
         self._first = number * MOST_CALLS
 
@@ -141,7 +142,7 @@ class Table:
     ) -> None:
         """Declare a call whose signature is data, such as `{"index": UInt, "name": Out}`."""
         number = self._first + len(self.calls)
-        self.calls.append(Call(number, name, handler, parameters, returns, batched))
+        self.calls.append(Call(number, name, handler, parameters, returns, batched, self._is_quiet))
 
     def _declare(self, handler: F, *, batched: bool) -> F:
         hints = get_type_hints(handler, include_extras=True)

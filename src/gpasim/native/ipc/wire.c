@@ -21,7 +21,7 @@ struct hello {
 };
 struct call_head {
     uint32_t size, number;
-    uint64_t caller;
+    uint64_t caller, callers[CALLERS];
 };
 struct reply_head {
     uint32_t size, flags;
@@ -226,7 +226,10 @@ uint64_t gpasim_call(const struct gpasim_request *request) {
     size_t size = sizeof(struct call_head) + request->word_count * sizeof(uint64_t);
     for (size_t i = 0; i < request->tail_count; i++) size += request->tails[i].size;
     if (size > UINT32_MAX) give_up("a call has more than 4 GiB of arguments.");
-    struct call_head call = {(uint32_t)size, request->number, (uintptr_t)request->caller};
+    const void *caller = request->caller;
+    if (caller && caller == self.relay) caller = self.relayed_caller;
+    struct call_head call = {(uint32_t)size, request->number, (uintptr_t)caller, {0}};
+    if (caller) find_callers(caller, call.callers);
     append(&call, sizeof call);
     append(request->words, request->word_count * sizeof(uint64_t));
     for (size_t i = 0; i < request->tail_count; i++)
@@ -248,5 +251,9 @@ __attribute__((destructor)) static void flush_at_exit(void) {
 }
 
 bool gpasim_turns_are_open(void) { return turns_are_open; }
+void gpasim_call_for(const void *relay, const void *caller) {
+    self.relay = relay, self.relayed_caller = caller;
+}
+
 void gpasim_enter_driver(void) { self.inside++; }
 void gpasim_leave_driver(void) { self.inside--; }

@@ -12,8 +12,9 @@ import struct
 from typing import Final, NamedTuple
 
 HELLO: Final = struct.Struct("=III4xQQQ")
-CALL: Final = struct.Struct("=IIQ")
-"""Size, number and return address. A word for each parameter follows, and then the arrays."""
+CALLERS: Final = 15
+CALL: Final = struct.Struct(f"=IIQ{8 * CALLERS}s")
+"""Size, number, return address and those above. A word for each parameter follows, then arrays."""
 REPLY: Final = struct.Struct("=IIQq")
 """Size, flags, value and ticks. The effects follow."""
 STACK: Final = struct.Struct("=48Q")

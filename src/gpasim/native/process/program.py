@@ -313,9 +313,15 @@ class Program:
                 else:
                     await self._go_without(thread)
             data, start = taken
-            _, number, thread.caller = CALL.unpack_from(data, start)
+            _, number, thread.caller, thread.callers = CALL.unpack_from(data, start)
             call = self._calls[number]
             arguments = call.arguments(data, start + CALL.size, thread.effects)
+            if call.is_quiet:
+                thread.awaits_reply = not call.batched
+                value = call.handler(thread, *arguments)
+                if not call.batched:
+                    self._reply(thread, value)
+                continue
             if call is not _PROBE:
                 thread.watch = None
             if call.is_aside:

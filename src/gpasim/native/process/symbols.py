@@ -1,26 +1,33 @@
-"""Finds the program's own function, file and line among return addresses, with addr2line."""
+"""Finds the program's own functions, files and lines among return addresses, with addr2line."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
-from typing import Final, Self
+from typing import Final, NamedTuple, Self
 
 from gpasim.kernel.source import Site
 from gpasim.native.launch.elf import elf_at
+from gpasim.native.process.line_tables import LineTables
 from gpasim.native.process.procfs import MemoryMap
 
-_INSTALLED: Final = re.compile(r"/usr/lib|/lib|\[|.*/(lib(std)?c\+\+|libgcc_s|libvulkan)\.so|$")
+_INSTALLED: Final = re.compile(
+    r"/usr/lib|/lib|\[|.*/(lib(std)?c\+\+|libgcc_s|libvulkan(_lvp)?|libVkLayer_\w+|libLLVM)\.so|$"
+)
 _GPASIM: Final = re.compile(r"/gpasim/\w+-[0-9a-f]{16}/[^/]+$")
 _RUNTIME: Final = re.compile(r"lib(c|stdc\+\+|c\+\+|gcc_s|vulkan|asan|VkLayer_\w+)\.so|ld-|\[|$")
 _SYSTEM_SOURCE: Final = re.compile(r"/usr/(local/)?include/|/usr/lib|.*/include/c\+\+/")
 _SYSTEM_FUNCTION: Final = re.compile(r"std::|__gnu_cxx::|__gthread|_start$")
 _NO_ADDRESS: Final = "0xffffffffffffffff"
 """Asked after each address, so that its answer marks the end of the other."""
+_MOST_CALLERS: Final = 3
+_MOST_STACKS: Final = 4096
+_CALLED_FROM: Final = "\n        called from "
 _BRACKETS: Final = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]")
 
 
@@ -28,10 +35,14 @@ class NativeSite(Site):
     """A place in a C or C++ program. With no debug information, `line` is 0."""
 
     function: str
+    callers: tuple[NativeSite, ...]
+    """The nearest of the program's own, innermost first. Equal sites can differ in these."""
 
-    def __new__(cls, file: str, line: int, function: str = "") -> Self:
+    def __new__(
+        cls, file: str, line: int, function: str = "", callers: tuple[NativeSite, ...] = ()
+    ) -> Self:
         site = super().__new__(cls, file, line)
-        site.function = function
+        site.function, site.callers = function, callers
         return site
 
     def __str__(self) -> str:
@@ -45,6 +56,15 @@ class NativeSite(Site):
         lines = _lines_of(self.file) if self.line else []
         return lines[self.line - 1].strip() if 0 < self.line <= len(lines) else ""
 
+    def with_origin(self) -> str:
+        """Return the place and, in case that is a helper, the nearest caller in another file."""
+        origin = next((caller for caller in self.callers if caller.file != self.file), None)
+        return f"{self} (from {origin})" if origin else str(self)
+
+    def quoted(self) -> str:
+        """Return the place and the line, and then a line for each caller."""
+        return _CALLED_FROM.join([super().quoted(), *map(str, self.callers)])
+
 
 def _lines_of(file: str) -> list[str]:
     try:
@@ -53,38 +73,66 @@ def _lines_of(file: str) -> list[str]:
         return []
 
 
+class _Binary(NamedTuple):
+    has_fixed_address: bool
+    line_tables: LineTables
+    frames: dict[int, tuple[NativeSite, ...]]
+    """What has been found in it, by earlier runs too."""
+
+
 class Symbols:
     """Keeps an addr2line running for each binary that has been asked about, until `close`."""
 
     def __init__(self) -> None:
         self._readers: dict[str, subprocess.Popen[str]] = {}
-        self._binaries: dict[str, tuple[bool, dict[int, NativeSite | None]]] = {}
+        self._binaries: dict[str, _Binary] = {}
+        self._stacks: dict[tuple[MemoryMap, int, bytes], NativeSite | None] = {}
 
     def own_site(self, memory: MemoryMap, return_address: int) -> NativeSite | None:
         """Return the place of a call, if that is in the program's own code."""
+        return _chained(self._own_frames(memory, return_address))
+
+    def site_of_call(self, memory: MemoryMap, caller: int, callers: bytes) -> NativeSite | None:
+        """Return the innermost own place among the return addresses that a call has brought."""
+        if (key := (memory, caller, callers)) not in self._stacks:
+            if len(self._stacks) >= _MOST_STACKS:
+                self._stacks.clear()
+            stack = filter(None, [caller, *memoryview(callers).cast("Q")])
+            self._stacks[key] = self._own_site_in(memory, stack)
+        return self._stacks[key]
+
+    def site_in(self, memory: MemoryMap, stack: Sequence[int]) -> NativeSite | None:
+        """Return the innermost place that is the program's own, or else the calling library.
+
+        `stack` has return addresses. For an instruction that a signal has stopped, add 1.
+        """
+        if (site := self._own_site_in(memory, stack)) is not None:
+            return site
+        for mapping in filter(None, map(memory.code_at, stack)):
+            name = mapping.file.rpartition("/")[2]
+            if not (_RUNTIME.match(name) or _GPASIM.search(mapping.file)):
+                return NativeSite(name, 0)
+        return None
+
+    def _own_site_in(self, memory: MemoryMap, stack: Iterable[int]) -> NativeSite | None:
+        return _chained(frame for each in stack for frame in self._own_frames(memory, each))
+
+    def _own_frames(self, memory: MemoryMap, return_address: int) -> tuple[NativeSite, ...]:
+        """Return the place of a call, and those at which its function is inlined."""
         mapping = memory.code_at(return_address)
         if mapping is None or _INSTALLED.match(mapping.file) or _GPASIM.search(mapping.file):
-            return None
+            return ()
         if mapping.file not in self._binaries:
             self._binaries[mapping.file] = _binary_at(mapping.file)
-        has_fixed_address, sites = self._binaries[mapping.file]
-        address = return_address - 1 - (0 if has_fixed_address else mapping.base)
-        if address not in sites:
-            frames = (_site(mapping.file, *frame) for frame in self._ask(mapping.file, address))
-            sites[address] = next(filter(None, frames), None)
-        return sites[address]
-
-    def site_in(self, memory: MemoryMap, stack: Iterable[int]) -> NativeSite | None:
-        """Return the innermost place that is the program's own, or else the calling library."""
-        library = None
-        for address in stack:
-            if (site := self.own_site(memory, address)) is not None:
-                return site
-            if library is None and (mapping := memory.code_at(address)) is not None:
-                name = mapping.file.rpartition("/")[2]
-                if not (_RUNTIME.match(name) or _GPASIM.search(mapping.file)):
-                    library = NativeSite(name, 0)
-        return library
+        binary = self._binaries[mapping.file]
+        address = return_address - 1 - (0 if binary.has_fixed_address else mapping.base)
+        if address not in binary.frames:
+            (function, place), *outer = self._ask(mapping.file, address)
+            file, colon, rest = place.rpartition(":")
+            place = binary.line_tables.true_file(address, file) + colon + rest
+            sites = (_site(mapping.file, *frame) for frame in [(function, place), *outer])
+            binary.frames[address] = tuple(filter(None, sites))
+        return binary.frames[address]
 
     def close(self) -> None:
         """End the readers."""
@@ -119,18 +167,26 @@ class Symbols:
         return list(zip(lines[::2], lines[1::2], strict=False)) or [("??", "??:0")]
 
 
-def _binary_at(file: str) -> tuple[bool, dict[int, NativeSite | None]]:
+def _chained(frames: Iterable[NativeSite]) -> NativeSite | None:
+    """Return the first of `frames`, with the next few as its callers."""
+    if not (nearest := list(itertools.islice(frames, 1 + _MOST_CALLERS))):
+        return None
+    first, *callers = nearest
+    return NativeSite(first.file, first.line, first.function, tuple(callers))
+
+
+def _binary_at(file: str) -> _Binary:
     try:
         facts = Path(file).stat()
     except OSError:
-        return False, {}
+        return _Binary(False, LineTables(file), {})
     return _known(file, facts.st_mtime_ns, facts.st_size)
 
 
 @functools.lru_cache(maxsize=64)
-def _known(file: str, *version: int) -> tuple[bool, dict[int, NativeSite | None]]:
-    """Return whether a binary has a fixed address, and the sites that earlier runs found in it."""
-    return (elf := elf_at(file)) is not None and elf.has_fixed_address, {}
+def _known(file: str, *version: int) -> _Binary:
+    has_fixed_address = (elf := elf_at(file)) is not None and elf.has_fixed_address
+    return _Binary(has_fixed_address, LineTables(file), {})
 
 
 def _site(binary: str, function: str, place: str) -> NativeSite | None:

@@ -49,6 +49,7 @@ struct thread {
     /* The timeouts of its latest waits for files, if they all timed out. */
     int64_t waited_in_vain;
     void *signal_stack;
+    const void *relay, *relayed_caller;
     /* Whether a signal's handler has run in its latest wait, and whether that has SA_RESTART. */
     bool is_interrupted, restarts;
 };
@@ -67,6 +68,9 @@ void notify(enum greeting greeting, uint64_t number);
 void send_stack(int socket);
 void await_first_turn(void);
 void flush(void);
+
+/* callers.c */
+void find_callers(const void *caller, uint64_t callers[CALLERS]);
 
 /* threads.c */
 enum origin origin_of(const void *caller);

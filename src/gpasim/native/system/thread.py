@@ -64,6 +64,8 @@ class Thread:
         """The name of the function that it has called."""
         self.caller = 0
         """The return address of that call."""
+        self.callers = b""
+        """The return addresses above that, as 64-bit words."""
         self.awaits_reply = True
         self.has_waited = False
         """Whether its present call has taken time."""
@@ -95,7 +97,7 @@ class Thread:
     def site(self) -> Site:
         """Return the place in the program's own code from which it has called."""
         symbols, memory = self.process.symbols, self.process.memory
-        site = symbols.own_site(memory, self.caller) if self.caller else None
+        site = symbols.site_of_call(memory, self.caller, self.callers) if self.caller else None
         if site is None and self.awaits_reply:
             with contextlib.suppress(OSError):
                 site = symbols.site_in(memory, self.connection.stack())

@@ -9,7 +9,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <unwind.h>
 
 #include "core.h"
 
@@ -42,38 +41,9 @@ enum origin origin_of(const void *caller) {
     const char *file = file_at(caller);
     if (!*file) return PROGRAM;
     if (has_any(file, drivers)) return DRIVER;
+    if (strstr(file, "/libvulkan.so")) return SYSTEM;
     bool is_installed = !strncmp(file, "/usr/lib", 8) || !strncmp(file, "/lib", 4);
     return is_installed && !strstr(file, "++.so") ? SYSTEM : PROGRAM;
-}
-
-static bool is_in_layer(const void *address) {
-    static const char *const layers[] = {"libvulkan.so", "libVkLayer_", "librenderdoc", NULL};
-    return has_any(file_at(address), layers);
-}
-
-struct search {
-    const void *found;
-    bool is_inside;
-};
-
-static _Unwind_Reason_Code leave_layers(struct _Unwind_Context *context, void *argument) {
-    struct search *search = argument;
-    const void *address = (const void *)_Unwind_GetIP(context);
-    if (is_in_layer(address)) {
-        search->is_inside = true;
-    } else if (search->is_inside) {
-        search->found = address;
-        return _URC_END_OF_STACK;
-    }
-    return _URC_NO_REASON;
-}
-
-const void *gpasim_outer_caller(const void *caller) {
-    struct search search = {caller, false};
-    self.inside++;
-    if (is_in_layer(caller)) _Unwind_Backtrace(leave_layers, &search);
-    self.inside--;
-    return search.found;
 }
 
 static bool is_wrapper(void) {

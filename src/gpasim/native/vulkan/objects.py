@@ -72,7 +72,7 @@ class Objects:
     ) -> Tracked:
         """Take note of an object that `thread` is making."""
         others = list(filter(None, map(self.tracked.get, refers_to)))
-        self.tracked[handle] = tracked = Tracked(kind, thread.caller, others)
+        self.tracked[handle] = tracked = Tracked(kind, (thread.caller, thread.callers), others)
         return tracked
 
     def use(self, commands: int, *handles: int) -> None:

@@ -16,8 +16,8 @@ class Tracked:
 
     kind: str
     """Such as "buffer" or "timeline semaphore"."""
-    made_at: int = 0
-    """The return address of the call that made it."""
+    made_at: tuple[int, bytes] | None = None
+    """The return addresses of the call that made it."""
     refers_to: list[Tracked] = attrs.field(factory=list)
     """A framebuffer's views, a view's image, an image's memory."""
     name: str | None = None
@@ -27,8 +27,8 @@ class Tracked:
         """Return its name, or else where it was made."""
         if self.name:
             return f"{self.kind} {self.name!r}"
-        site = process.symbols.own_site(process.memory, self.made_at) if self.made_at else None
-        return f"the {self.kind} made at {site}" if site else f"an unnamed {self.kind}"
+        site = self.made_at and process.symbols.site_of_call(process.memory, *self.made_at)
+        return f"the {self.kind} made at {site.with_origin()}" if site else f"an unnamed {self.kind}"
 
 
 Uses: TypeAlias = dict[Tracked, None]

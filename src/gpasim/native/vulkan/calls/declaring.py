@@ -11,7 +11,7 @@ from gpasim.native.vulkan.objects import Objects
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-TABLE: Final = Table("vulkan", 2, located=("vkCreate", "vkAllocate", "vkDestroy", "vkFree"))
+TABLE: Final = Table("vulkan", 2)
 
 
 def objects(thread: Thread) -> Objects:

@@ -68,6 +68,8 @@ FIXES: Final = {
     "unsynchronized-object": (
         "Hold one mutex for the object around both calls, or give each thread an object of its own."
     ),
+    "validation": "Do as the message of Khronos's validation layer says.",
+    "context-outlives-device": "Call GpaCloseContext before vkDestroyDevice.",
 }
 
 
@@ -120,7 +122,8 @@ class HazardError(GpasimError):
     """The run met `hazards` that `allow_hazards` does not name."""
 
     def __init__(self, hazards: Iterable[Hazard]) -> None:
-        self.hazards = tuple(hazards)
+        # Where both see one mistake, gpasim's own account of it says more.
+        self.hazards = tuple(sorted(hazards, key=lambda hazard: hazard.name == "validation"))
         firsts: dict[str, Hazard] = {}
         for hazard in self.hazards:
             firsts.setdefault(hazard.name, hazard)

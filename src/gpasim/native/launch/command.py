@@ -14,7 +14,7 @@ import attrs
 
 from gpasim.errors import InputError
 from gpasim.gpu.device import Gpu
-from gpasim.native import gpa, vulkan
+from gpasim.native import gpa, validation, vulkan
 from gpasim.native.build.compiler import Unavailable, built
 from gpasim.native.build.core import CORE, CORE_LIBRARY
 from gpasim.native.build.part import Part, prepend
@@ -22,7 +22,7 @@ from gpasim.native.launch.elf import elf_at
 
 Word: TypeAlias = str | os.PathLike[str]
 
-PARTS: Final = [gpa.PART, vulkan.PART]
+PARTS: Final = [gpa.PART, validation.PART, vulkan.PART]
 
 _LIBRARIES_ARE_NAMED_WITHIN: Final = 1 << 23
 
@@ -62,7 +62,7 @@ class Command:
                     raise
                 lacking.append(str(error))
         folder = None if cwd is None else os.fspath(cwd)
-        return cls(words, executable, folder, added, folders, tuple(lacking))
+        return cls(words, executable, folder, added, folders, tuple(dict.fromkeys(lacking)))
 
     def environment(self, gpu: Gpu, private: Path) -> dict[str, str]:
         """Return the environment of a launch whose own folder is `private`."""

@@ -5,51 +5,96 @@ from __future__ import annotations
 import json
 import os
 import platform
-from collections.abc import MutableMapping
+from collections.abc import Mapping, MutableMapping
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from gpasim._faces import impl_of
 from gpasim.gpu.device import Gpu
 from gpasim.native.build.part import prepend
 
-LAYER: Final = "VK_LAYER_GPASIM_card"
-LIBRARY: Final = "libVkLayer_gpasim.so"
-MANIFEST: Final = "vulkan/implicit_layer.d/gpasim.json"
-"""The layer is implicit, so it stays when a program or a script chooses layers of its own."""
-
 _DATA_FOLDERS: Final = "/usr/local/share:/usr/share"
 _DRIVER_VARIABLES: Final = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
 
 
-def manifest() -> str:
-    """Return the file that describes the layer to the loader."""
-    extensions = {"VK_AMD_gpa_interface": "1", "VK_AMD_shader_core_properties": "2"}
-    layer = {
-        "name": LAYER,
-        "type": "GLOBAL",
-        "library_path": f"../../{LIBRARY}",
-        "api_version": "1.4.0",
-        "implementation_version": "1",
-        "description": "gpasim's simulated AMD card",
-        "disable_environment": {"GPASIM_NO_LAYER": "1"},  # the loader insists on one
-        "device_extensions": [{"name": n, "spec_version": v} for n, v in extensions.items()],
-    }
-    return json.dumps({"file_format_version": "1.1.2", "layer": layer}, indent=2)
+class ImplicitLayer(NamedTuple):
+    """A layer of gpasim's. It stays when a program or a script chooses layers of its own."""
+
+    job: str
+    description: str
+    suffix: str = ""
+    """Of its files' names."""
+    extensions: tuple[tuple[str, str], ...] = ()
+    """Those that it adds to a device, with their versions."""
+
+    @property
+    def name(self) -> str:
+        """What the loader calls it."""
+        return f"VK_LAYER_GPASIM_{self.job}"
+
+    @property
+    def library(self) -> str:
+        """The name of its file."""
+        return f"libVkLayer_gpasim{self.suffix}.so"
+
+    @property
+    def manifest_file(self) -> str:
+        """Where its manifest is, in the folder of its library."""
+        return f"vulkan/implicit_layer.d/gpasim{self.suffix}.json"
+
+    def manifest(self) -> str:
+        """Return the file that describes it to the loader."""
+        layer = {
+            "name": self.name,
+            "type": "GLOBAL",
+            "library_path": f"../../{self.library}",
+            "api_version": "1.4.0",
+            "implementation_version": "1",
+            "description": self.description,
+            "disable_environment": {"GPASIM_NO_LAYER": "1"},  # the loader insists on one
+            "device_extensions": [{"name": n, "spec_version": v} for n, v in self.extensions],
+        }
+        return json.dumps({"file_format_version": "1.1.2", "layer": layer}, indent=2)
+
+    def add_to(self, environment: MutableMapping[str, str], folder: Path) -> None:
+        """Have the loader find it in `folder`."""
+        data = environment.get("XDG_DATA_DIRS") or _DATA_FOLDERS
+        environment["XDG_DATA_DIRS"] = f"{data}:{folder}"
+        if environment.get("VK_IMPLICIT_LAYER_PATH"):  # then the loader looks nowhere else
+            prepend(environment, "VK_IMPLICIT_LAYER_PATH", (folder / self.manifest_file).parent)
+        if environment.get("VK_LOADER_LAYERS_DISABLE"):
+            enabled = filter(None, [self.name, environment.get("VK_LOADER_LAYERS_ENABLE")])
+            environment["VK_LOADER_LAYERS_ENABLE"] = ",".join(enabled)
+
+
+_CARD: Final = ImplicitLayer(
+    "card",
+    "gpasim's simulated AMD card",
+    extensions=(("VK_AMD_gpa_interface", "1"), ("VK_AMD_shader_core_properties", "2")),
+)
+LIBRARY: Final = _CARD.library
+MANIFEST: Final = _CARD.manifest_file
+manifest: Final = _CARD.manifest
 
 
 def lavapipe() -> Path | None:
     """Return lavapipe's manifest: one that the environment names, or else the system's."""
-    named = [Path(each) for name in _DRIVER_VARIABLES for each in _entries(name)]
-    folders = [*_entries("XDG_DATA_DIRS"), *_DATA_FOLDERS.split(":"), "/etc"]
+    named = [Path(each) for name in _DRIVER_VARIABLES for each in entries(name, os.environ)]
     files = (f"lvp_icd.{platform.machine()}.json", "lvp_icd.json")
-    installed = [Path(folder, "vulkan/icd.d", name) for folder in folders for name in files]
+    installed = [folder / "icd.d" / name for folder in data_folders(os.environ) for name in files]
     found = (path for path in named + installed if path.name in files and path.is_file())
     return next(map(Path.absolute, found), None)
 
 
-def _entries(variable: str) -> list[str]:
-    return list(filter(None, os.environ.get(variable, "").split(":")))
+def data_folders(environment: Mapping[str, str]) -> list[Path]:
+    """Return the folders below which drivers and layers are installed."""
+    folders = [*entries("XDG_DATA_DIRS", environment), *_DATA_FOLDERS.split(":"), "/etc"]
+    return [Path(folder, "vulkan") for folder in folders]
+
+
+def entries(variable: str, environment: Mapping[str, str]) -> list[str]:
+    """Return those of a variable that is a list with colons."""
+    return list(filter(None, environment.get(variable, "").split(":")))
 
 
 def missing() -> str | None:
@@ -65,12 +110,7 @@ def missing() -> str | None:
 def prepare(environment: MutableMapping[str, str], folder: Path, gpu: Gpu) -> None:
     """Name the driver, the layer and the card."""
     environment.update(dict.fromkeys(_DRIVER_VARIABLES, str(lavapipe())))
-    environment["XDG_DATA_DIRS"] = f"{environment.get('XDG_DATA_DIRS') or _DATA_FOLDERS}:{folder}"
-    if environment.get("VK_IMPLICIT_LAYER_PATH"):  # then the loader looks nowhere else
-        prepend(environment, "VK_IMPLICIT_LAYER_PATH", (folder / MANIFEST).parent)
-    if environment.get("VK_LOADER_LAYERS_DISABLE"):
-        enabled = filter(None, [LAYER, environment.get("VK_LOADER_LAYERS_ENABLE")])
-        environment["VK_LOADER_LAYERS_ENABLE"] = ",".join(enabled)
+    _CARD.add_to(environment, folder)
     # The loader asks for the card while it holds its lock, which is no time to wait for a turn.
     card, (ticks, nanoseconds) = gpu.card, impl_of(gpu).timer.timestamp_rate
     figures = (

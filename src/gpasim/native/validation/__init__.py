@@ -1,0 +1,39 @@
+"""Runs Khronos's validation layer on a program's calls, and makes hazards of what it finds."""
+
+import json
+from pathlib import Path
+
+from gpasim.native import vulkan
+from gpasim.native.build.part import Library, Part
+from gpasim.native.validation.calls import TABLE
+from gpasim.native.validation.doubts import DYNAMIC_OFFSETS, LOST_TRACK, SEVERAL_QUEUES, TIMELINES
+from gpasim.native.validation.launch import LAYER, LIBRARY, OLD_LAYER, prepare
+
+_WORDS = {
+    "DYNAMIC_OFFSETS": DYNAMIC_OFFSETS,
+    "LIBRARY": LIBRARY,
+    "LOST_TRACK": LOST_TRACK,
+    "OLD_LAYER": OLD_LAYER,
+    "SEVERAL_QUEUES": SEVERAL_QUEUES,
+    "TIMELINES": TIMELINES,
+}
+_FOLDER = Path(__file__).with_name("c")
+
+
+def _generated() -> dict[str, str]:
+    words = [f"#define {name} {json.dumps(text)}\n" for name, text in _WORDS.items()]
+    # As one unit, the build reads Vulkan's headers only once.
+    sources = [f'#include "{path.name}"\n' for path in sorted(_FOLDER.glob("*.c"))]
+    return {"layer.c": "".join(words + sources), LAYER.manifest_file: LAYER.manifest()}
+
+
+PART = Part(
+    table=TABLE,
+    folders=(_FOLDER,),
+    generated=_generated,
+    # It stays loaded, as the validation layer that it has opened does.
+    libraries=(Library(LAYER.library, ("layer.c",), flags=("-O1", "-ldl", "-Wl,-z,nodelete")),),
+    headers=vulkan.PART.headers,
+    missing=vulkan.PART.missing,
+    prepare=prepare,
+)

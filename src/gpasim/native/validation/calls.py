@@ -1,0 +1,144 @@
+"""Decides whether the validation layer runs, and what becomes of each of its messages.
+
+All these calls are quiet, so a run takes the same decisions with the layer and without.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from gpasim.checks.hazards import HazardLog, Step, step_by
+from gpasim.checks.scope import Scope
+from gpasim.native.ipc.table import Bool, Bytes, Handle, Table, Text, UInt
+from gpasim.native.process.process import Process
+from gpasim.native.system.thread import Thread
+from gpasim.native.validation.doubts import LOST_TRACK, TIMELINES, UNKNOWN_EXTENSION, Doubts
+from gpasim.native.validation.messages import Message
+from gpasim.native.vulkan.calls.declaring import objects
+
+TABLE: Final = Table("validation", 3, is_quiet=True)
+
+_NOT_CHECKED: Final = "Barriers, image layouts and descriptors in use were not checked"
+_UNKNOWN: Final = re.compile(r"is not (supported by this layer|a known extension)")
+_SETTINGS: Final = re.compile(r"VALIDATION-SETTINGS|(?i:createinstance-(status|debug)|cache-file)")
+
+
+class _Findings:
+    """Those of one process."""
+
+    def __init__(self, process: Process) -> None:
+        self.doubts = Doubts()
+        self.reported: set[tuple[str, str | None]] = set()
+        self.submitted: dict[int, Step] = {}
+        """The latest submission of each command buffer."""
+
+
+def _doubts(thread: Thread) -> Doubts:
+    return thread.process.part(_Findings).doubts
+
+
+def _leave_unchecked(thread: Thread, line: str) -> None:
+    thread.world.part(Scope).leave_unchecked(line)
+
+
+@TABLE.call
+def validation_library(thread: Thread, library: Text, is_old: Bool, is_asked_for: Bool) -> Text:
+    """Return the library to load, if any. One that the program asks for is in every run."""
+    _doubts(thread).is_old = is_old
+    if is_asked_for:
+        return None
+    if not library:
+        _leave_unchecked(
+            thread,
+            f"{_NOT_CHECKED}, as Khronos's validation layer was not found. Install it, as with "
+            "`apt install vulkan-validationlayers`.",
+        )
+        return None
+    return library if thread.world.part(Scope).wants_costly_check() else None
+
+
+@TABLE.batched
+def validation_failed(thread: Thread, why: Text) -> None:
+    _leave_unchecked(thread, f"{_NOT_CHECKED}, as Khronos's validation layer did not load: {why}")
+
+
+@TABLE.batched
+def validation_sees(thread: Thread, name: Text) -> None:
+    doubts = _doubts(thread)
+    doubts.seen.add(name or "")
+    if doubts.is_old and name == TIMELINES:
+        _leave_unchecked(
+            thread,
+            "Barriers and stage masks between submissions were not checked, as this version of "
+            "Khronos's validation layer cannot follow timeline semaphores.",
+        )
+
+
+@TABLE.batched
+def validation_shader(thread: Thread, code: Bytes) -> None:
+    _doubts(thread).add_shader(code)
+
+
+@TABLE.batched
+def validation_submitted(thread: Thread, commands: Handle) -> None:
+    step = _step_here(thread, "submitted a command buffer that the message names")
+    thread.process.part(_Findings).submitted[commands] = step
+
+
+@TABLE.call
+def validation_value(thread: Thread, semaphore: Handle) -> UInt:
+    return objects(thread).semaphores[semaphore].value
+
+
+@TABLE.call
+def validation_message(thread: Thread, call: Text, name: Text, text: Text) -> Bool:
+    """Take an error or a warning, and tell whether the program's own messengers may hear it."""
+    message, doubts = Message(call or "", name or "", text or ""), _doubts(thread)
+    if _SETTINGS.search(message.id):
+        return False
+    if _UNKNOWN.search(message.text):
+        if "VK_AMD_gpa_interface" in message.text:
+            return True
+        doubts.seen.add(UNKNOWN_EXTENSION)
+    if LOST_TRACK in message.id:
+        doubts.seen.add(LOST_TRACK)
+        _leave_unchecked(thread, f"{_NOT_CHECKED} to the end, as the validation layer lost track.")
+        return False
+    if message.kind is None:
+        _pass_on(thread, message, "")
+    elif (doubt := doubts.about(message)) is not None:
+        _pass_on(thread, message, f", which may be a false alarm, as {doubt}")
+        return not message.id.startswith("SYNC-")  # it is gpasim that has turned those on
+    else:
+        _report(thread, message)
+    return True
+
+
+def _worded(thread: Thread, message: Message) -> str:
+    return message.worded(lambda handle: None)
+
+
+def _pass_on(thread: Thread, message: Message, doubt: str) -> None:
+    reported = thread.process.part(_Findings).reported
+    if (key := (message.id, doubt)) not in reported:
+        reported.add(key)
+        said = f"Validation has a message at {thread.site()}{doubt}: {_worded(thread, message)}"
+        thread.owner.note(key, said)
+
+
+def _report(thread: Thread, message: Message) -> None:
+    findings, here = thread.process.part(_Findings), _step_here(thread, f"called {message.call}")
+    steps = [findings.submitted[each] for each in message.handles if each in findings.submitted]
+    if not (message.is_late and steps):
+        steps.append(here)
+    if (key := (message.id, steps[-1].site and steps[-1].site.quoted())) not in findings.reported:
+        assert message.kind is not None
+        findings.reported.add(key)
+        thread.world.part(HazardLog).report(
+            "validation", thread.actor, _worded(thread, message), *steps, fix=message.kind.value
+        )
+
+
+def _step_here(thread: Thread, what: str) -> Step:
+    return step_by(thread.actor, what, thread.world.kernel.ticks, thread.site())

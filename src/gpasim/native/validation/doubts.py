@@ -1,0 +1,114 @@
+"""Knows when the validation layer can be wrong about a correct program."""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from gpasim.native.validation.messages import Kind, Message
+from gpasim.native.validation.shaders import Use, uses_of
+
+TIMELINES: Final = "timeline semaphores"
+DYNAMIC_OFFSETS: Final = "dynamic offsets"
+SEVERAL_QUEUES: Final = "several queues"
+UNKNOWN_EXTENSION: Final = "an unknown extension"
+LOST_TRACK: Final = "state-timeout"
+"""Beside the names of functions, these are what a program can have been seen to use or to meet."""
+
+_WHOLE_ARRAYS: Final = "it takes a shader to use every descriptor of an array"
+_BEHIND_DESCRIPTORS: Final = re.compile(r"vk(Destroy(Buffer|Image|Sampler)|FreeMemory|Queue|Cmd)")
+_SHADER_ACCESS: Final = re.compile(r"SHADER_(STORAGE|SAMPLED|READ|WRITE)|UNIFORM_READ")
+
+
+class Doubts:
+    """What one process has done that the layer cannot follow."""
+
+    def __init__(self) -> None:
+        self.is_old = False
+        self.seen: set[str] = set()
+        self._unread: dict[bytes, None] = {}
+        self._uses = Use(0)
+
+    def add_shader(self, code: bytes) -> None:
+        """Keep a module. It is read only if a finding depends on it."""
+        self._unread[code] = None
+
+    def about(self, message: Message) -> str | None:
+        """Say why a finding may be a false alarm, or return None if it can be trusted."""
+        if LOST_TRACK in self.seen:
+            return "it has lost track of the queues"
+        if self._has_seen(r"vk(Import|Get)(Fence|Semaphore)Fd") and message.kind is not Kind.MASKS:
+            return "it cannot follow fences and semaphores that are shared"
+        if UNKNOWN_EXTENSION in self.seen and message.kind is not Kind.IN_USE:
+            return "the program uses an extension that it does not know"
+        if message.kind is Kind.RACE:
+            return self._about_order(message) or self._about_ranges(message)
+        if message.kind is Kind.LAYOUT:
+            return self._about_layout(message)
+        return self._about_use(message) if message.kind is Kind.IN_USE else None
+
+    def _about_order(self, message: Message) -> str | None:
+        if "vkSetEvent" in self.seen:
+            return "it cannot follow events that the host sets"
+        if not message.is_at_submit:
+            return None
+        if "AFTER-READ" in message.id and self._has_seen("vkGet(EventStatus|QueryPoolResults)"):
+            return "it does not see the host learn from an event or a query that work has run"
+        if self.is_old and TIMELINES in self.seen:
+            return "this version cannot follow timeline semaphores"
+        if self.is_old and any(re.search("PRESENT|TRANSITION", use) for use in message.accesses):
+            return "this version misjudges presents and layout transitions between submissions"
+        return None
+
+    def _about_ranges(self, message: Message) -> str | None:
+        accesses = message.accesses
+        is_guessed = self.is_old and self._has_seen(r"vkCmdDraw\w*(Indexed|Indirect)")
+        if is_guessed and any(re.search("ATTRIBUTE_READ|INDEX_READ", use) for use in accesses):
+            return "this version takes an indexed or indirect draw to read whole buffers"
+        if not (of_shaders := list(filter(_SHADER_ACCESS.search, accesses))):
+            return None
+        uses = self._shaders_uses()
+        if Use.DESCRIPTOR_ARRAYS in uses:
+            return _WHOLE_ARRAYS
+        if self.is_old and DYNAMIC_OFFSETS in self.seen:
+            return "this version ignores dynamic offsets"
+        if Use.ATOMICS in uses and sum("WRITE" in use for use in of_shaders) == 2:
+            return "it takes atomics for plain writes"
+        is_chosen = any(
+            (Use.CHOSEN_UNIFORMS if "UNIFORM" in use else Use.CHOSEN_STORAGE) in uses
+            for use in of_shaders
+            if "SAMPLED" not in use
+        )
+        if is_chosen or self._has_seen("vkCmdDispatchBase"):
+            return "it takes a shader to use all that is bound, and this program chooses a part"
+        return None
+
+    def _about_layout(self, message: Message) -> str | None:
+        is_at_submit = message.is_at_submit
+        if is_at_submit and {TIMELINES, SEVERAL_QUEUES} <= self.seen:
+            return "it follows layouts in the order of submission, which timelines can change"
+        is_of_shader = is_at_submit or re.match("vkCmd(Draw|Dispatch|Trace)", message.call)
+        if is_of_shader and Use.DESCRIPTOR_ARRAYS in self._shaders_uses():
+            return _WHOLE_ARRAYS
+        return None
+
+    def _about_use(self, message: Message) -> str | None:
+        is_presented = re.match("vkDestroy(Semaphore|Swapchain)", message.call)
+        if is_presented and "vkQueuePresentKHR" in self.seen:
+            return "it cannot tell when a present is over"
+        is_bound = _BEHIND_DESCRIPTORS.match(message.call) and "simultaneous" not in message.text
+        if is_bound and Use.DESCRIPTOR_ARRAYS in self._shaders_uses():
+            return _WHOLE_ARRAYS
+        return None
+
+    def _has_seen(self, functions: str) -> bool:
+        return any(re.match(functions, name) for name in self.seen)
+
+    def _shaders_uses(self) -> Use:
+        has_pipelines = self._has_seen(r"vkCreate\w+Pipelines")
+        has_no_modules = has_pipelines and "vkCreateShaderModule" not in self.seen
+        if has_no_modules or "vkCreateShadersEXT" in self.seen:  # their code was not seen
+            return ~Use(0)
+        while self._unread:
+            self._uses |= uses_of(self._unread.popitem()[0])
+        return self._uses

@@ -28,6 +28,9 @@ public:
         application.apiVersion = VK_API_VERSION_1_1;  // VK_AMD_shader_core_properties needs it
         VkInstanceCreateInfo instance_info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO};
         instance_info.pApplicationInfo = &application;
+        const char *properties2 = "VK_KHR_get_physical_device_properties2";  // for GPUPerfAPI
+        instance_info.enabledExtensionCount = 1;
+        instance_info.ppEnabledExtensionNames = &properties2;
         CHECK(vkCreateInstance(&instance_info, nullptr, &instance));
         uint32_t count = 1;
         vkEnumeratePhysicalDevices(instance, &count, &physical);

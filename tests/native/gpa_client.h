@@ -17,6 +17,7 @@ static VkQueue queue;
 static VkCommandPool pool;
 static VkBuffer buffer;
 static void *context, *session;
+static uint32_t instance_extensions = 1, device_extensions = 2;
 
 static void gives(int expected, int status, const char *call) {
     if (status == expected) return;
@@ -34,13 +35,17 @@ static void *load(const char *path) {
 
 static void start_vulkan(void) {
     uint32_t count = 1;
-    CHECK(!vkCreateInstance(
-        &(VkInstanceCreateInfo){VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO}, NULL, &vk.instance));
+    const char *properties2 = "VK_KHR_get_physical_device_properties2";
+    VkInstanceCreateInfo instance = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                     .enabledExtensionCount = instance_extensions, &properties2};
+    CHECK(!vkCreateInstance(&instance, NULL, &vk.instance));
     CHECK(vkEnumeratePhysicalDevices(vk.instance, &count, &vk.physical) >= 0);
     VkDeviceQueueCreateInfo queues = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .queueCount = 1, .pQueuePriorities = &(float){1}};
+    const char *extensions[] = {"VK_AMD_shader_core_properties", "VK_AMD_gpa_interface"};
     VkDeviceCreateInfo device = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                 .queueCreateInfoCount = 1, .pQueueCreateInfos = &queues};
+                                 .queueCreateInfoCount = 1, .pQueueCreateInfos = &queues,
+                                 .enabledExtensionCount = device_extensions, extensions};
     CHECK(!vkCreateDevice(vk.physical, &device, NULL, &vk.device));
     vkGetDeviceQueue(vk.device, 0, 0, &queue);
     VkCommandPoolCreateInfo pools = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO};

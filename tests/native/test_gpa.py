@@ -53,7 +53,9 @@ def output_of(*argv, **options):
         ((4, 0), 0, (4, 584), 0),
         ((4, 592), -30, (4, 584), 0),
         ((3, 408), -30, (3, 400), 0),
-        ((2, 392), -29, (4, 584), 0),
+        ((2, 392), -29, (3, 400), 0),
+        ((4, 400), -29, (3, 400), 0),
+        ((5, 584), -29, (4, 584), 0),
         ((5, 9999), -29, (4, 584), 0),
     ],
 )
@@ -427,3 +429,21 @@ def test_a_test_can_assert_on_a_programs_sessions_beside_a_library_of_its_own(pr
         assert flat.GpaDestroy() is flat.kGpaStatusOk
 
     gpasim.run(scenario)
+
+
+@both
+def test_a_device_without_amds_extension_is_refused(program, major):
+    body = """
+        device_extensions = 1;
+        start_vulkan();
+        DO(GpaRegisterLoggingCallback(1, print));
+        DO(GpaInitialize(0));
+        GIVES(HARDWARE_NOT_SUPPORTED, GpaOpenContext(&vk, 0, &context));
+    """
+    assert "created without VK_AMD_gpa_interface" in output_of(program(major, body))
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_an_instance_without_its_extension_gets_a_note(program, count):
+    notes = run_program(program(4, f"instance_extensions = {count}; open_session();")).value.notes
+    assert any(note.startswith("Enable VK_KHR_get_physical") for note in notes) == (not count)

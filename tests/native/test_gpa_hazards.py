@@ -1,4 +1,4 @@
-"""A C program frees the memory for its results while the GPU has yet to write to it."""
+"""A C program frees what the library or the GPU has yet to use."""
 
 import pytest
 
@@ -25,3 +25,20 @@ def test_freeing_a_session_in_flight_is_a_hazard(compiled, call, waits):
     run.value.check()
     assert [hazard.name for hazard in run.hazards] == ["deleted-in-flight"] * (not waits)
     assert all(call in hazard.steps[-1].site.code for hazard in run.hazards)
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_hazard"),
+    [
+        ("vkDestroyDevice(vk.device, NULL); DO(GpaCloseContext(context));", True),
+        ("vkDestroyDevice(vk.device, NULL); start_vulkan(); DO(GpaCloseContext(context));", True),
+        ("DO(GpaCloseContext(context)); vkDestroyDevice(vk.device, NULL);", False),
+        ("vkDestroyDevice(vk.device, NULL); DO(GpaDestroy());", False),
+    ],
+)
+def test_closing_a_context_after_its_device_is_a_hazard(compiled, ending, is_hazard):
+    body = f'load("libGPUPerfAPIVK.so"); open_session(); DO(GpaDeleteSession(session));\n{ending}'
+    run = run_program(client(compiled, 4, f"int main(void) {{ {body} }}"), allow_hazards=True)
+    run.value.check()
+    assert [hazard.name for hazard in run.hazards] == ["context-outlives-device"] * is_hazard
+    assert all(ending in step.site.code for hazard in run.hazards for step in hazard.steps)

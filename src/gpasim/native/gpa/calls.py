@@ -59,12 +59,16 @@ def _shake_hands(
 ) -> None:
     """Fill in as much of the table as the program says that it has."""
     major, size = asked
-    own_major = 3 if major == 3 else 4
+    # With a wrong major, only the size says for which release the program was built.
+    is_of_3 = _TABLE_HEAD.size < size <= _TABLE_HEAD.size + 8 * len(slots(3))
+    own_major = 3 if major == 3 or is_of_3 else 4
     pointers = b"".join(struct.pack("P", functions[at]) for at in slots(own_major))
     own_size = _TABLE_HEAD.size + len(pointers)
     table.write(_TABLE_HEAD.pack(own_major, own_size))
     if major != own_major:
-        problem = f"The table's major version is {major}, and this library serves 3 and 4."
+        problem = (
+            f"The table's major version is {major}, and one of {size} bytes must have {own_major}."
+        )
         raise GpaError(Status.LIB_LOAD_MAJOR_VERSION_MISMATCH, problem)
     if size > own_size:
         problem = f"The table has {size} bytes, and that of {major}.x has at most {own_size}."
@@ -109,6 +113,8 @@ def _forwarded(function: Function) -> Callable[..., Any]:
         if len(hazards) > before:
             hazards[before:] = map(hazard_in_c, hazards[before:])
         if status is Status.OK:
+            if target is flat.GpaCloseContext:
+                client.closed(arguments[0])
             for at, give, pointer in outputs:
                 give(client, values[pointer], arguments[at].value)
         return status

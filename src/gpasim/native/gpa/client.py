@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Final
 
 from gpasim._faces import impl_of
-from gpasim.checks.hazards import HazardLog
+from gpasim.checks.hazards import HazardLog, step_here
 from gpasim.errors import GpaError, Status
 from gpasim.gpa.apis.vulkan import VulkanDevice
 from gpasim.gpa.context import Context, Session
@@ -17,6 +17,7 @@ from gpasim.gpa.session.context import ContextState
 from gpasim.native.gpa.wording import message_in_c
 from gpasim.native.process.process import Process
 from gpasim.native.system.thread import Thread
+from gpasim.native.vulkan.handles import DeviceFacts
 
 CALLER: Final[ContextVar[Thread]] = ContextVar("gpasim caller")
 """The thread whose call is being answered."""
@@ -48,6 +49,9 @@ class Client(Library):
         self.hazards = process.world.part(HazardLog).found
         self.objects: dict[int, object] = {}
         self.devices: dict[int, VulkanDevice] = {}
+        self.opening_on: DeviceFacts | None = None
+        """The device of the latest GpaOpenContext."""
+        self._opened_on: dict[Context, DeviceFacts] = {}
         self.majors: list[int] = []
         """Those that handshakes have asked for, and got."""
         self._refused_polls = 0
@@ -61,7 +65,21 @@ class Client(Library):
         """Return the id of a new context, session or recorder. No id is used twice."""
         number = _FIRST_ID + _ID_STEP * len(self.objects)
         self.objects[number] = thing
+        if isinstance(thing, Context) and self.opening_on is not None:
+            self._opened_on[thing] = self.opening_on
         return number
+
+    def closed(self, context: Context) -> None:
+        """Report a hazard if the context's device was gone when GpaCloseContext needed it."""
+        if (destroyed := self._opened_on.pop(context).destroyed) is not None:
+            self.world.part(HazardLog).report(
+                "context-outlives-device",
+                impl_of(context).subject,
+                f"{context} was closed after its VkDevice was destroyed. The library resets the "
+                "clocks through that device, which is freed memory by then.",
+                destroyed,
+                step_here(self.world, f"closed {context}"),
+            )
 
     def find(self, number: int) -> object:
         """Return what an id stands for. Whether that is still alive is for the call to say."""

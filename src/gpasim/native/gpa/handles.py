@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from gpasim.gpa.apis.vulkan import VulkanDevice
-from gpasim.native.gpa.client import Client, Unknown
+from gpasim.native.gpa.client import CALLER, Client, Unknown
 from gpasim.native.vulkan.handles import Handles
+
+_NO_PROPERTIES2: Final = (
+    "Enable VK_KHR_get_physical_device_properties2 in vkCreateInstance. AMD's library looks up its "
+    "functions in GpaOpenContext, and fails where the loader does not give them."
+)
 
 
 def device_of(client: Client, open_info: tuple[int, ...]) -> VulkanDevice | None:
@@ -12,9 +19,15 @@ def device_of(client: Client, open_info: tuple[int, ...]) -> VulkanDevice | None
     if not open_info:
         return None
     _, physical_device, device = open_info
-    gpu = client.process.part(Handles).gpu(device)
+    handles = client.process.part(Handles)
+    gpu = handles.gpu(device)
     if gpu is None or not all(open_info):
         return VulkanDevice(client.process.gpu, fail="load_entry_points")
+    facts = client.opening_on = handles.facts[device]
+    if not facts.has_gpa_interface:
+        return VulkanDevice(gpu, fail="find_extension")
+    if not facts.has_properties2:
+        CALLER.get().owner.note(_NO_PROPERTIES2, _NO_PROPERTIES2)
     # The real library allows one context for each physical device, however many devices it has.
     if physical_device not in client.devices:
         client.devices[physical_device] = VulkanDevice(gpu)

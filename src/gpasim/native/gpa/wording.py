@@ -16,6 +16,10 @@ _MESSAGES: Final = {
     r"Vulkan's entry points are not loaded.*": (
         "The info must hold a live VkInstance, VkPhysicalDevice and VkDevice."
     ),
+    r"The device lacks AMD's profiling extension.*": (
+        "The VkDevice was created without VK_AMD_gpa_interface. Enable the extensions of "
+        "AMD_GPA_REQUIRED_DEVICE_EXTENSION_NAME_LIST."
+    ),
     r"Did you mean (.*)\?": r"Perhaps you meant \1.",
     r' Open the context with api="dx12".*': "",
     r"\bbegin\(\)": "GpaBeginSession",

@@ -2,8 +2,21 @@
 
 from __future__ import annotations
 
+import attrs
+
+from gpasim.checks.hazards import Step
 from gpasim.gpu.device import CommandList, Gpu
 from gpasim.native.process.process import Process
+
+
+@attrs.define
+class DeviceFacts:
+    """What GPUPerfAPI has to know of a VkDevice. A context keeps it beyond the device's end."""
+
+    has_gpa_interface: bool
+    has_properties2: bool
+    """Whether its instance has VK_KHR_get_physical_device_properties2."""
+    destroyed: Step | None = None
 
 
 class Handles:
@@ -11,6 +24,7 @@ class Handles:
 
     def __init__(self, process: Process) -> None:
         self.devices: dict[int, Gpu] = {}
+        self.facts: dict[int, DeviceFacts] = {}
         self.command_lists: dict[int, CommandList] = {}
 
     def gpu(self, device: int) -> Gpu | None:

@@ -49,6 +49,12 @@ static void *link_info(const void *chain, VkStructureType type) {
 
 /* At the end of the chain */
 
+static bool has_name(const char *const *names, uint32_t count, const char *name) {
+    while (count && strcmp(names[count - 1], name)) count--;
+    return count;
+}
+#define ENABLES(info, name) has_name(info->ppEnabledExtensionNames, info->enabledExtensionCount, name)
+
 static VkResult create_instance(const VkInstanceCreateInfo *info,
                                 const VkAllocationCallbacks *allocator, VkInstance *handle) {
     VkLayerInstanceCreateInfo *links = LINKS(info, INSTANCE);
@@ -61,6 +67,7 @@ static VkResult create_instance(const VkInstanceCreateInfo *info,
     if (result) return free(made), result;
     made->handle = *handle;
     load_instance_commands(made);
+    made->has_properties2 = ENABLES(info, "VK_KHR_get_physical_device_properties2");
     remember(&made->owner, *handle);
     return result;
 }
@@ -114,6 +121,8 @@ static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInf
         made->vkDestroyDevice(*handle, allocator);
         return free(made), result;
     }
+    gpasim_vkCreateDevice_extensions(*handle, ENABLES(info, "VK_AMD_gpa_interface"),
+                                     instance->has_properties2);
     remember(&made->owner, *handle);
     announce_device(made, info);
     return result;

@@ -28,6 +28,7 @@ struct instance {
     PFN_vkGetInstanceProcAddr other_layers, driver;
     PFN_vkVoidFunction next_synced[SYNCED_COUNT];
     INSTANCE_POINTERS
+    bool has_properties2;
 };
 
 /* The card's queue families are for graphics, compute and transfer, in that order. */

@@ -10,13 +10,14 @@ from operator import attrgetter
 from typing import Any, Final
 
 from gpasim._faces import impl_of
+from gpasim.checks.hazards import step_here
 from gpasim.native.ipc.table import Bool, Bytes, Handle, Handles, Text, UInt, UInt32s
 from gpasim.native.spirv.opcodes import Model
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.commands import CommandBuffer
 from gpasim.native.vulkan.device import LogicalDevice
-from gpasim.native.vulkan.handles import Handles as KnownHandles
+from gpasim.native.vulkan.handles import DeviceFacts, Handles as KnownHandles
 from gpasim.native.vulkan.pipelines import Pipeline, StageCode
 from gpasim.native.vulkan.queries import QueryPool
 from gpasim.native.vulkan.queue import Queue
@@ -84,7 +85,17 @@ def vkCreateDevice(thread: Thread, handle: Handle, queues: Handles, families: UI
 
 
 @TABLE.batched
+def vkCreateDevice_extensions(
+    thread: Thread, handle: Handle, has_gpa_interface: Bool, has_properties2: Bool
+) -> None:
+    facts = DeviceFacts(has_gpa_interface, has_properties2)
+    thread.process.part(KnownHandles).facts[handle] = facts
+
+
+@TABLE.batched
 def vkDestroyDevice(thread: Thread, handle: Handle) -> None:
+    facts = thread.process.part(KnownHandles).facts.pop(handle)
+    facts.destroyed = step_here(thread.world, "destroyed the device")
     known = objects(thread)
     (device := known.devices.pop(handle)).destroy()
     for queue in [key for key, each in known.queues.items() if each.device is device]:

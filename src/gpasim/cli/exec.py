@@ -12,6 +12,7 @@ from typing import Any, Final
 import attrs
 
 from gpasim._words import counted
+from gpasim.checks.scope import Scope
 from gpasim.cli.documents import check_outputs
 from gpasim.cli.exec_scenario import ExecSetting, Execution
 from gpasim.cli.failures import users_traceback
@@ -37,6 +38,7 @@ from gpasim.runner.typed_values import parse_time
 
 _POLLS: Final = 400_000
 """A program's poll costs far more real time than a task's, so an endless one is stopped sooner."""
+_ONLY_A_SEARCH: Final = "Only a search (--runs 60) finds what late work or a late thread breaks."
 
 
 class Interrupted(GpasimError):
@@ -109,6 +111,8 @@ def exec_command(
         outcome = attrs.evolve(outcome, error=(error := error.__cause__))
     if isinstance(error, ReplayMismatch | MisplacedFault | CannotStart):
         raise error
+    if error is None:
+        simulation.world.part(Scope).leave_unchecked(_ONLY_A_SEARCH)
     command = setting.command_for(outcome)
     screen = Screen(sys.stderr)
     if not streams.as_json:
@@ -130,9 +134,9 @@ def completed_json(completed: Completed | None) -> dict[str, object]:
     return {"returncode": completed.returncode, **output, "notes": list(completed.notes)}
 
 
-def show_notes(screen: Screen, completed: Completed | None) -> None:
-    """Print what gpasim has to say about a run."""
-    for note in completed.notes if completed else ():
+def show_notes(screen: Screen, notes: Sequence[str]) -> None:
+    """Print what gpasim has to say about a run or a search."""
+    for note in notes:
         screen.report(f"Note: {note}")
 
 
@@ -185,7 +189,7 @@ def _show(
         screen.block()
         screen.report(users_traceback(error))
     screen.block()
-    show_notes(screen, completed)
+    show_notes(screen, completed.notes if completed else ())
     show_unchecked(screen, outcome)
     verdict, style = ("passed in", "bold green") if error is None else ("failed at", "bold red")
     hazards = counted(len(outcome.hazards), "hazard") if outcome.hazards else "no hazards"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import shlex
 import stat
 from collections.abc import Sequence
@@ -54,6 +55,8 @@ class Execution:
         self.__name__ = setting.name
         self.completed: Completed | None = None
         """How far the latest run in this process got."""
+        self.notes: dict[str, str] = {}
+        """Those of all runs in this process. Of notes that differ only in numbers, the first."""
         self._argv, self._card, self._stuck_after = setting.argv, setting.card, setting.stuck_after
         self._plumbing = plumbing
         self._in_search = in_search
@@ -75,6 +78,8 @@ class Execution:
         finally:
             _LOG.removeFilter(_never)
             self.completed = program.completed()
+            for note in self.completed.notes:
+                self.notes.setdefault(re.sub(r"\d+", "", note), note)
 
 
 def _never(record: logging.LogRecord) -> bool:

@@ -31,12 +31,15 @@ from gpasim.explore.causes import NotDeterministic, WorkerDied
 from gpasim.explore.findings import Failure, StressReport
 from gpasim.explore.stress import stress
 from gpasim.native.launch.launch import CannotStart, Plumbing, end_launches_in, private_folder
+from gpasim.native.launch.output import lines_in
 from gpasim.native.process.completed import Completed, ProgramFailed
 from gpasim.runner.outcome import Run
 from gpasim.runner.run import attempt
 from gpasim.runner.simulation import Simulation
 
 _MOST_LINES: Final = 200
+_MOST_KEPT: Final = 2 << 20
+"""Bytes of each stream of each run."""
 
 
 def search_command(
@@ -48,7 +51,7 @@ def search_command(
         stack.enter_context(on_signals(interrupt))
         folder = stack.enter_context(private_folder())
         stack.callback(end_launches_in, folder)  # a worker that is killed cannot end its own
-        plumbing = Plumbing(stdin=repeatable_input(), folder=folder)
+        plumbing = Plumbing(stdin=repeatable_input(), folder=folder, most_kept=_MOST_KEPT)
         execution = Execution(setting, plumbing, in_search=True)
         with progress_bar(search.runs) as progress:
             report = stress(
@@ -70,13 +73,12 @@ def search_command(
             raise error
         if execution.completed is None and report.runs and not (report.failures or report.stopped):
             attempt(execution, Simulation(limits=setting.limits))  # workers keep their notes
-        last = execution.completed
         runs, outputs = [], []
         for failure in report.failures:
             runs.append(again := _run_again(execution, failure))
             outputs.append(None if again is None else execution.completed)
         if not streams.as_json:
-            _show(Screen(streams.out), report, setting, outputs, last)
+            _show(Screen(streams.out), report, setting, outputs, list(execution.notes.values()))
         pages = save_pages(report, html, setting) if html is not None else {}
     written = [*pages.values(), *_save_trace(runs, trace)]
     if streams.as_json:
@@ -84,7 +86,7 @@ def search_command(
         for told, output in zip(document["failures"], outputs, strict=True):
             told.update(completed_json(output))
             told.update({key: in_shell_terms(told[key]) for key in ("message", "story")})
-        notes = completed_json(last)["notes"]
+        notes = list(execution.notes.values())
         streams.answer({**document, "argv": setting.argv, "card": setting.card, "notes": notes})
     else:
         for file in written:
@@ -119,7 +121,7 @@ def _show(
     report: StressReport,
     setting: ExecSetting,
     outputs: list[Completed | None],
-    last: Completed | None,
+    notes: list[str],
 ) -> None:
     for number, (failure, output) in enumerate(zip(report.failures, outputs, strict=True), 1):
         title, story = story_of(failure)
@@ -132,7 +134,7 @@ def _show(
             _show_output(screen, "Its standard error", output.stderr)
         show_replay(screen, failure.replay, setting.replay_command(failure.replay), "  ")
     show_summary(screen, report)
-    show_notes(screen, next(filter(None, outputs), last))
+    show_notes(screen, notes)
 
 
 def _ending(error: ProgramFailed) -> str:
@@ -144,5 +146,5 @@ def _ending(error: ProgramFailed) -> str:
 
 def _show_output(screen: Screen, title: str, text: str) -> None:
     if lines := text.splitlines():
-        cut = f" (the last {_MOST_LINES} of {len(lines):,} lines)" * (len(lines) > _MOST_LINES)
+        cut = f" (the last {_MOST_LINES} of {lines_in(text):,} lines)" * (len(lines) > _MOST_LINES)
         screen.verbatim("\n    ".join([f"  {title}{cut}:", *lines[-_MOST_LINES:]]))

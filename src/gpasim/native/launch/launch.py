@@ -21,6 +21,7 @@ import attrs
 from gpasim.errors import InputError
 from gpasim.gpu.device import Gpu
 from gpasim.native.launch.command import Command
+from gpasim.native.launch.output import MOST_KEPT, KeptOutput
 from gpasim.native.process import procfs
 
 _LONGEST_FOLDER: Final = 80  # the path of a socket has at most 107 bytes
@@ -41,6 +42,8 @@ class Plumbing:
     """Its input, a file with that, or None for this process's own."""
     stdout: int | None = None
     """A descriptor, to pass its output through. With None, both streams are kept."""
+    most_kept: int = MOST_KEPT
+    """Bytes of each stream."""
     folder: str | None = None
     """In which its private folder is made, for `end_launches_in`."""
 
@@ -56,8 +59,8 @@ class Launch:
     """The processes of one run of a command, with their socket and their output."""
 
     def __init__(self, command: Command, gpu: Gpu, plumbing: Plumbing) -> None:
-        self.stdout, self.stderr = bytearray(), bytearray()
-        self.pipes: dict[int, bytearray] = {}
+        self.stdout, self.stderr = KeptOutput(plumbing.most_kept), KeptOutput(plumbing.most_kept)
+        self.pipes: dict[int, KeptOutput] = {}
         with contextlib.ExitStack() as stack:
             folder = Path(stack.enter_context(private_folder(plumbing.folder)))
             environment = command.environment(gpu, folder)
@@ -84,7 +87,7 @@ class Launch:
             for _ in range(16):
                 if not (data := os.read(pipe, 1 << 16)):
                     return False
-                self.pipes[pipe] += data
+                self.pipes[pipe].add(data)
         return True
 
     def close(self, waiting: Collection[int], hang_up: Callable[[], None]) -> None:

@@ -62,6 +62,7 @@ class Completed:
     returncode: int | None
     """Its exit status, or minus the number of the signal that ended it."""
     stdout: str
+    """Of more than 64 MiB, it has the first and the last 32, with a line that says so between."""
     stderr: str
     notes: tuple[str, ...]
     """What gpasim has to say about the run, such as that a thread blocked where it cannot see."""

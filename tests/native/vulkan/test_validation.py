@@ -87,8 +87,8 @@ def test_a_known_false_alarm_fails_nothing(program, case):
 
 
 def test_a_finding_in_doubt_is_passed_on_with_the_reason(program):
-    (note,) = run(program, "bindless").value.notes
-    assert "may be a false alarm, as it takes a shader to use every descriptor" in note
+    (note,) = run(program, "chosen_halves").value.notes
+    assert "may be a false alarm, as it takes a shader to use all that is bound" in note
 
 
 def test_another_message_is_passed_on_once(program, capfd):

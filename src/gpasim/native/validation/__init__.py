@@ -6,7 +6,13 @@ from pathlib import Path
 from gpasim.native import vulkan
 from gpasim.native.build.part import Library, Part
 from gpasim.native.validation.calls import TABLE
-from gpasim.native.validation.doubts import DYNAMIC_OFFSETS, LOST_TRACK, SEVERAL_QUEUES, TIMELINES
+from gpasim.native.validation.doubts import (
+    DYNAMIC_OFFSETS,
+    LOST_TRACK,
+    RENDERDOC,
+    SEVERAL_QUEUES,
+    TIMELINES,
+)
 from gpasim.native.validation.launch import LAYER, LIBRARY, OLD_LAYER, prepare
 
 _WORDS = {
@@ -14,6 +20,7 @@ _WORDS = {
     "LIBRARY": LIBRARY,
     "LOST_TRACK": LOST_TRACK,
     "OLD_LAYER": OLD_LAYER,
+    "RENDERDOC": RENDERDOC,
     "SEVERAL_QUEUES": SEVERAL_QUEUES,
     "TIMELINES": TIMELINES,
 }

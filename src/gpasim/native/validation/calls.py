@@ -13,7 +13,13 @@ from gpasim.checks.scope import Scope
 from gpasim.native.ipc.table import Bool, Bytes, Handle, Table, Text, UInt
 from gpasim.native.process.process import Process
 from gpasim.native.system.thread import Thread
-from gpasim.native.validation.doubts import LOST_TRACK, TIMELINES, UNKNOWN_EXTENSION, Doubts
+from gpasim.native.validation.doubts import (
+    LOST_TRACK,
+    RENDERDOC,
+    TIMELINES,
+    UNKNOWN_EXTENSION,
+    Doubts,
+)
 from gpasim.native.validation.messages import Message
 from gpasim.native.vulkan.calls.declaring import objects
 
@@ -67,7 +73,9 @@ def validation_failed(thread: Thread, why: Text) -> None:
 def validation_sees(thread: Thread, name: Text) -> None:
     doubts = _doubts(thread)
     doubts.seen.add(name or "")
-    if doubts.is_old and name == TIMELINES:
+    if name == RENDERDOC:
+        _leave_unchecked(thread, "Beside RenderDoc, what validation finds is only passed on.")
+    elif doubts.is_old and name == TIMELINES:
         _leave_unchecked(
             thread,
             "Barriers and stage masks between submissions were not checked, as this version of "

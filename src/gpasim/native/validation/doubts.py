@@ -11,6 +11,7 @@ from gpasim.native.validation.shaders import Use, uses_of
 TIMELINES: Final = "timeline semaphores"
 DYNAMIC_OFFSETS: Final = "dynamic offsets"
 SEVERAL_QUEUES: Final = "several queues"
+RENDERDOC: Final = "librenderdoc"
 UNKNOWN_EXTENSION: Final = "an unknown extension"
 LOST_TRACK: Final = "state-timeout"
 """Beside the names of functions, these are what a program can have been seen to use or to meet."""
@@ -37,6 +38,8 @@ class Doubts:
         """Say why a finding may be a false alarm, or return None if it can be trusted."""
         if LOST_TRACK in self.seen:
             return "it has lost track of the queues"
+        if RENDERDOC in self.seen:
+            return "RenderDoc changes the program's calls, and adds its own"
         if self._has_seen(r"vk(Import|Get)(Fence|Semaphore)Fd") and message.kind is not Kind.MASKS:
             return "it cannot follow fences and semaphores that are shared"
         if UNKNOWN_EXTENSION in self.seen and message.kind is not Kind.IN_USE:
@@ -45,7 +48,10 @@ class Doubts:
             return self._about_order(message) or self._about_ranges(message)
         if message.kind is Kind.LAYOUT:
             return self._about_layout(message)
-        return self._about_use(message) if message.kind is Kind.IN_USE else None
+        if message.kind is Kind.IN_USE:
+            return self._about_use(message)
+        is_spare = re.search(r"AccessMask \(\w+_HOST_.*ALL_COMMANDS", message.text)
+        return "an access of the host's in a mask does no harm" if is_spare else None
 
     def _about_order(self, message: Message) -> str | None:
         if "vkSetEvent" in self.seen:
@@ -68,7 +74,7 @@ class Doubts:
         if not (of_shaders := list(filter(_SHADER_ACCESS.search, accesses))):
             return None
         uses = self._shaders_uses()
-        if Use.DESCRIPTOR_ARRAYS in uses:
+        if self.is_old and Use.DESCRIPTOR_ARRAYS in uses:  # later versions skip arrays
             return _WHOLE_ARRAYS
         if self.is_old and DYNAMIC_OFFSETS in self.seen:
             return "this version ignores dynamic offsets"

@@ -44,7 +44,9 @@ _ACCESSES: Final = re.compile(r"(?:usage:|access =) (\S+)")
 _HEAD: Final = re.compile(r"^Validation [\w ]+: \[.*?MessageID = \w+\s*\|?\s*", re.DOTALL)
 _TAIL: Final = re.compile(r"\s*(The Vulkan spec states|\[Extra properties\]).*", re.DOTALL)
 _BOOKKEEPING: Final = re.compile(r",? (seq_no|reset_no|batch_tag|submit|batch): \d+")
-_HANDLE: Final = re.compile(r"(?: \(?|\b)0x([0-9a-f]{9,})(?:\[([^\]]*)\])?")
+_HANDLE: Final = re.compile(
+    r"(?: \(?|\b)0x([0-9a-f]{9,}|(?<=[a-jl-zRT] 0x)[1-9a-f][0-9a-f]{5,})(?:\[([^\]]*)\])?"
+)
 
 
 class Message(NamedTuple):

@@ -6,6 +6,7 @@
  * One relay serves every signature. No function of Vulkan has more than 16 words or 4 floats as
  * arguments, and the last of the floats' registers says which function is meant. */
 
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include "validation.h"
@@ -180,11 +181,16 @@ static uint64_t call_validation(struct visit *visit, unsigned traits, PFN_vkVoid
 }
 
 /* Tell the simulator what bears on whether a finding can be trusted. */
-static void describe(struct function *function, const uint64_t *words) {
+static void describe(struct function *function, const void *caller, const uint64_t *words) {
     static uint64_t last_queue;
     static bool has_offsets;
-    if (!function->was_called) gpasim_validation_sees(function->name);
-    function->was_called = true;
+    if (!function->was_called) {
+        function->was_called = true;
+        gpasim_validation_sees(function->name);
+        Dl_info from;
+        if (dladdr(caller, &from) && strstr(from.dli_fname, RENDERDOC))
+            gpasim_validation_sees(RENDERDOC);
+    }
     if (function->traits & CREATES_SEMAPHORE) {
         const VkSemaphoreTypeCreateInfo *type = (const void *)words[1];
         while (type && type->sType != VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO)
@@ -253,7 +259,7 @@ __attribute__((used)) static uint64_t on_way_in(WORDS(WORD), FLOATS(FLOAT)) {
     /* Only a layer that gpasim has turned on passes handles as they are, and can be left out. */
     bool is_optional = !owner->instance->is_asked_for;
     if (is_optional && has_lost_track) return call_below(&visit, &arguments);
-    describe(function, arguments.words);
+    describe(function, visit.caller, arguments.words);
     if (is_optional && function->traits & WAITS_FOR_SEMAPHORES && getenv(OLD_LAYER))
         return wait_unseen(owner, &visit, &arguments);
     if (function->traits & DESTROYS_INSTANCE) stop_listening(owner);

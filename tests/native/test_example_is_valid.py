@@ -1,4 +1,4 @@
-"""The manual's example passes the validation layer that the manual recommends."""
+"""The validation layer has nothing to say of the manual's example."""
 
 from pathlib import Path
 

@@ -33,6 +33,7 @@ MISTAKES = {
     "two_submissions": ("in a submission of its own", "READ-AFTER-WRITE"),
     "early_dispatch": ("after the fill", "-AFTER-WRITE"),
     "wrong_layout": ("in the wrong layout", "VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL"),
+    "wrong_wait": ("waits at the wrong stage", "READ-AFTER-WRITE"),
     "updated_set": ("while in use", "vkUpdateDescriptorSets"),
 }
 ASKED = {"VALIDATE": "1"}
@@ -52,6 +53,7 @@ def program(compiled, own_shaders, monkeypatch):
     if installed(os.environ) is None:
         pytest.skip("Khronos's validation layer is not installed; it is in vulkan-validationlayers")
     monkeypatch.setenv("SHADERS", str(own_shaders))
+    monkeypatch.setenv("QUEUES", "1")
     return str(compiled(SOURCE, "-lvulkan"))
 
 
@@ -80,7 +82,8 @@ def test_a_mistake_is_a_hazard_at_the_programs_line_and_its_twin_passes(program,
 
 
 @pytest.mark.parametrize(
-    "case", ["chosen_halves", "bindless", "atomics", "dynamic_offsets", "timelines"]
+    "case",
+    ["chosen_halves", "bindless", "atomics", "dynamic_offsets", "timelines", "told_by_event"],
 )
 def test_a_known_false_alarm_fails_nothing(program, case):
     assert run(program, case).hazards == ()

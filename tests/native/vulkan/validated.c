@@ -163,7 +163,41 @@ static void updated_set(void) {
     bind(kernel, 0, storage(), 256);  // while in use
 }
 
+// The copy on the compute queue waits for the fill, but not at its own stage. Needs $QUEUES.
+static void wrong_wait(void) {
+    struct buffer buffer = storage();
+    VkSemaphore filled;
+    CHECK(vkCreateSemaphore(device, &(VkSemaphoreCreateInfo){TYPE(SEMAPHORE_CREATE_INFO)}, NULL,
+                            &filled));
+    VkCommandBuffer commands = begin();
+    fill(commands, buffer);
+    VkSubmitInfo first = {TYPE(SUBMIT_INFO), NULL, 0, NULL, NULL, 1, &commands, 1, &filled};
+    end(commands);
+    CHECK(vkQueueSubmit(queue, 1, &first, VK_NULL_HANDLE));
+    VkCommandPoolCreateInfo pools = {TYPE(COMMAND_POOL_CREATE_INFO), .queueFamilyIndex = 1};
+    CHECK(vkCreateCommandPool(device, &pools, NULL, &pool));
+    vkGetDeviceQueue(device, 1, 0, &queue);
+    copy(commands = begin(), buffer);
+    VkPipelineStageFlags stages = fixed ? STAGE(TRANSFER) : STAGE(COMPUTE_SHADER);
+    VkSubmitInfo second = {TYPE(SUBMIT_INFO), NULL, 1, &filled, &stages, 1, &commands};
+    end(commands);
+    CHECK(vkQueueSubmit(queue, 1, &second, VK_NULL_HANDLE));  // waits at the wrong stage
+}
+
 // Correct programs
+
+static void told_by_event(void) {
+    struct kernel kernel = new_kernel("in_place", STORAGE, 1);
+    bind(kernel, 0, storage(), 512);
+    VkEvent done;
+    CHECK(vkCreateEvent(device, &(VkEventCreateInfo){TYPE(EVENT_CREATE_INFO)}, NULL, &done));
+    VkCommandBuffer commands = begin();
+    dispatch(commands, kernel, 0);
+    vkCmdSetEvent(commands, done, STAGE(ALL_COMMANDS));
+    submit(end(commands), VK_NULL_HANDLE);
+    while (vkGetEventStatus(device, done) != VK_EVENT_SET) usleep(100);
+    bind(kernel, 0, storage(), 256);
+}
 
 static void chosen_halves(void) { after_fill("chosen", STORAGE, 1, 64); }
 static void bindless(void) { after_fill("bindless", STORAGE, 2, 1); }
@@ -255,6 +289,7 @@ int main(int argc, char **argv) {
     if (getenv("LISTEN")) listen_to_errors();
     CASE(no_barrier) CASE(wrong_stage) CASE(two_submissions) CASE(early_dispatch)
     CASE(wrong_layout) CASE(updated_set) CASE(chosen_halves) CASE(bindless) CASE(atomics)
+    CASE(wrong_wait) CASE(told_by_event)
     CASE(dynamic_offsets) CASE(timelines) CASE(odd_size) CASE(two_threads) return 2;
     CHECK(vkDeviceWaitIdle(device));
 }

@@ -55,6 +55,8 @@ int main(int argc, char **argv) {
         VkCommandBuffer commands = begin_again(lists[index], 0);
         VkImageMemoryBarrier2 change = {TYPE(IMAGE_MEMORY_BARRIER_2), .image = images[index], whole,
                                         .newLayout = VK_IMAGE_LAYOUT_GENERAL};
+        change.srcStageMask = change.dstStageMask = VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT;
+        change.srcAccessMask = change.dstAccessMask = VK_ACCESS_2_MEMORY_WRITE_BIT;
         VkDependencyInfo dependency = {TYPE(DEPENDENCY_INFO), .imageMemoryBarrierCount = 1,
                                        &change};
         vkCmdPipelineBarrier2(commands, &dependency);

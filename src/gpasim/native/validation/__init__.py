@@ -8,7 +8,6 @@ from gpasim.native.build.part import Library, Part
 from gpasim.native.validation.calls import TABLE
 from gpasim.native.validation.doubts import (
     DYNAMIC_OFFSETS,
-    LOST_TRACK,
     RENDERDOC,
     SEVERAL_QUEUES,
     TIMELINES,
@@ -18,7 +17,6 @@ from gpasim.native.validation.launch import LAYER, LIBRARY, OLD_LAYER, prepare
 _WORDS = {
     "DYNAMIC_OFFSETS": DYNAMIC_OFFSETS,
     "LIBRARY": LIBRARY,
-    "LOST_TRACK": LOST_TRACK,
     "OLD_LAYER": OLD_LAYER,
     "RENDERDOC": RENDERDOC,
     "SEVERAL_QUEUES": SEVERAL_QUEUES,

@@ -12,6 +12,7 @@ from gpasim.checks.hazards import HazardLog, Step, step_by
 from gpasim.checks.scope import Scope
 from gpasim.native.ipc.table import Bool, Bytes, Handle, Table, Text, UInt
 from gpasim.native.process.process import Process
+from gpasim.native.process.symbols import NativeSite
 from gpasim.native.system.thread import Thread
 from gpasim.native.validation.doubts import (
     LOST_TRACK,
@@ -27,6 +28,11 @@ TABLE: Final = Table("validation", 3, is_quiet=True)
 
 _NOT_CHECKED: Final = "Barriers, image layouts and descriptors in use were not checked"
 _UNKNOWN: Final = re.compile(r"is not (supported by this layer|a known extension)")
+_CHECKED_BY_GPASIM: Final = re.compile(
+    r"vk(Destroy|Free|Reset|Begin)(Fences?|Semaphore|Event|QueryPool|Pipeline|Buffer|Image(View)?"
+    r"|Framebuffer|Memory|CommandBuffers?|CommandPool|SwapchainKHR|Device)(EXT)?"
+)
+"""Of these `used-in-flight` knows more, such as what the host has learnt from a query."""
 _SETTINGS: Final = re.compile(r"VALIDATION-SETTINGS|(?i:createinstance-(status|debug)|cache-file)")
 
 
@@ -34,14 +40,13 @@ class _Findings:
     """Those of one process."""
 
     def __init__(self, process: Process) -> None:
-        self.doubts = Doubts()
         self.reported: set[tuple[str, str | None]] = set()
         self.submitted: dict[int, Step] = {}
         """The latest submission of each command buffer."""
 
 
 def _doubts(thread: Thread) -> Doubts:
-    return thread.process.part(_Findings).doubts
+    return thread.process.part(Doubts)
 
 
 def _leave_unchecked(thread: Thread, line: str) -> None:
@@ -100,19 +105,24 @@ def validation_value(thread: Thread, semaphore: Handle) -> UInt:
 
 
 @TABLE.call
-def validation_message(thread: Thread, call: Text, name: Text, text: Text) -> Bool:
+def validation_message(
+    thread: Thread, call: Text, name: Text, text: Text, is_error: Bool, is_last: Bool
+) -> Bool:
     """Take an error or a warning, and tell whether the program's own messengers may hear it."""
-    message, doubts = Message(call or "", name or "", text or ""), _doubts(thread)
+    message, doubts = Message(call or "", name or "", text or "", is_error), _doubts(thread)
     if _SETTINGS.search(message.id):
         return False
     if _UNKNOWN.search(message.text):
         if "VK_AMD_gpa_interface" in message.text:
             return True
         doubts.seen.add(UNKNOWN_EXTENSION)
-    if LOST_TRACK in message.id:
+    if is_last:
         doubts.seen.add(LOST_TRACK)
-        _leave_unchecked(thread, f"{_NOT_CHECKED} to the end, as the validation layer lost track.")
-        return False
+        _leave_unchecked(
+            thread, f"{_NOT_CHECKED} after {message.id}, which validation cannot follow."
+        )
+    if message.is_of_work_in_flight and _CHECKED_BY_GPASIM.fullmatch(message.call):
+        return True
     if message.kind is None:
         _pass_on(thread, message, "")
     elif (doubt := doubts.about(message)) is not None:
@@ -124,7 +134,13 @@ def validation_message(thread: Thread, call: Text, name: Text, text: Text) -> Bo
 
 
 def _worded(thread: Thread, message: Message) -> str:
-    return message.worded(lambda handle: None)
+    process, tracked = thread.process, objects(thread).tracked
+
+    def origin_of(handle: int) -> NativeSite | None:
+        made_at = handle in tracked and tracked[handle].made_at
+        return process.symbols.site_of_call(process.memory, *made_at) if made_at else None
+
+    return message.worded(origin_of)
 
 
 def _pass_on(thread: Thread, message: Message, doubt: str) -> None:
@@ -144,7 +160,13 @@ def _report(thread: Thread, message: Message) -> None:
         assert message.kind is not None
         findings.reported.add(key)
         thread.world.part(HazardLog).report(
-            "validation", thread.actor, _worded(thread, message), *steps, fix=message.kind.value
+            "validation",
+            thread.actor,
+            _worded(thread, message),
+            *steps,
+            fix=message.kind.value,
+            # If that work has not finished, the simulated queue refuses it and says more.
+            yields=message.is_of_work_in_flight and message.is_at_submit,
         )
 
 

@@ -5,26 +5,31 @@ from __future__ import annotations
 import re
 from typing import Final
 
+from gpasim._faces import impl_of
+from gpasim.native.process.process import Process
 from gpasim.native.validation.messages import Kind, Message
 from gpasim.native.validation.shaders import Use, uses_of
+from gpasim.native.vulkan.knowledge import Knowledge
 
 TIMELINES: Final = "timeline semaphores"
 DYNAMIC_OFFSETS: Final = "dynamic offsets"
 SEVERAL_QUEUES: Final = "several queues"
 RENDERDOC: Final = "librenderdoc"
 UNKNOWN_EXTENSION: Final = "an unknown extension"
-LOST_TRACK: Final = "state-timeout"
+LOST_TRACK: Final = "a message after which it is left out"
 """Beside the names of functions, these are what a program can have been seen to use or to meet."""
 
+_LEARNT_OTHERWISE: Final = "it does not see the host learn from events or queries that work has run"
 _WHOLE_ARRAYS: Final = "it takes a shader to use every descriptor of an array"
-_BEHIND_DESCRIPTORS: Final = re.compile(r"vk(Destroy(Buffer|Image|Sampler)|FreeMemory|Queue|Cmd)")
+_BEHIND_DESCRIPTORS: Final = re.compile(r"vkDestroy(BufferView|Sampler|Acceleration)")
 _SHADER_ACCESS: Final = re.compile(r"SHADER_(STORAGE|SAMPLED|READ|WRITE)|UNIFORM_READ")
 
 
 class Doubts:
     """What one process has done that the layer cannot follow."""
 
-    def __init__(self) -> None:
+    def __init__(self, process: Process) -> None:
+        self._process = process
         self.is_old = False
         self.seen: set[str] = set()
         self._unread: dict[bytes, None] = {}
@@ -37,7 +42,7 @@ class Doubts:
     def about(self, message: Message) -> str | None:
         """Say why a finding may be a false alarm, or return None if it can be trusted."""
         if LOST_TRACK in self.seen:
-            return "it has lost track of the queues"
+            return "it has lost track of the program"
         if RENDERDOC in self.seen:
             return "RenderDoc changes the program's calls, and adds its own"
         if self._has_seen(r"vk(Import|Get)(Fence|Semaphore)Fd") and message.kind is not Kind.MASKS:
@@ -59,7 +64,7 @@ class Doubts:
         if not message.is_at_submit:
             return None
         if "AFTER-READ" in message.id and self._has_seen("vkGet(EventStatus|QueryPoolResults)"):
-            return "it does not see the host learn from an event or a query that work has run"
+            return _LEARNT_OTHERWISE
         if self.is_old and TIMELINES in self.seen:
             return "this version cannot follow timeline semaphores"
         if self.is_old and any(re.search("PRESENT|TRANSITION", use) for use in message.accesses):
@@ -99,13 +104,25 @@ class Doubts:
         return None
 
     def _about_use(self, message: Message) -> str | None:
-        is_presented = re.match("vkDestroy(Semaphore|Swapchain)", message.call)
-        if is_presented and "vkQueuePresentKHR" in self.seen:
-            return "it cannot tell when a present is over"
-        is_bound = _BEHIND_DESCRIPTORS.match(message.call) and "simultaneous" not in message.text
+        if message.is_of_work_in_flight:
+            has_waits = self._has_seen("vk(WaitForFences|WaitSemaphores|GetFence|GetSemaphore)")
+            is_led_by_queries = "vkGetQueryPoolResults" in self.seen and not has_waits
+            if (
+                "vkGetEventStatus" in self.seen
+                or is_led_by_queries
+                or not self._has_work_in_flight()
+            ):
+                return _LEARNT_OTHERWISE
+        is_bound = _BEHIND_DESCRIPTORS.match(message.call) or not message.is_of_work_in_flight
         if is_bound and Use.DESCRIPTOR_ARRAYS in self._shaders_uses():
             return _WHOLE_ARRAYS
         return None
+
+    def _has_work_in_flight(self) -> bool:
+        knowledge = self._process.part(Knowledge)
+        return not impl_of(self._process.gpu).lost and any(
+            not (batch.has_ended and knowledge.has_learnt(batch)) for batch in knowledge.in_flight
+        )
 
     def _has_seen(self, functions: str) -> bool:
         return any(re.match(functions, name) for name in self.seen)

@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
+from gpasim.native.process.symbols import NativeSite
+
 
 class Kind(enum.Enum):
     """What a message is about. The value is how to avoid it."""
@@ -34,11 +36,11 @@ _KINDS: Final = {
         r"|pImageIndices-01(296|430)"
     ),
     Kind.IN_USE: re.compile(
-        r"DrawState-InvalidCommandBuffer|vkQueueSubmit-pCommandBuffers-0007[0-3]"
-        r"|vkQueueSubmit2-commandBuffer-0387[4-7]|vkCmdExecuteCommands-pCommandBuffers-00091"
+        r"DrawState-InvalidCommandBuffer|vkQueueSubmit2?-\w+-(0007[02]|0387[46])"
     ),
 }
 _CHANGES: Final = re.compile(r"vk(Destroy|Free|Reset|Update|BeginCommandBuffer)")
+_SUBMITTED_AGAIN: Final = re.compile(r"(Submit2?|ExecuteCommands)-\w+-(0007[13]|0387[57]|00091)")
 _IS_IN_USE: Final = re.compile(r"\bin[ -]use\b|before it has completed|pending state")
 _ACCESSES: Final = re.compile(r"(?:usage:|access =) (\S+)")
 _HEAD: Final = re.compile(r"^Validation [\w ]+: \[.*?MessageID = \w+\s*\|?\s*", re.DOTALL)
@@ -56,13 +58,22 @@ class Message(NamedTuple):
     """The program's call in which it was given."""
     id: str
     text: str
+    is_error: bool
 
     @property
     def kind(self) -> Kind | None:
         """None if it is about none of the mistakes that are a hazard."""
-        if _CHANGES.match(self.call) and _IS_IN_USE.search(_TAIL.sub("", self.text)):
+        if not self.is_error:
+            return None
+        if self.is_of_work_in_flight:
             return Kind.IN_USE
         return next((kind for kind, ids in _KINDS.items() if ids.search(self.id)), None)
+
+    @property
+    def is_of_work_in_flight(self) -> bool:
+        """Whether it says that the call's object is in use by work that may not have finished."""
+        is_change = _CHANGES.match(self.call) and _IS_IN_USE.search(_TAIL.sub("", self.text))
+        return bool(is_change or _SUBMITTED_AGAIN.search(self.id))
 
     @property
     def is_at_submit(self) -> bool:
@@ -85,13 +96,16 @@ class Message(NamedTuple):
         """Of a race, the stage and type of each of its two accesses."""
         return _ACCESSES.findall(self.text)
 
-    def worded(self, name_of: Callable[[int], str | None]) -> str:
+    def worded(self, origin_of: Callable[[int], NativeSite | None]) -> str:
         """Return it on one line, and with no address, so that it is the same in every run."""
 
         def named(handle: re.Match[str]) -> str:
-            name = handle[2] or name_of(int(handle[1], 16))
             opening = handle[0].partition("0x")[0]
-            return f"{opening}{name!r}" if name else f"{opening}?" if "(" in opening else ""
+            if handle[2]:
+                return f"{opening}{handle[2]!r}"
+            if (origin := origin_of(int(handle[1], 16))) is not None and origin.line:
+                return f"{opening}made at {origin.with_origin()}"
+            return f"{opening}unnamed" if "(" in opening else ""
 
         text = _BOOKKEEPING.sub("", _TAIL.sub("", _HEAD.sub("", self.text)))
         return f"{' '.join(_HANDLE.sub(named, text).split())} [{self.id}]"

@@ -34,8 +34,7 @@ class Live(dict[int, T]):
 
     def __missing__(self, handle: int) -> NoReturn:
         raise UsageError(
-            f"The program used a {self._kind} that it has destroyed, or never created. Khronos's "
-            "validation layer says more: set VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation."
+            f"The program used a {self._kind} that it has destroyed, or never created."
         )
 
 

@@ -13,6 +13,7 @@ struct message {
     VkDebugUtilsMessageSeverityFlagBitsEXT severity;
     VkDebugUtilsMessageTypeFlagsEXT types;
     VkDebugUtilsMessengerCallbackDataEXT data;
+    bool is_last; /* after it, the layer cannot be relied on */
     size_t part_count;
     void *parts[]; /* the copies to which `data` points */
 };
@@ -41,20 +42,36 @@ static const char *copy_text(struct message *message, const char *text) {
         message->data.array = all; \
     } while (0)
 
+/* Tell whether the layer would go on to stall or crash: it has timed out, or the program uses an
+ * object that is gone, or signals a fence or a semaphore out of turn. */
+static bool is_fatal(const VkDebugUtilsMessengerCallbackDataEXT *data) {
+    static const char *const ids[] = {
+        "state-timeout", "fence-00063", "fence-00064", "fence-04894", "fence-04895", "fence-01113",
+        "fence-01114",   "fence-01287", "fence-01289", "-03242",      "-03258",      "-03882",
+    };
+    const char *id = data->pMessageIdName ?: "";
+    for (size_t i = 0; i < sizeof ids / sizeof *ids; i++)
+        if (strstr(id, ids[i])) return true;
+    return strstr(id, "-parameter") && strstr(data->pMessage, "Invalid Vk") &&
+           strstr(data->pMessage, " Object 0x");
+}
+
 static VkBool32 keep(VkDebugUtilsMessageSeverityFlagBitsEXT severity,
                      VkDebugUtilsMessageTypeFlagsEXT types,
                      const VkDebugUtilsMessengerCallbackDataEXT *data, void *instance) {
     size_t parts = 5 + data->queueLabelCount + data->cmdBufLabelCount + data->objectCount;
     struct message *message = malloc(sizeof *message + parts * sizeof(void *));
     if (!message) abort();
-    *message = (struct message){NULL, instance, severity, types, *data, 0};
+    *message = (struct message){NULL, instance, severity, types, *data, is_fatal(data), 0};
     message->data.pNext = NULL;
     message->data.pMessageIdName = copy_text(message, data->pMessageIdName);
     message->data.pMessage = copy_text(message, data->pMessage);
     COPY_NAMED(pQueueLabels, queueLabelCount, pLabelName);
     COPY_NAMED(pCmdBufLabels, cmdBufLabelCount, pLabelName);
     COPY_NAMED(pObjects, objectCount, pObjectName);
-    if (data->pMessageIdName && strstr(data->pMessageIdName, LOST_TRACK)) has_lost_track = true;
+    /* The call is cut short, if it can then be made without the layer. */
+    bool skips = message->is_last && is_optional_visit();
+    if (message->is_last) has_lost_track = true;
     pthread_mutex_lock(&queue_lock);
     if (first)
         last->next = message;
@@ -62,7 +79,7 @@ static VkBool32 keep(VkDebugUtilsMessageSeverityFlagBitsEXT severity,
         first = message;
     last = message;
     pthread_mutex_unlock(&queue_lock);
-    return VK_FALSE;
+    return skips;
 }
 
 VkDebugUtilsMessengerCreateInfoEXT messenger_for(struct owner *instance) {
@@ -92,9 +109,12 @@ static struct message *take(void) {
 void deliver_messages(const void *caller, const char *call) {
     for (struct message *message; (message = take()); free(message)) {
         const VkDebugUtilsMessengerCallbackDataEXT *data = &message->data;
-        bool is_true = message->severity < VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT ||
-                       gpasim_validation_message_from(caller, call, data->pMessageIdName,
-                                                      data->pMessage);
+        bool is_error = message->severity == VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT;
+        bool is_advice = message->severity < VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT ||
+                         message->types & VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT;
+        bool is_true = is_advice || gpasim_validation_message_from(caller, call, data->pMessageIdName,
+                                                                   data->pMessage, is_error,
+                                                                   message->is_last);
         if (is_true && message->instance)
             tell_listeners(message->instance, message->severity, message->types, data);
         while (message->part_count) free(message->parts[--message->part_count]);

@@ -143,6 +143,8 @@ struct visit *leave_validation(void) {
     return visit;
 }
 
+bool is_optional_visit(void) { return current && current->is_optional; }
+
 /* Every relayed call is made here, so that they all have one return address. */
 __attribute__((noinline, noclone)) static uint64_t forward(PFN_vkVoidFunction function,
                                                            const struct arguments *arguments) {
@@ -255,15 +257,17 @@ __attribute__((used)) static uint64_t on_way_in(WORDS(WORD), FLOATS(FLOAT)) {
     struct function *function = &functions[at];
     struct owner *owner = owner_of((void *)word0);
     if (!owner->checking[at]) owner = owner->instance;
-    struct visit visit = {function->name, __builtin_return_address(0), owner->below[at], NULL};
     /* Only a layer that gpasim has turned on passes handles as they are, and can be left out. */
     bool is_optional = !owner->instance->is_asked_for;
+    struct visit visit = {.name = function->name, .caller = __builtin_return_address(0),
+                          .below = owner->below[at], .is_optional = is_optional};
     if (is_optional && has_lost_track) return call_below(&visit, &arguments);
     describe(function, visit.caller, arguments.words);
     if (is_optional && function->traits & WAITS_FOR_SEMAPHORES && getenv(OLD_LAYER))
         return wait_unseen(owner, &visit, &arguments);
     if (function->traits & DESTROYS_INSTANCE) stop_listening(owner);
     uint64_t result = call_validation(&visit, function->traits, owner->checking[at], &arguments);
+    if (is_optional && has_lost_track && !visit.has_gone_below) return call_below(&visit, &arguments);
     if (function->traits & SUBMITS) describe_submission(&visit, arguments.words);
     return result;
 }
@@ -283,6 +287,7 @@ __attribute__((used)) static uint64_t on_way_out(WORDS(WORD), FLOATS(FLOAT)) {
         return forward(owner->below[at] ?: owner->instance->below[at], &arguments);
     }
     if (!visit->below) return VK_SUCCESS;
+    visit->has_gone_below = true;
     suspend(visit, functions[at].traits);
     uint64_t result = call_below(visit, &arguments);
     resume(visit, functions[at].traits);

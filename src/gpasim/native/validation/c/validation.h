@@ -32,6 +32,8 @@ struct visit {
     const void *caller;
     PFN_vkVoidFunction below; /* NULL if the call is this layer's own, and ends there */
     struct threads *threads;  /* those from before, if the call can start one */
+    bool is_optional;         /* the call could as well be made without the layer */
+    bool has_gone_below;
 };
 
 #define ANSWER(wanted, function) \
@@ -47,6 +49,7 @@ PFN_vkVoidFunction relay_in(struct owner *owner, const char *name, PFN_vkVoidFun
 PFN_vkVoidFunction relay_out(struct owner *owner, const char *name, PFN_vkVoidFunction below);
 void enter_validation(struct visit *visit);
 struct visit *leave_validation(void);
+bool is_optional_visit(void);
 
 /* messages.c */
 VkDebugUtilsMessengerCreateInfoEXT messenger_for(struct owner *instance);

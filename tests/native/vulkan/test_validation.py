@@ -53,7 +53,6 @@ def program(compiled, own_shaders, monkeypatch):
     if installed(os.environ) is None:
         pytest.skip("Khronos's validation layer is not installed; it is in vulkan-validationlayers")
     monkeypatch.setenv("SHADERS", str(own_shaders))
-    monkeypatch.setenv("QUEUES", "1")
     return str(compiled(SOURCE, "-lvulkan"))
 
 

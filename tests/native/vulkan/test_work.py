@@ -63,7 +63,7 @@ def test_a_secondary_buffer_can_execute_another(vulkan, work):
     ("case", "action"), [("resubmitted", "submitted"), ("rerecorded", "reset")]
 )
 def test_a_buffer_in_flight_is_not_free_to_use(vulkan, case, action):
-    said = rf"still in flight.*cases.c.*cannot be {action}.*vkWaitForFences.*\n  at \S+:\d+ in"
+    said = rf"still in flight.*kit.h.*cannot be {action}.*vkWaitForFences.*\n  at \S+:\d+ in"
     with pytest.raises(UsageError, match=said):
         vulkan(case)
 

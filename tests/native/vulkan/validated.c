@@ -163,7 +163,7 @@ static void updated_set(void) {
     bind(kernel, 0, storage(), 256);  // while in use
 }
 
-// The copy on the compute queue waits for the fill, but not at its own stage. Needs $QUEUES.
+// The copy on the compute queue waits for the fill, but not at its own stage.
 static void wrong_wait(void) {
     struct buffer buffer = storage();
     VkSemaphore filled;
@@ -285,6 +285,7 @@ static void listen_to_errors(void) {
 
 int main(int argc, char **argv) {
     fixed = argc > 2;
+    if (!strcmp(argv[1], "wrong_wait")) setenv("QUEUES", "1", 1);
     open_device();
     if (getenv("LISTEN")) listen_to_errors();
     CASE(no_barrier) CASE(wrong_stage) CASE(two_submissions) CASE(early_dispatch)

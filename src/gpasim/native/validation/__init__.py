@@ -5,22 +5,18 @@ from pathlib import Path
 
 from gpasim.native import vulkan
 from gpasim.native.build.part import Library, Part
+from gpasim.native.validation import doubts
 from gpasim.native.validation.calls import TABLE
-from gpasim.native.validation.doubts import (
-    DYNAMIC_OFFSETS,
-    RENDERDOC,
-    SEVERAL_QUEUES,
-    TIMELINES,
-)
 from gpasim.native.validation.launch import LAYER, LIBRARY, OLD_LAYER, prepare
 
 _WORDS = {
-    "DYNAMIC_OFFSETS": DYNAMIC_OFFSETS,
     "LIBRARY": LIBRARY,
     "OLD_LAYER": OLD_LAYER,
-    "RENDERDOC": RENDERDOC,
-    "SEVERAL_QUEUES": SEVERAL_QUEUES,
-    "TIMELINES": TIMELINES,
+    "ACQUIRE_FENCES": doubts.ACQUIRE_FENCES,
+    "DYNAMIC_OFFSETS": doubts.DYNAMIC_OFFSETS,
+    "RENDERDOC": doubts.RENDERDOC,
+    "SEVERAL_QUEUES": doubts.SEVERAL_QUEUES,
+    "TIMELINES": doubts.TIMELINES,
 }
 _FOLDER = Path(__file__).with_name("c")
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from gpasim._faces import impl_of
 from gpasim.native.process.process import Process
 from gpasim.native.validation.messages import Kind, Message
 from gpasim.native.validation.shaders import Use, uses_of
-from gpasim.native.vulkan.knowledge import Knowledge
+from gpasim.native.vulkan.objects import Objects
 
 TIMELINES: Final = "timeline semaphores"
+ACQUIRE_FENCES: Final = "the fences of acquires"
 DYNAMIC_OFFSETS: Final = "dynamic offsets"
 SEVERAL_QUEUES: Final = "several queues"
 RENDERDOC: Final = "librenderdoc"
@@ -19,7 +19,7 @@ UNKNOWN_EXTENSION: Final = "an unknown extension"
 LOST_TRACK: Final = "a message after which it is left out"
 """Beside the names of functions, these are what a program can have been seen to use or to meet."""
 
-_LEARNT_OTHERWISE: Final = "it does not see the host learn from events or queries that work has run"
+_LEARNT_OTHERWISE: Final = "it misses what the host learns from events, queries and acquires"
 _WHOLE_ARRAYS: Final = "it takes a shader to use every descriptor of an array"
 _BEHIND_DESCRIPTORS: Final = re.compile(r"vkDestroy(BufferView|Sampler|Acceleration)")
 _SHADER_ACCESS: Final = re.compile(r"SHADER_(STORAGE|SAMPLED|READ|WRITE)|UNIFORM_READ")
@@ -67,6 +67,8 @@ class Doubts:
             return _LEARNT_OTHERWISE
         if self.is_old and TIMELINES in self.seen:
             return "this version cannot follow timeline semaphores"
+        if self.is_old and ACQUIRE_FENCES in self.seen:
+            return _LEARNT_OTHERWISE
         if self.is_old and any(re.search("PRESENT|TRANSITION", use) for use in message.accesses):
             return "this version misjudges presents and layout transitions between submissions"
         return None
@@ -104,25 +106,29 @@ class Doubts:
         return None
 
     def _about_use(self, message: Message) -> str | None:
-        if message.is_of_work_in_flight:
-            has_waits = self._has_seen("vk(WaitForFences|WaitSemaphores|GetFence|GetSemaphore)")
-            is_led_by_queries = "vkGetQueryPoolResults" in self.seen and not has_waits
-            if (
-                "vkGetEventStatus" in self.seen
-                or is_led_by_queries
-                or not self._has_work_in_flight()
-            ):
-                return _LEARNT_OTHERWISE
+        if message.is_of_work_in_flight and self._may_have_learnt(message):
+            return _LEARNT_OTHERWISE
         is_bound = _BEHIND_DESCRIPTORS.match(message.call) or not message.is_of_work_in_flight
         if is_bound and Use.DESCRIPTOR_ARRAYS in self._shaders_uses():
             return _WHOLE_ARRAYS
         return None
 
-    def _has_work_in_flight(self) -> bool:
-        knowledge = self._process.part(Knowledge)
-        return not impl_of(self._process.gpu).lost and any(
-            not (batch.has_ended and knowledge.has_learnt(batch)) for batch in knowledge.in_flight
-        )
+    def _may_have_learnt(self, message: Message) -> bool:
+        """Tell whether the host may know, in a way that the layer misses, that work has run."""
+        known = self._process.part(Objects)
+        unknown = [
+            batch
+            for batch in known.knowledge.in_flight
+            if not (batch.has_ended and known.knowledge.has_learnt(batch))
+        ]
+        if known.gpu.lost or not unknown:
+            return True
+        if named := [known.commands[each] for each in message.handles if each in known.commands]:
+            return not any(batch.uses(each.tracked) for batch in unknown for each in named)
+        if "vkGetEventStatus" in self.seen or (self.is_old and ACQUIRE_FENCES in self.seen):
+            return True
+        has_waits = self._has_seen("vk(WaitForFences|WaitSemaphores|GetFence|GetSemaphore)")
+        return "vkGetQueryPoolResults" in self.seen and not has_waits
 
     def _has_seen(self, functions: str) -> bool:
         return any(re.match(functions, name) for name in self.seen)

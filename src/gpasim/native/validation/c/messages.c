@@ -43,11 +43,13 @@ static const char *copy_text(struct message *message, const char *text) {
     } while (0)
 
 /* Tell whether the layer would go on to stall or crash: it has timed out, or the program uses an
- * object that is gone, or signals a fence or a semaphore out of turn. */
+ * object that is gone, signals a fence or a semaphore out of turn, or destroys what the layer needs
+ * to retire a submission. */
 static bool is_fatal(const VkDebugUtilsMessengerCallbackDataEXT *data) {
     static const char *const ids[] = {
         "state-timeout", "fence-00063", "fence-00064", "fence-04894", "fence-04895", "fence-01113",
         "fence-01114",   "fence-01287", "fence-01289", "-03242",      "-03258",      "-03882",
+        "queryPool-00793", "commandPool-00041", "pCommandBuffers-00047", "event-01145",
     };
     const char *id = data->pMessageIdName ?: "";
     for (size_t i = 0; i < sizeof ids / sizeof *ids; i++)

@@ -57,6 +57,7 @@ enum trait {
     BINDS_SETS = 128,
     DESTROYS_INSTANCE = 256,
     SUBMITS = 512,
+    ACQUIRES = 1024,
 };
 
 static const struct {
@@ -66,7 +67,7 @@ static const struct {
     {"vkQueue", RETIRES},
     {"vkWait", RETIRES},
     {"vkDeviceWaitIdle", RETIRES},
-    {"vkAcquireNextImage", RETIRES},
+    {"vkAcquireNextImage", RETIRES | ACQUIRES},
     {"vkGetFence", RETIRES},
     {"vkGetSemaphore", RETIRES},
     {"vkSignalSemaphore", RETIRES},
@@ -204,6 +205,10 @@ static void describe(struct function *function, const void *caller, const uint64
     } else if (function->traits & BINDS_SETS && !has_offsets) {
         has_offsets = strchr(function->name, '2') || (uint32_t)words[6];
         if (has_offsets) gpasim_validation_sees(DYNAMIC_OFFSETS);
+    } else if (function->traits & ACQUIRES) {
+        const VkAcquireNextImageInfoKHR *info = (const void *)words[1];
+        if (strchr(function->name, '2') ? (uint64_t)info->fence : words[4])
+            gpasim_validation_sees(ACQUIRE_FENCES);
     } else if (function->traits & USES_QUEUE && words[0] != last_queue) {
         if (last_queue) gpasim_validation_sees(SEVERAL_QUEUES);
         last_queue = words[0];

@@ -35,6 +35,9 @@ def load_sanitizer(monkeypatch):
     asked = subprocess.run(["cc", "-print-file-name=libasan.so"], capture_output=True, text=True)
     if not (runtime := Path(asked.stdout.strip())).is_absolute():
         pytest.skip("the compiler has no libasan.so")
+    folders = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    if any(Path(folder, "libstdc++.so.6").exists() for folder in folders):
+        pytest.skip("a newer libstdc++ takes locks before the address sanitizer has started")
     plain = Command.environment
 
     def environment(*arguments):

@@ -118,9 +118,7 @@ def validation_message(
         doubts.seen.add(UNKNOWN_EXTENSION)
     if is_last:
         doubts.seen.add(LOST_TRACK)
-        _leave_unchecked(
-            thread, f"{_NOT_CHECKED} after {message.id}, as validation cannot go on."
-        )
+        _leave_unchecked(thread, f"{_NOT_CHECKED} after {message.id}, as validation cannot go on.")
     if message.is_of_work_in_flight and _CHECKED_BY_GPASIM.fullmatch(message.call):
         return True
     if message.kind is None:

@@ -42,7 +42,8 @@ static void on_probe(int number, siginfo_t *info, void *context) {
     struct timespec used;
     REAL(clock_gettime)(CLOCK_THREAD_CPUTIME_ID, &used);
     /* With no caller, the stack is not unwound. The signal may have stopped the unwinder itself. */
-    gpasim_probe_from(NULL, &registers, sizeof registers, stack, used.tv_sec * SECOND + used.tv_nsec);
+    gpasim_probe_from(NULL, &registers, sizeof registers, stack,
+                      used.tv_sec * SECOND + used.tv_nsec);
 }
 
 /* A signal that the program or a sanitizer handles stays theirs. */

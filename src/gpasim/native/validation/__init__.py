@@ -15,7 +15,6 @@ _WORDS = {
     "ACQUIRE_FENCES": doubts.ACQUIRE_FENCES,
     "DYNAMIC_OFFSETS": doubts.DYNAMIC_OFFSETS,
     "RENDERDOC": doubts.RENDERDOC,
-    "SEVERAL_QUEUES": doubts.SEVERAL_QUEUES,
     "TIMELINES": doubts.TIMELINES,
 }
 _FOLDER = Path(__file__).with_name("c")

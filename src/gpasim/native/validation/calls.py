@@ -95,6 +95,7 @@ def validation_shader(thread: Thread, code: Bytes) -> None:
 
 @TABLE.batched
 def validation_submitted(thread: Thread, commands: Handle) -> None:
+    _doubts(thread).follow_submissions()
     step = _step_here(thread, "submitted a command buffer that the message names")
     thread.process.part(_Findings).submitted[commands] = step
 

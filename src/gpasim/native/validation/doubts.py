@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 from typing import Final
 
 from gpasim.native.process.process import Process
 from gpasim.native.validation.messages import Kind, Message
 from gpasim.native.validation.shaders import Use, uses_of
+from gpasim.native.vulkan.batch import Batch
 from gpasim.native.vulkan.objects import Objects
+from gpasim.native.vulkan.sync import Semaphore
 
 TIMELINES: Final = "timeline semaphores"
 ACQUIRE_FENCES: Final = "the fences of acquires"
 DYNAMIC_OFFSETS: Final = "dynamic offsets"
-SEVERAL_QUEUES: Final = "several queues"
 RENDERDOC: Final = "librenderdoc"
 UNKNOWN_EXTENSION: Final = "an unknown extension"
 LOST_TRACK: Final = "a message after which it is left out"
 """Beside the names of functions, these are what a program can have been seen to use or to meet."""
 
 _LEARNT_OTHERWISE: Final = "it misses what the host learns from events, queries and acquires"
+_OUT_OF_ORDER: Final = "it misjudges work after a wait that was submitted before its signal"
 _WHOLE_ARRAYS: Final = "it takes a shader to use every descriptor of an array"
 _BEHIND_DESCRIPTORS: Final = re.compile(r"vkDestroy(BufferView|Sampler|Acceleration)")
 _SHADER_ACCESS: Final = re.compile(r"SHADER_(STORAGE|SAMPLED|READ|WRITE)|UNIFORM_READ")
@@ -34,10 +37,27 @@ class Doubts:
         self.seen: set[str] = set()
         self._unread: dict[bytes, None] = {}
         self._uses = Use(0)
+        self._waits_before_signal = False
+        self._newest: Batch | None = None
+        self._highest: dict[Semaphore, int] = {}
+        """For each timeline, the highest value that a submission signals."""
 
     def add_shader(self, code: bytes) -> None:
         """Keep a module. It is read only if a finding depends on it."""
         self._unread[code] = None
+
+    def follow_submissions(self) -> None:
+        """Look at the new batches, for a wait that was submitted before its signal."""
+        batches = reversed(self._process.part(Objects).knowledge.in_flight)
+        for batch in list(takewhile(lambda each: each is not self._newest, batches))[::-1]:
+            self._newest = batch
+            for fence, value in batch.waits:
+                if isinstance(fence, Semaphore) and fence.is_timeline:
+                    highest = max(fence.value, self._highest.get(fence, 0))
+                    self._waits_before_signal |= value > highest
+            for fence, value in batch.signals:
+                if isinstance(fence, Semaphore) and fence.is_timeline:
+                    self._highest[fence] = max(value, self._highest.get(fence, 0))
 
     def about(self, message: Message) -> str | None:
         """Say why a finding may be a false alarm, or return None if it can be trusted."""
@@ -61,8 +81,10 @@ class Doubts:
     def _about_order(self, message: Message) -> str | None:
         if "vkSetEvent" in self.seen:
             return "it cannot follow events that the host sets"
-        if not message.is_at_submit:
+        if not (message.is_at_submit or message.call.startswith("vkSignalSemaphore")):
             return None
+        if self._waits_before_signal:
+            return _OUT_OF_ORDER
         if "AFTER-READ" in message.id and self._has_seen("vkGet(EventStatus|QueryPoolResults)"):
             return _LEARNT_OTHERWISE
         if self.is_old and TIMELINES in self.seen:
@@ -98,8 +120,8 @@ class Doubts:
 
     def _about_layout(self, message: Message) -> str | None:
         is_at_submit = message.is_at_submit
-        if is_at_submit and {TIMELINES, SEVERAL_QUEUES} <= self.seen:
-            return "it follows layouts in the order of submission, which timelines can change"
+        if is_at_submit and self._waits_before_signal:
+            return _OUT_OF_ORDER
         is_of_shader = is_at_submit or re.match("vkCmd(Draw|Dispatch|Trace)", message.call)
         if is_of_shader and Use.DESCRIPTOR_ARRAYS in self._shaders_uses():
             return _WHOLE_ARRAYS

@@ -43,7 +43,7 @@ static void *link_info(const void *chain, VkStructureType type) {
 
 static bool is_validation(PFN_vkGetInstanceProcAddr function) {
     Dl_info found;
-    return dladdr((void *)function, &found) && strstr(found.dli_fname, "VkLayer_khronos_validation");
+    return dladdr((void *)function, &found) && strstr(found.dli_fname, "_khronos_validation");
 }
 
 /* Take the validation layer out of the chain. `taken` is the link that led to it. */
@@ -74,7 +74,8 @@ static VkResult create_next_device(VkPhysicalDevice physical, const VkDeviceCrea
 }
 
 static VkResult create_checked_instance(const VkInstanceCreateInfo *info,
-                                        const VkAllocationCallbacks *allocator, VkInstance *handle) {
+                                        const VkAllocationCallbacks *allocator,
+                                        VkInstance *handle) {
     (void)info;
     struct visit *visit = leave_validation();
     VkResult result = create_next_instance(wanted, allocator, handle);
@@ -115,7 +116,7 @@ static void load_validation(struct owner *made, const char *path) {
     atexit(gpasim_enter_driver);
     gpasim_leave_driver();
     if (library)
-        made->checking_instance = (PFN_vkGetInstanceProcAddr)dlsym(library, "vkGetInstanceProcAddr");
+        made->checking_instance = dlsym(library, "vkGetInstanceProcAddr");
     else
         gpasim_validation_failed(dlerror());
 }

@@ -36,7 +36,7 @@ static const char *copy_text(struct message *message, const char *text) {
 
 #define COPY_NAMED(array, count, name) \
     do { \
-        __typeof__(message->data.array) all = copy(message, data->array, data->count * sizeof *all); \
+        __typeof__(data->array) all = copy(message, data->array, data->count * sizeof *all); \
         for (uint32_t i = 0; i < data->count; i++) \
             *(const char **)&all[i].name = copy_text(message, all[i].name); \
         message->data.array = all; \
@@ -114,9 +114,9 @@ void deliver_messages(const void *caller, const char *call) {
         bool is_error = message->severity == VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT;
         bool is_advice = message->severity < VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT ||
                          message->types & VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT;
-        bool is_true = is_advice || gpasim_validation_message_from(caller, call, data->pMessageIdName,
-                                                                   data->pMessage, is_error,
-                                                                   message->is_last);
+        bool is_true = is_advice ||
+                       gpasim_validation_message_from(caller, call, data->pMessageIdName,
+                                                      data->pMessage, is_error, message->is_last);
         if (is_true && message->instance)
             tell_listeners(message->instance, message->severity, message->types, data);
         while (message->part_count) free(message->parts[--message->part_count]);

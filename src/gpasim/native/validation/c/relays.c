@@ -185,7 +185,6 @@ static uint64_t call_validation(struct visit *visit, unsigned traits, PFN_vkVoid
 
 /* Tell the simulator what bears on whether a finding can be trusted. */
 static void describe(struct function *function, const void *caller, const uint64_t *words) {
-    static uint64_t last_queue;
     static bool has_offsets;
     if (!function->was_called) {
         function->was_called = true;
@@ -209,9 +208,6 @@ static void describe(struct function *function, const void *caller, const uint64
         const VkAcquireNextImageInfoKHR *info = (const void *)words[1];
         if (strchr(function->name, '2') ? (uint64_t)info->fence : words[4])
             gpasim_validation_sees(ACQUIRE_FENCES);
-    } else if (function->traits & USES_QUEUE && words[0] != last_queue) {
-        if (last_queue) gpasim_validation_sees(SEVERAL_QUEUES);
-        last_queue = words[0];
     }
 }
 
@@ -222,10 +218,12 @@ static void describe_submission(const struct visit *visit, const uint64_t *words
     bool is_newer = strchr(visit->name, '2');
     for (uint32_t at = 0; at < (uint32_t)words[1]; at++) {
         uint32_t count = is_newer ? newer[at].commandBufferInfoCount : plain[at].commandBufferCount;
-        for (uint32_t i = 0; i < count; i++)
-            gpasim_validation_submitted_from(visit->caller,
-                                             is_newer ? newer[at].pCommandBufferInfos[i].commandBuffer
-                                                      : plain[at].pCommandBuffers[i]);
+        for (uint32_t i = 0; i < count; i++) {
+            VkCommandBuffer commands = is_newer ? newer[at].pCommandBufferInfos[i].commandBuffer
+                                                : plain[at].pCommandBuffers[i];
+            gpasim_validation_submitted_from(visit->caller, commands);
+        }
+        if (!count) gpasim_validation_submitted_from(visit->caller, NULL);
     }
 }
 
@@ -239,7 +237,8 @@ static uint64_t wait_unseen(struct owner *device, const struct visit *wait,
     const char *name = is_alias ? "vkGetSemaphoreCounterValueKHR" : "vkGetSemaphoreCounterValue";
     for (uint32_t i = 0; (VkResult)result == VK_SUCCESS && i < info->semaphoreCount; i++) {
         uint64_t value = gpasim_validation_value(info->pSemaphores[i]);
-        struct arguments reading = {{handle, (uint64_t)info->pSemaphores[i], (uint64_t)&value}, {0}};
+        struct arguments reading = {
+            .words = {handle, (uint64_t)info->pSemaphores[i], (uint64_t)&value}};
         struct visit visit = {.name = name, .caller = wait->caller};
         call_validation(&visit, RETIRES, device->checking[number_of(name)], &reading);
     }
@@ -272,7 +271,8 @@ __attribute__((used)) static uint64_t on_way_in(WORDS(WORD), FLOATS(FLOAT)) {
         return wait_unseen(owner, &visit, &arguments);
     if (function->traits & DESTROYS_INSTANCE) stop_listening(owner);
     uint64_t result = call_validation(&visit, function->traits, owner->checking[at], &arguments);
-    if (is_optional && has_lost_track && !visit.has_gone_below) return call_below(&visit, &arguments);
+    if (is_optional && has_lost_track && !visit.has_gone_below)
+        return call_below(&visit, &arguments);
     if (function->traits & SUBMITS) describe_submission(&visit, arguments.words);
     return result;
 }

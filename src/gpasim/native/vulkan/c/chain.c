@@ -53,7 +53,8 @@ static bool has_name(const char *const *names, uint32_t count, const char *name)
     while (count && strcmp(names[count - 1], name)) count--;
     return count;
 }
-#define ENABLES(info, name) has_name(info->ppEnabledExtensionNames, info->enabledExtensionCount, name)
+#define ENABLES(info, name) \
+    has_name(info->ppEnabledExtensionNames, info->enabledExtensionCount, name)
 
 static VkResult create_instance(const VkInstanceCreateInfo *info,
                                 const VkAllocationCallbacks *allocator, VkInstance *handle) {

@@ -49,7 +49,8 @@ def race_arrows(
 def _span_of(access: Access, submission: Span) -> Span:
     """Return the span of the command, or that of its submission if the command has none."""
     assert access.submission is not None
-    assert access.command is not None
+    if access.command is None:  # a native program's race is known only by its bytes
+        return submission
     place = access.command.place
     for commands in submission.children:
         if commands.subject is access.commands and place < len(commands.children):

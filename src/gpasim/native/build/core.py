@@ -54,7 +54,7 @@ CORE: Final = Part(
             CORE_LIBRARY,
             (
                 *("wire.c", "callers.c", "threads.c", "locks.c", "c11.c"),
-                *("clocks.c", "signals.c", "timers.c"),
+                *("clocks.c", "signals.c", "timers.c", "faults.c", "transfers.c"),
             ),
             ("-fexceptions", "-ldl"),
         ),

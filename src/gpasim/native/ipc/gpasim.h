@@ -30,6 +30,25 @@ GPASIM_EXPORT int64_t gpasim_steady_now(void);
 /* Whether the simulator is deciding which thread runs, so that a turn is worth offering. */
 GPASIM_EXPORT bool gpasim_turns_are_open(void);
 
+/* Whether the calling thread is an actor, and is in neither the driver nor the core library. */
+GPASIM_EXPORT bool gpasim_has_turn(void);
+
+/* Where the calling thread is, and when. */
+struct gpasim_place {
+    uint64_t tid, ticks, stack[24];
+};
+GPASIM_EXPORT void gpasim_locate(struct gpasim_place *place);
+
+/* Have `claims` see each SIGSEGV and SIGTRAP first. Those that it refuses go to the program. */
+GPASIM_EXPORT void gpasim_catch_faults(bool (*claims)(int number, void *address, void *context));
+
+/* Have system calls use the address that `find` gives for theirs, and tell what they did there. */
+struct gpasim_aliases {
+    void *(*find)(const void *start);
+    void (*touched)(const void *start, size_t size, bool writes);
+};
+GPASIM_EXPORT void gpasim_use_aliases(const struct gpasim_aliases *aliases);
+
 /* The rest is for the generated stubs. */
 
 /* Where a call comes from. A library that knows better defines this anew. */

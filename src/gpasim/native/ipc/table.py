@@ -73,14 +73,12 @@ class Call:
         is_quiet: bool,
     ) -> None:
         self.number = number
-        self.is_quiet = is_quiet
+        self.is_quiet = is_quiet or name.startswith("_")
         self.name = name
         self.title = name.partition("_")[0]
         """How reports name it."""
         self.handler = handler
         self.batched = batched
-        self.is_aside = False
-        """Whether `Table.aside` has declared it."""
         self.waits = inspect.iscoroutinefunction(handler)
         self.parameters: dict[str, Form] = {
             each: kind.__metadata__[0] for each, kind in parameters.items()
@@ -108,7 +106,8 @@ class Call:
 class Table:
     """The calls of one library. No two tables may have one `number`.
 
-    Quiet calls are not the program's: they cost no turn or time, and no report lists them.
+    Quiet calls are not the program's: they cost no turn or time, and no report lists them. A call
+    is quiet if its table is, or if its name starts with an underscore.
     """
 
     def __init__(self, name: str, number: int, *, is_quiet: bool = False) -> None:
@@ -124,12 +123,6 @@ class Table:
     def batched(self, handler: F) -> F:
         """Declare a plain handler that only records. It runs before the thread's next `call`."""
         return self._declare(handler, batched=True)
-
-    def aside(self, handler: F) -> F:
-        """Declare a check's own call. It is no step of the program's, and offers no turn."""
-        self._declare(handler, batched=False)
-        self.calls[-1].is_aside = True
-        return handler
 
     def add(
         self,

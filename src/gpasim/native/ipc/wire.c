@@ -122,6 +122,15 @@ void send_stack(int socket) {
     send_all(socket, stack.frames, sizeof stack.frames);
 }
 
+void gpasim_locate(struct gpasim_place *place) {
+    struct stack stack = {{0}, 0};
+    _Unwind_Backtrace(add_frame, &stack);
+    *place = (struct gpasim_place){.tid = (uint64_t)gettid(), .ticks = (uint64_t)simulated_now};
+    memcpy(place->stack, stack.frames, sizeof place->stack);
+}
+
+bool gpasim_has_turn(void) { return self.role == SIMULATED && !self.inside; }
+
 static void append(const void *start, size_t size) {
     if (self.batched + size > self.room) {
         self.room = 2 * (self.batched + size) + 1024;

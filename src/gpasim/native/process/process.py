@@ -22,7 +22,5 @@ class Process(HasParts):
         self.symbols = symbols
         self.has_free_threads = False
         """Whether the program has threads of its own here that may not be actors."""
-        self.driver_spins = False
-        """Whether a thread of the driver is busy only in waiting for the program."""
         self.has_children_since: float | None = None
         """The real time at which it was first seen to sleep beside a child process."""

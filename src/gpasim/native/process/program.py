@@ -320,15 +320,10 @@ class Program:
                 thread.awaits_reply = not call.batched
                 value = call.handler(thread, *arguments)
                 if not call.batched:
-                    self._reply(thread, value)
+                    self._reply(thread, await value if call.waits else value)
                 continue
             if call is not _PROBE:
                 thread.watch = None
-            if call.is_aside:
-                thread.awaits_reply = True
-                value = call.handler(thread, *arguments)
-                self._reply(thread, await value if call.waits else value)
-                continue
             if number >= MOST_CALLS:
                 thread.call = call.title
                 self._last_calls.append((kernel.ticks, thread.actor, call.title))

@@ -107,6 +107,9 @@ void watch_process(void);
 void watch_thread(void);
 void unwatch_thread(void);
 
+/* transfers.c */
+long raw_call(long number, long arguments[6]);
+
 /* timers.c */
 void take_signal(const void *described);
 

@@ -244,7 +244,7 @@ __attribute__((no_sanitize("address"))) GPASIM_EXPORT long syscall(long number, 
         until = real_deadline(clock, deadline);
         if (command == FUTEX_WAIT_BITSET) a[3] = (long)&until;
     }
-    long result = REAL(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    long result = raw_call(number, a);
     if (command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET)
         wake(CALLER, "a futex wake", (void *)a[0], command == FUTEX_WAKE ? (int)a[2] : INT_MAX);
     return result;

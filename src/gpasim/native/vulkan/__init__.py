@@ -19,7 +19,7 @@ from gpasim.native.vulkan.calls import (  # noqa: F401  (each adds its calls to 
     waiting,
 )
 from gpasim.native.vulkan.calls.declaring import TABLE
-from gpasim.native.vulkan.constants import SCRATCH_BYTES, Order, Setting
+from gpasim.native.vulkan.constants import SCRATCH_BYTES, SHARED_ENUMS
 from gpasim.native.vulkan.launch import LIBRARY, MANIFEST, manifest, missing, prepare
 
 _FOLDER = Path(__file__).with_name("c")
@@ -28,7 +28,7 @@ _FOLDER = Path(__file__).with_name("c")
 def _generated() -> dict[str, str]:
     numbers = f"enum {{ SCRATCH_BYTES = {SCRATCH_BYTES} }};\n"
     return {
-        "vulkan_calls.h": header_of(TABLE, [Order, Setting]) + numbers,
+        "vulkan_calls.h": header_of(TABLE, SHARED_ENUMS) + numbers,
         # As one unit, the build reads Vulkan's headers only once.
         "layer.c": "".join(f'#include "{path.name}"\n' for path in sorted(_FOLDER.glob("*.c"))),
         MANIFEST: manifest(),
@@ -39,7 +39,8 @@ PART = Part(
     table=TABLE,
     folders=(_FOLDER, _FOLDER.with_name("generated")),
     generated=_generated,
-    libraries=(Library(LIBRARY, ("layer.c",), flags=("-O1",)),),
+    # It handles faults, so it must stay when the loader is done with it.
+    libraries=(Library(LIBRARY, ("layer.c",), flags=("-O1", "-ldl", "-Wl,-z,nodelete")),),
     headers={
         "vulkan/vk_layer.h": "gpasim builds its Vulkan layer on first use, and found no Vulkan "
         "headers. Install them, as with `apt install libvulkan-dev`."

@@ -24,6 +24,50 @@ class Order(enum.IntEnum):
     PRESENT = enum.auto()
     RETIRE = enum.auto()
     """All batches up to this number have run."""
+    TRACK_ALL = enum.auto()
+    COLLECT = enum.auto()
+    """Send what has changed, and mark it with this number unless that is 0."""
+    PATCH = enum.auto()
+    """Of two versions of some bytes, store the second where they differ."""
+    WATCH_WRITES = enum.auto()
+    EXPECT_WRITES = enum.auto()
+    """Work may write these bytes."""
+    FIND_MARK = enum.auto()
+    RELEASE = enum.auto()
+    """Drop the marks with this number."""
+
+
+class Detail(enum.IntEnum):
+    """How much is told of the bytes that a run has changed."""
+
+    NONE = 0
+    """Only as much as the check of the host's accesses needs."""
+    SPANS = enum.auto()
+    DIGESTS = enum.auto()
+    BYTES = enum.auto()
+
+
+class Watch(enum.IntEnum):
+    """How much is kept of the host's writes."""
+
+    NOTHING = 0
+    PAGES = enum.auto()
+    PLACES = enum.auto()
+
+
+class Verb(enum.IntEnum):
+    """What an access of the host does. Some processors do not say."""
+
+    READS = 0
+    WRITES = enum.auto()
+    TOUCHES = enum.auto()
+
+
+class Omission(enum.IntEnum):
+    """The bits that say why accesses of the host went unchecked."""
+
+    STEPS = 1
+    THREADS = 2
 
 
 class Setting(enum.IntEnum):
@@ -38,3 +82,6 @@ class Setting(enum.IntEnum):
     CULL_MODE = enum.auto()
     DEPTH_TEST = enum.auto()
     BLEND = enum.auto()
+
+
+SHARED_ENUMS: Final = (Order, Detail, Watch, Verb, Omission, Setting)

@@ -14,6 +14,7 @@ from gpasim.native.ipc.channel import Channel
 from gpasim.native.vulkan.batch import Batch, ListRun
 from gpasim.native.vulkan.constants import Order
 from gpasim.native.vulkan.generated.enums import QueryResultFlagBits, Result
+from gpasim.native.vulkan.changes import Tracker
 from gpasim.native.vulkan.indirect import Scratch
 from gpasim.native.vulkan.memory import Allocations
 from gpasim.native.vulkan.queries import value_bytes
@@ -32,6 +33,7 @@ class Executor:
         self.unrun: dict[Batch, None] = {}
         """The batches that lavapipe has yet to run, oldest first."""
         self.submitted = 0
+        self.tracker = Tracker(self, memory)
         self._device = device
         self._channel = channel
         self._scratch = scratch
@@ -57,12 +59,13 @@ class Executor:
                 else:
                     each = stack.pop()
                     self._run_batch(each, through if each is batch else None)
+                    self.tracker.collect(each)
             self._retire()
 
     def present(self, swapchain: int, image: int, held: int) -> tuple[int, int]:
         """Show an image. Take and return the bits of the real images that are acquired."""
         try:
-            return self._ask(Order.PRESENT, swapchain, image, held)
+            return self.ask(Order.PRESENT, swapchain, image, held)
         except ConnectionError:
             return Result.DEVICE_LOST, held
 
@@ -82,7 +85,7 @@ class Executor:
             batch.really_run += 1
         if batch.really_run == len(batch.runs):
             if batch.binds:
-                self._ask(Order.BIND, batch.binds)
+                self.ask(Order.BIND, batch.binds)
             del self.unrun[batch]
 
     def _run_list(self, run: ListRun, end: int | None) -> None:
@@ -99,10 +102,10 @@ class Executor:
         if start is None and end is None and (are_known or not copies):
             for index, copy in copies:
                 self._put_stamps(run, index, copy)
-            self._ask(Order.RUN, run.handle, False)
+            self.ask(Order.RUN, run.handle, False)
         else:
             saved = [] if start is None else self._save()
-            self._ask(Order.RUN, run.handle, True)
+            self.ask(Order.RUN, run.handle, True)
             for index, step in stops:
                 if index == start:
                     self._restore(saved)
@@ -111,7 +114,7 @@ class Executor:
                 if isinstance(step, StampCopy) and index in range(len(steps))[start:end]:
                     self._read_arguments(run, steps[index].place)
                     self._put_stamps(run, index, step)
-                self._ask(Order.RESUME)
+                self.ask(Order.RESUME)
             if end is not None:
                 self._restore(saved)
                 run.really_taken = end
@@ -154,7 +157,7 @@ class Executor:
         oldest = next(iter(self.unrun), None)
         if (done := oldest.number - 1 if oldest else self.submitted) > self._retired:
             self._retired = done
-            self._ask(Order.RETIRE, done)
+            self.ask(Order.RETIRE, done)
 
     def read(self, address: int, size: int) -> bytes:
         """Return bytes of the process. Raises `ConnectionError` if that has gone."""
@@ -163,9 +166,16 @@ class Executor:
 
     def write(self, address: int, data: bytes) -> None:
         """Change bytes of the process. Raises `ConnectionError` if that has gone."""
-        self._ask(Order.WRITE, address, len(data), data=data)
+        self.ask(Order.WRITE, address, len(data), data=data)
 
-    def _ask(self, order: Order, *words: int, data: bytes = b"") -> tuple[int, int]:
+    def receive(self, size: int) -> bytes:
+        """Return the bytes that follow an answer."""
+        return self._channel.receive(size)
+
+    def ask(self, order: Order, *words: int, data: bytes = b"") -> tuple[int, int]:
+        """Give an order, and return its answer. Raises `ConnectionError` as `read` does."""
         self._channel.send(_ORDER.pack(order, *(*words, 0, 0, 0)[:3]) + data)
         result, value = _ANSWER.unpack(self._channel.receive(_ANSWER.size))
+        if order in (Order.RUN, Order.RESUME):
+            self.tracker.is_dirty = bool(value)
         return result, value

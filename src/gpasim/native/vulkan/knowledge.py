@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from gpasim.native.process.process import Process
 from gpasim.native.vulkan.batch import Batch
+from gpasim.native.vulkan.host_races import HostRaces
 from gpasim.native.vulkan.tracked import Tracked
 
 
@@ -18,6 +19,7 @@ class Knowledge:
     def __init__(self, process: Process) -> None:
         self.in_flight: dict[Batch, None] = {}
         """Oldest first."""
+        self.races = HostRaces(process, self.in_flight)
 
     def has_learnt(self, batch: Batch) -> bool:
         """Tell whether the host knows that a batch has run."""
@@ -37,4 +39,5 @@ class Knowledge:
                 found += batch.predecessors()
                 if batch.has_ended:
                     batch.queue.device.executor.run(batch)
+                self.races.learnt(batch)
                 batch.previous = None  # or each frame would keep all before it alive

@@ -30,13 +30,15 @@ class Binding(NamedTuple):
 
 @attrs.define(eq=False)
 class Memory:
-    """A VkDeviceMemory. Of whatever type it is, lavapipe keeps it in the process."""
+    """A VkDeviceMemory. Of any type, it lies in the process. Its `address` is never protected."""
 
     tracked: Tracked
     device: int
     address: int
     size: int
     is_host_visible: bool
+    is_foreign: bool
+    """Whether it is imported or exported, so that its pages are not the layer's to protect."""
     mapped: range | None = None
     """The offsets that the program has mapped."""
     bindings: dict[Tracked, Binding] = attrs.field(factory=dict)
@@ -75,12 +77,14 @@ class Allocations:
             for resource in memory.bindings:
                 self.bindings.pop(resource, None)
 
-    def bind(self, resource: Tracked, handle: int, offset: int, size: int) -> None:
+    def bind(self, resource: Tracked, handle: int, offset: int, size: int) -> Binding | None:
         """Give a buffer or an image its bytes."""
         if memory := self.by_handle.get(handle):
             binding = Binding(resource, memory, offset, size)
             self.bindings[resource] = memory.bindings[resource] = binding
             resource.refers_to.append(memory.tracked)
+            return binding
+        return None
 
     def unbind(self, resource: Tracked) -> None:
         """Forget a buffer or an image that is gone."""

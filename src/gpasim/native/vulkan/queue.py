@@ -61,6 +61,7 @@ class Queue:
         self.last = batch
         self.device.knowledge.in_flight[batch] = None
         self.device.executor.add(batch)
+        self.device.knowledge.races.submitted(batch)
         for fence, value in signals:
             assert isinstance(fence, Signal)
             fence.comes_after(value, [batch])

@@ -353,8 +353,6 @@ class Outside:
         """Tell whether a free thread, or a process that may send a signal, is still at work."""
         if self._has_busy_threads():
             return True
-        if any(process.driver_spins for process in self._processes()):
-            return False
         return bool(self._why_no_deadlock()) and any(each.is_running() for each in self._programs)
 
     def _why_no_deadlock(self) -> str | None:
@@ -373,7 +371,6 @@ class Outside:
         return any(
             procfs.status_of(process.pid, tid).is_running
             for process in self._processes()
-            if not process.driver_spins
             for tid in set(procfs.threads_of(process.pid)) - self._ids()
         )
 
@@ -391,8 +388,7 @@ class Outside:
         if idle.seconds < max(program.stuck_after for program in self._programs):
             return False
         idle.seconds = 0
-        spins = any(process.driver_spins for process in self._processes())
-        if not spins and any(program.is_running() for program in self._programs):
+        if any(program.is_running() for program in self._programs):
             return False
         if any(absence.watch.reads_terminal() for absence in self._away.values()):
             return False

@@ -138,6 +138,7 @@ void HOOK(vkDestroyDevice)(VkDevice handle, const VkAllocationCallbacks *allocat
     stop_executor(device);
     device->retired = UINT64_MAX;
     destroy_retired(device);
+    free_blocks(device);
     device->vkDestroyBuffer(handle, device->scratch, NULL);
     device->vkFreeMemory(handle, device->scratch_memory, NULL);
     device->vkDestroyDevice(handle, allocator);

@@ -10,12 +10,7 @@
 
 #define LOOK_AFTER 50000 /* nanoseconds */
 
-struct answer {
-    int64_t result;
-    uint64_t value;
-};
-
-static bool transfer(struct executor *executor, void *start, size_t size, bool sends) {
+bool transfer(struct executor *executor, void *start, size_t size, bool sends) {
     for (char *at = start; size;) {
         ssize_t moved = sends ? send(executor->socket, at, size, MSG_NOSIGNAL)
                               : recv(executor->socket, at, size, 0);
@@ -94,7 +89,7 @@ static struct answer present_image(struct device *device, VkSwapchainKHR swapcha
     for (uint32_t index; !(held >> image & 1); held |= UINT64_C(1) << index) {
         acquired = device->vkAcquireNextImageKHR(device->handle, swapchain, UINT64_MAX,
                                                  VK_NULL_HANDLE, VK_NULL_HANDLE, &index);
-        if (acquired < 0) return (struct answer){acquired, held};
+        if (acquired < 0) return (struct answer){acquired, held, NULL};
     }
     VkPresentInfoKHR info = {.sType = VK_STRUCTURE_TYPE_PRESENT_INFO_KHR,
                              .swapchainCount = 1,
@@ -102,7 +97,7 @@ static struct answer present_image(struct device *device, VkSwapchainKHR swapcha
                              .pImageIndices = &image};
     VkResult result = device->vkQueuePresentKHR(device->executor.queue, &info);
     device->vkQueueWaitIdle(device->executor.queue);
-    return (struct answer){result ?: acquired, held & ~(UINT64_C(1) << image)};
+    return (struct answer){result ?: acquired, held & ~(UINT64_C(1) << image), NULL};
 }
 
 static void *serve(void *argument) {
@@ -116,10 +111,13 @@ static void *serve(void *argument) {
         struct answer answer = {0};
         switch (order.kind) {
         case ORDER_RUN:
+            before_run();
             answer.result = run_commands(device, (VkCommandBuffer)words[0], words[1]);
+            answer.value = after_run(answer.result != VK_NOT_READY);
             break;
         case ORDER_RESUME:
             answer.result = resume(device);
+            answer.value = after_run(answer.result != VK_NOT_READY);
             break;
         case ORDER_BIND:
             answer.result = bind_sparse(device, (VkBindSparseInfo *)words[0]);
@@ -136,8 +134,11 @@ static void *serve(void *argument) {
         case ORDER_RETIRE:
             device->retired = words[0];
             break;
+        default:
+            answer = serve_memory(executor, order.kind, words);
         }
-        transfer(executor, &answer, sizeof answer, true);
+        transfer(executor, &answer, offsetof(struct answer, tail), true);
+        if (answer.tail) transfer(executor, answer.tail, answer.value, true);
     }
     device->vkSetEvent(device->handle, executor->go);
     return NULL;

@@ -67,7 +67,7 @@ static bool find_overlap(const struct open_call *call, struct overlap *found) {
 
 static void report_overlap(const struct open_call *call, struct overlap *found) {
     const struct open_call *earlier = &found->earlier;
-    gpasim_overlap(found->use.type, found->name, found->made_at,
+    gpasim__overlap(found->use.type, found->name, found->made_at,
                    synced_commands[call->command].name, found->use.is_implicit,
                    synced_commands[earlier->command].name, found->earlier_use.is_implicit,
                    (uintptr_t)earlier->thread, earlier->caller, call->since - earlier->since);
@@ -125,7 +125,7 @@ static PFN_vkVoidFunction begin_synced_call(struct open_call *call, enum synced_
     if (overlaps)
         report_overlap(call, &overlap);
     else if (asks)
-        gpasim_inside(synced_commands[command].name);
+        gpasim__inside(synced_commands[command].name);
     return next;
 }
 

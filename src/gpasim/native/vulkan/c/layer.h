@@ -124,7 +124,22 @@ static inline uint64_t scissor_pixels(const VkRect2D *scissor) {
 /* card.c */
 extern const uint32_t queue_counts[FAMILIES];
 
+/* An executor's answer to an order. With a `tail`, `value` bytes from there follow it. */
+struct answer {
+    int64_t result;
+    uint64_t value;
+    void *tail;
+};
+
+/* blocks.c, dirty.c and guards.c. The rest is in blocks.h. */
+void free_blocks(struct device *device);
+void before_run(void);
+bool after_run(bool has_ended); /* tells whether tracked memory is dirty */
+struct answer serve_memory(struct executor *executor, uint64_t kind, const uint64_t *words);
+void arm_pages(void);
+
 /* executor.c */
+bool transfer(struct executor *executor, void *start, size_t size, bool sends);
 VkResult start_executor(struct device *device);
 void stop_executor(struct device *device);
 void record_stop(VkCommandBuffer commands);

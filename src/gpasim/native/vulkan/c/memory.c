@@ -1,6 +1,6 @@
 /* Shows AMD's memory types over lavapipe's one, and forwards allocations, bindings and mappings. */
 
-#include "layer.h"
+#include "blocks.h"
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 #define LOCAL VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
@@ -67,34 +67,43 @@ IMPORTABLE(vkGetMemoryHostPointerPropertiesEXT, const void *, VkMemoryHostPointe
            HOST_TYPES)
 IMPORTABLE(vkGetMemoryFdPropertiesKHR, int, VkMemoryFdPropertiesKHR, ALL_TYPES)
 
-/* All of lavapipe's memory is the host's, and to map it is only to ask where it is. */
+/* The layer makes and frees a block in its own time, so no allocator of the program's has a part. */
 VkResult HOOK(vkAllocateMemory)(VkDevice handle, const VkMemoryAllocateInfo *info,
                                 const VkAllocationCallbacks *allocator, VkDeviceMemory *made) {
+    (void)allocator;
     struct device *device = DEVICE(handle);
     if (info->memoryTypeIndex >= card_memory.memoryTypeCount) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     destroy_retired(device);
     VkMemoryAllocateInfo real = *info;
     real.memoryTypeIndex = 0;
-    VkResult result = device->vkAllocateMemory(handle, &real, allocator, made);
+    bool is_visible = card_memory.memoryTypes[info->memoryTypeIndex].propertyFlags & VISIBLE;
+    struct block *block;
+    VkResult result = allocate_block(device, &real, is_visible, made, &block);
     if (result || !*made) return result;
-    void *start = NULL;
-    device->vkMapMemory(handle, *made, 0, VK_WHOLE_SIZE, 0, &start);
-    gpasim_vkAllocateMemory(handle, *made, start, info->allocationSize,
-                            card_memory.memoryTypes[info->memoryTypeIndex].propertyFlags & VISIBLE);
+    gpasim_vkAllocateMemory(handle, *made, block->plain, info->allocationSize, is_visible,
+                            block->is_foreign);
     return result;
 }
 
-DESTROY(vkFreeMemory, VkDeviceMemory)
+void HOOK(vkFreeMemory)(VkDevice device, VkDeviceMemory memory,
+                        const VkAllocationCallbacks *allocator) {
+    (void)allocator;
+    gpasim_vkFreeMemory(memory);
+    forget_foreign(memory);
+    retire(DEVICE(device), free_block, memory, NULL);
+}
 
 VkResult HOOK(vkMapMemory)(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset,
                            VkDeviceSize size, VkMemoryMapFlags flags, void **start) {
     gpasim_vkMapMemory(memory, offset, size);
+    if ((*start = mapping_of(memory, offset))) return VK_SUCCESS;
     return DEVICE(device)->vkMapMemory(device, memory, offset, size, flags, start);
 }
 
+/* The layer keeps all memory mapped. */
 void HOOK(vkUnmapMemory)(VkDevice device, VkDeviceMemory memory) {
+    (void)device;
     gpasim_vkUnmapMemory(memory);
-    DEVICE(device)->vkUnmapMemory(device, memory);
 }
 
 VkResult HOOK(vkBindBufferMemory)(VkDevice device, VkBuffer buffer, VkDeviceMemory memory,

@@ -65,6 +65,7 @@ void HOOK(vkGetPrivateData)(VkDevice handle, VkObjectType type, uint64_t object,
             uint64_t number = 0; \
             result = ({ __VA_ARGS__; }); \
             if (number) device->submitted = number; \
+            arm_pages(); \
         } \
         return result; \
     }

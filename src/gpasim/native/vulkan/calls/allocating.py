@@ -4,20 +4,33 @@
 
 from __future__ import annotations
 
-from gpasim.native.ipc.table import Bool, Handle, UInt, UInt32s
+from typing import Final
+
+from gpasim.native.ipc.table import Bool, Handle, UInt, UInt32s, UInt64s
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
+from gpasim.native.vulkan.constants import Verb
+from gpasim.native.vulkan.host_races import Touch
 from gpasim.native.vulkan.memory import Memory
 from gpasim.native.vulkan.resources import Buffer, Image
+
+_ONLY_READ: Final = 0x1D5
+"""The usages of a buffer for transfers from it, uniforms, indices, vertices and arguments."""
 
 
 @TABLE.batched
 def vkAllocateMemory(
-    thread: Thread, device: Handle, handle: Handle, address: Handle, size: UInt, is_visible: Bool
+    thread: Thread,
+    device: Handle,
+    handle: Handle,
+    address: Handle,
+    size: UInt,
+    is_visible: Bool,
+    is_foreign: Bool,
 ) -> None:
     known = objects(thread)
     tracked = known.track(thread, handle, "memory")
-    known.memory.add(handle, Memory(tracked, device, address, size, is_visible))
+    known.memory.add(handle, Memory(tracked, device, address, size, is_visible, is_foreign))
 
 
 @TABLE.batched
@@ -64,7 +77,11 @@ def vkCreateImage(
 def _bind(thread: Thread, handle: Handle, memory: Handle, offset: UInt, size: UInt) -> None:
     """Bind a buffer, or an image of so many bytes."""
     known = objects(thread)
-    known.memory.bind(known.tracked[handle], memory, offset, size or known.buffers[handle].size)
+    is_writable = size or known.buffers[handle].usage & ~_ONLY_READ
+    size = size or known.buffers[handle].size
+    binding = known.memory.bind(known.tracked[handle], memory, offset, size)
+    if binding and is_writable and binding.memory.is_host_visible:
+        known.knowledge.races.expect_writes(binding)
 
 
 @serves("vkDestroyBuffer vkDestroyImage")
@@ -74,3 +91,25 @@ def _destroy(thread: Thread, handle: Handle) -> None:
         known.memory.unbind(tracked)
     known.buffers.pop(handle, None)
     known.images.pop(handle, None)
+
+
+def _touch(thread: Thread, address: int, size: int, verb: int, stack: UInt64s) -> Touch | None:
+    memory, ticks = objects(thread).memory.at(address), thread.world.kernel.ticks
+    frames = tuple(filter(None, stack))
+    return memory and Touch(memory, address, size, Verb(verb), thread.actor, ticks, frames)
+
+
+@TABLE.batched
+def _early(thread: Thread, address: Handle, size: UInt, verb: UInt, stack: UInt64s) -> None:
+    """The thread touches mapped memory while work has yet to run."""
+    if touch := _touch(thread, address, size, verb, stack):
+        objects(thread).knowledge.races.touched_early(touch)
+
+
+@TABLE.call
+def _race(
+    thread: Thread, address: Handle, size: UInt, verb: UInt, stack: UInt64s, run: UInt, hit: Handle
+) -> None:
+    """The thread touches bytes that are marked."""
+    if touch := _touch(thread, address, size, verb, stack):
+        objects(thread).knowledge.races.touched(touch, run, hit)

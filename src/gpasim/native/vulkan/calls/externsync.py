@@ -53,8 +53,8 @@ class _Seen:
         """The pairs of places that have been reported."""
 
 
-@TABLE.aside
-async def inside(thread: Thread, call: Text) -> None:
+@TABLE.call
+async def _inside(thread: Thread, call: Text) -> None:
     """The thread has entered such a call, and could lose its turn there."""
     actor, thread.call = thread.actor, str(call)
     entries, key = thread.process.part(_Seen).entries, (actor.identity, thread.call)
@@ -67,8 +67,8 @@ async def inside(thread: Thread, call: Text) -> None:
         await thread.world.part(Turns).hold_up(thread, stand_ins)
 
 
-@TABLE.aside
-def overlap(
+@TABLE.call
+def _overlap(
     thread: Thread,
     kind: UInt,
     name: Text,

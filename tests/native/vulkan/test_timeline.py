@@ -28,7 +28,8 @@ def timeline(vulkan):
 
 @pytest.mark.parametrize("case", PRINTS)
 def test_what_the_program_sees(timeline, case):
-    assert timeline(case).value.stdout == PRINTS[case]
+    allowed = ["data-race"] if case in ("early_read", "marker") else []
+    assert timeline(case, allow_hazards=allowed).value.stdout == PRINTS[case]
 
 
 def test_each_queue_is_one_of_the_simulated_gpus(timeline):
@@ -49,7 +50,7 @@ def test_the_output_is_right_however_late_the_queues_are(timeline, case, seed):
 )
 def test_the_policy_alone_says_when_a_batch_really_runs(timeline, monkeypatch, moment, printed):
     monkeypatch.setattr(RunPolicy, "is_due", lambda self, batch, now: now is moment)
-    assert timeline("early_read").value.stdout == printed
+    assert timeline("early_read", allow_hazards=["data-race"]).value.stdout == printed
 
 
 def test_batches_that_are_left_until_they_are_needed_run_in_order(timeline, monkeypatch):

@@ -19,6 +19,7 @@ from gpasim.native.gpa.wording import hazard_in_c
 from gpasim.native.ipc.table import Int, Table, Text
 from gpasim.native.ipc.wire import Output
 from gpasim.native.system.thread import Thread
+from gpasim.native.vulkan.knowledge import Knowledge
 
 TABLE: Final = Table("gpa", 1)
 
@@ -93,7 +94,16 @@ async def _get_sample_result(
     status = await flat.GpaGetSampleResult(session, sample_id, size, buffer)
     if status is Status.OK and results is not None and buffer is not None:
         results.write(bytes(buffer[: 8 * recorded]))
+        _learn_from(thread, session)
     return status
+
+
+def _learn_from(thread: Thread, session: object) -> None:
+    """Take note that the host knows the lists of a session's complete passes to have run."""
+    assert isinstance(session, Session)
+    passes = (each for each in impl_of(session).passes if each.collected is not None)
+    lists = (recorder.commands for each in passes for recorder in each.recorders)
+    thread.process.part(Knowledge).learn_of_lists(lists)
 
 
 def _forwarded(function: Function) -> Callable[..., Any]:
@@ -122,6 +132,8 @@ def _forwarded(function: Function) -> Callable[..., Any]:
     async def poll(thread: Thread, *values: Any) -> Any:
         status = answer(thread, *values)
         thread.process.part(Client).polled(function.name, status)
+        if status is Status.OK:
+            _learn_from(thread, thread.process.part(Client).find(values[0]))
         if status is not Status.OK:  # an error too: another thread may be about to end the session
             await thread.pause_after_poll()
         return status

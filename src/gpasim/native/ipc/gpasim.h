@@ -33,6 +33,9 @@ GPASIM_EXPORT bool gpasim_turns_are_open(void);
 /* Whether the calling thread is an actor, and is in neither the driver nor the core library. */
 GPASIM_EXPORT bool gpasim_has_turn(void);
 
+/* Have the simulator told when the main thread exits, or an actor crashes. */
+GPASIM_EXPORT void gpasim_announce_end(void);
+
 /* Where the calling thread is, and when. */
 struct gpasim_place {
     uint64_t tid, ticks, stack[24];

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from gpasim._faces import impl_of
 from gpasim._parts import HasParts
 from gpasim.gpu.device import Gpu
@@ -24,3 +26,7 @@ class Process(HasParts):
         """Whether the program has threads of its own here that may not be actors."""
         self.has_children_since: float | None = None
         """The real time at which it was first seen to sleep beside a child process."""
+        self.after_spin: list[Callable[[], None]] = []
+        """Are called before a thread that spins looks at its memory again."""
+        self.before_end: list[Callable[[], None]] = []
+        """Are called as it exits or crashes, if a library has asked with `gpasim_announce_end`."""

@@ -394,6 +394,8 @@ class Program:
                 text = f"Thread {thread.actor.name!r} spins at {thread.site()}, and makes no call."
                 self._notes[thread] = f"{text} It was stopped there while the others ran."
             await self._turns.await_another(thread)
+            for catch_up in thread.process.after_spin:
+                catch_up()
 
     async def _give_up_on(self, thread: Thread, verdict: str) -> None:
         def report() -> None:

@@ -9,8 +9,23 @@
 
 #define SIGNAL_STACK (128 * 1024)
 
+extern int __cxa_thread_atexit_impl(void (*)(void *), void *, void *);
+extern void *__dso_handle;
+
+static pid_t announces_end;
+
+void gpasim_announce_end(void) { announces_end = getpid(); }
+
+static void before_end(void *unused) {
+    (void)unused;
+    if (announces_end != getpid() || !gpasim_has_turn()) return;
+    announces_end = 0;
+    gpasim__ending();
+}
+
 static void on_crash(int number, siginfo_t *info, void *context) {
     (void)info, (void)context;
+    before_end(NULL);
     self.inside++;
     int socket = open_socket(GREETING_CRASH, (uint64_t)number);
     send_stack(socket);
@@ -61,6 +76,8 @@ void watch_process(void) {
 
 /* A thread that has overflowed its stack needs another one to say so. */
 void watch_thread(void) {
+    /* Unlike a function for `atexit`, this runs before any library is taken down. */
+    if (gettid() == getpid()) __cxa_thread_atexit_impl(before_end, NULL, &__dso_handle);
     stack_t old;
     if (sigaltstack(NULL, &old) || !(old.ss_flags & SS_DISABLE)) return;
     if ((self.signal_stack = malloc(SIGNAL_STACK)))

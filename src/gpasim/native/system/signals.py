@@ -168,3 +168,10 @@ def delete_timer(thread: Thread, key: Handle) -> None:
     signals = thread.process.part(Signals)
     if (timer := signals.timers.pop(key, None)) is not None:
         signals.set(timer, NEVER)
+
+
+@TABLE.call
+def _ending(thread: Thread) -> None:
+    """The thread is about to end its process, by an exit or a crash."""
+    for finish in thread.process.before_end:
+        finish()

@@ -72,7 +72,9 @@ class HostRaces:
     def expect_writes(self, binding: Binding) -> None:
         """Take note of a buffer or an image that work may write, and the host may map."""
         if binding.memory.is_foreign:
-            self._scope.leave_unchecked(f"{_RACES} in memory that is imported or exported")
+            self._scope.leave_unchecked(
+                f"{_RACES} in imported or exported memory, or in a debugger"
+            )
             return
         if platform.machine() != "x86_64":
             self._scope.leave_unchecked(
@@ -132,6 +134,12 @@ class HostRaces:
                 touches = self._early.setdefault(batch, [])
                 if len(touches) < _MOST_EARLY:
                     touches.append((touch, bound))
+
+    def judge_early(self) -> None:
+        """Run the batches that accesses wait to be judged by, since the process is ending."""
+        for batch in _free_to_run(self._in_flight):
+            if self._early:
+                batch.queue.device.executor.run(batch)
 
     def touched(self, touch: Touch, number: int, hit: int) -> None:
         """Report an access that has met a mark at the address `hit`."""
@@ -205,7 +213,10 @@ def _race(
 
 
 def _free_to_run(in_flight: Iterable[Batch]) -> dict[Batch, None]:
-    """Return the batches that need nothing more of the host. The others come after its accesses."""
+    """Return the batches that need nothing more of the host. They are in an order to run in.
+
+    Any other comes after what the host does now.
+    """
     free: dict[Batch, None] = {}
     coming: dict[object, int] = {}
 

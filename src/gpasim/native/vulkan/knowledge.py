@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from gpasim.gpu.execution.commands import CommandListImpl
 from gpasim.native.process.process import Process
 from gpasim.native.vulkan.batch import Batch
 from gpasim.native.vulkan.host_races import HostRaces
@@ -20,6 +21,8 @@ class Knowledge:
         self.in_flight: dict[Batch, None] = {}
         """Oldest first."""
         self.races = HostRaces(process, self.in_flight)
+        process.after_spin.append(self._run_ended)
+        process.before_end.append(self.races.judge_early)
 
     def has_learnt(self, batch: Batch) -> bool:
         """Tell whether the host knows that a batch has run."""
@@ -41,3 +44,17 @@ class Knowledge:
                     batch.queue.device.executor.run(batch)
                 self.races.learnt(batch)
                 batch.previous = None  # or each frame would keep all before it alive
+
+    def learn_of_lists(self, lists: Iterable[CommandListImpl]) -> None:
+        """Take note that command buffers have run, in each batch that has got to them."""
+        known = set(lists) if self.in_flight else set()
+        for batch in list(self.in_flight):
+            for at, run in enumerate(batch.runs):
+                if run.commands in known and run.last_seen is not None:
+                    batch.queue.device.executor.run(batch, through=at)
+                    self.learn([batch])
+
+    def _run_ended(self) -> None:
+        """Let a thread that spins on mapped memory see what has been written by now."""
+        for batch in [each for each in self.in_flight if each.has_ended]:
+            batch.queue.device.executor.run(batch)

@@ -37,8 +37,8 @@ class Memory:
     address: int
     size: int
     is_host_visible: bool
-    is_foreign: bool
-    """Whether it is imported or exported, so that its pages are not the layer's to protect."""
+    is_foreign: bool = False
+    """Whether the layer cannot protect its pages, as when it is imported or exported."""
     mapped: range | None = None
     """The offsets that the program has mapped."""
     bindings: dict[Tracked, Binding] = attrs.field(factory=dict)

@@ -78,10 +78,8 @@ class Queue:
         device = self.device
         device.misuse.check_signals_rise(batch)
         self._offer(batch, Moment.ENDED)
-        if batch.is_learnt:  # from an event or a query in it
+        if batch.is_learnt:  # from an event, a query or GPUPerfAPI's results
             device.executor.run(batch)
-        elif any(run.commands.observers for run in batch.runs):
-            device.knowledge.learn([batch])  # GPUPerfAPI's results may tell the host of it
         for swapchain in device.swapchains:
             swapchain.show_finished()
 

@@ -1,6 +1,7 @@
 /* Allocates blocks, and finds them by their addresses. See blocks.h. */
 
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -110,6 +111,16 @@ static bool is_external(const VkMemoryAllocateInfo *info) {
            FIND(info, IMPORT_MEMORY_HOST_POINTER_INFO_EXT);
 }
 
+/* A debugger would stop at each fault, and take each step for its own. */
+static bool is_debugged(void) {
+    static int tracer = -1;
+    FILE *status = tracer < 0 ? fopen("/proc/self/status", "re") : NULL;
+    for (char line[256]; status && fgets(line, sizeof line, status);)
+        sscanf(line, "TracerPid: %d", &tracer);
+    if (status) fclose(status);
+    return tracer > 0;
+}
+
 VkResult allocate_block(struct device *device, const VkMemoryAllocateInfo *info, bool is_visible,
                         VkDeviceMemory *made, struct block **kept) {
     struct block *block = calloc(1, sizeof *block);
@@ -119,13 +130,14 @@ VkResult allocate_block(struct device *device, const VkMemoryAllocateInfo *info,
     gpasim_catch_faults(claim_fault);
     block->owner = device;
     block->size = info->allocationSize;
-    block->is_foreign = !block->size || is_external(info) || views.count > MOST_VIEWS;
+    block->is_foreign = !block->size || is_external(info) || is_debugged() || views.count > MOST_VIEWS;
     if (!block->is_foreign) block->size += -block->size % page_size;
     VkResult result =
         block->is_foreign ? allocate_in_driver(block, info) : allocate_shared(block, *info);
     if (!result) *made = block->handle, *kept = block->handle ? block : NULL;
     if (!result && *made) {
         if (block->is_foreign) block->plain = block->device;
+        if (block->is_foreign && !is_external(info)) memset(block->plain, 0, block->size);
         add_view(block, block->plain, PLAIN_VIEW);
         if (!block->is_foreign) add_view(block, block->device, DEVICE_VIEW);
         if (!block->is_foreign && is_visible && (block->host = duplicate(block->plain, block->size))) {

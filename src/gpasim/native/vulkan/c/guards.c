@@ -255,6 +255,7 @@ static void judge(struct access access, const ucontext_t *context) {
     struct gpasim_place place;
     if (has_turn && (run || is_early)) gpasim_locate(&place);
     unlock_blocks();
+    if (is_early) gpasim_announce_end();
     if (has_turn && run)
         gpasim__race(plain + start, end - start, access.verb, place.stack, COUNT(place.stack), run,
                      plain + hit);

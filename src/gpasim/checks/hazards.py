@@ -57,6 +57,10 @@ FIXES: Final = {
         "Order the two accesses as the message says, or give each its own buffer or slice. Time "
         "alone, such as a sleep, orders nothing."
     ),
+    "missing-barrier": (
+        "Put a vkCmdPipelineBarrier between the two commands, from the stage and the access of the "
+        "first to those of the second. The order of recording or submitting alone orders nothing."
+    ),
     "used-in-flight": (
         "Wait for that submission's fence first, or put the object on a list that is emptied once "
         "the fence has signalled. Time alone, such as a sleep or a count of frames, shows nothing."

@@ -17,9 +17,10 @@ from gpasim.kernel.subjects import Subject
 from gpasim.native.spirv.opcodes import Model
 from gpasim.native.vulkan.descriptors import DescriptorSet
 from gpasim.native.vulkan.indirect import Indirect, Scratch, Snapshot
+from gpasim.native.vulkan.ordering import Command, Dependency, Stage
 from gpasim.native.vulkan.pipelines import Pipeline
 from gpasim.native.vulkan.resources import Subpass
-from gpasim.native.vulkan.steps import EventWait, Step
+from gpasim.native.vulkan.steps import STOPS, EventWait, Step
 from gpasim.native.vulkan.tracked import Tracked, Uses, add_uses
 from gpasim.native.vulkan.wording import in_vulkan
 from gpasim.native.vulkan.work import Drawing, dispatch, drawing
@@ -28,6 +29,8 @@ GRAPHICS, COMPUTE = range(2)
 """The bind points that are simulated."""
 
 _TYPICAL_GROUP: Final = (64, 1, 1)
+_ADDED_FIRST: Final = ("vkCmdDispatchIndirect", "vkCmdCopyQueryPoolResults")
+"""These are in the list before they are started. All others follow."""
 
 
 @attrs.define
@@ -59,6 +62,19 @@ class Recording:
     """What it does to events and queries, in order."""
     indirect: list[Indirect] = attrs.field(factory=list)
     uses: Uses = attrs.field(factory=dict)
+    stops: list[int | None] = attrs.field(factory=list)
+    """For each place at which lavapipe can be stopped, the step that it is for, if any."""
+    sequence: list[Command | Dependency] = attrs.field(factory=list)
+    """What writes memory, and what orders that. It is complete only if witness/ checks the run."""
+    runs_once: str | None = None
+    """What it has that cannot be undone."""
+    callees: list[Recording] = attrs.field(factory=list)
+    is_current: bool = True
+    """Until its buffer is reset."""
+
+    def is_intact(self) -> bool:
+        """Tell whether lavapipe still has it."""
+        return self.is_current and all(each.is_intact() for each in self.callees)
 
 
 class CommandBuffer:
@@ -78,6 +94,8 @@ class CommandBuffer:
         """Those that are yet to be recorded, which cannot be done inside a render pass."""
         self.subpasses: list[Subpass] = []
         """The present one, and those that follow it in its render pass."""
+        self.after_pass: Sequence[Dependency] = ()
+        """Those that lead out of the present render pass."""
         self._scratch: list[tuple[int, int]] = []
         """The start and the size of each part of the scratch buffer that it has taken."""
         self._sets: dict[tuple[int, int], DescriptorSet | None] = {}
@@ -86,6 +104,8 @@ class CommandBuffer:
         self._settings: dict[int, int] = {}
         self._bound: dict[int, Pipeline] = {}
         self._drawing: Drawing | None = None
+        self._pipelines: dict[Pipeline | None, None] = {}
+        """Those of the present command. A secondary buffer may be inside its caller's."""
 
     def reset(self, simultaneous: bool = False) -> None:
         """Forget what was recorded. It must not be in flight."""
@@ -98,6 +118,7 @@ class CommandBuffer:
         commands.simultaneous = simultaneous
         for start, size in self._scratch:
             self.shared.scratch.give_back(start, size)
+        self.recording.is_current = False
         self._clear()
 
     @property
@@ -142,6 +163,7 @@ class CommandBuffer:
         if self._drawing is None:
             pipeline = self._bound.get(GRAPHICS) or Pipeline(impl_of(self.list).world)
             self._drawing = drawing(pipeline, self._settings, self.views)
+            self._pipelines[self._bound.get(GRAPHICS)] = None
         return self._drawing
 
     def dispatching(self) -> Callable[[tuple[int, ...]], Dispatch]:
@@ -155,9 +177,21 @@ class CommandBuffer:
     def add_step(self, step: Step) -> None:
         """Have `step` taken whenever the queue gets here."""
         commands = impl_of(self.list)
+        if isinstance(step, STOPS):
+            self.recording.stops.append(len(self.recording.steps))
         self.recording.steps.append(Placed(len(commands.costs), step))
         if not isinstance(step, EventWait):
             commands.add_marker(self.shared.step_reached)
+
+    def start_command(self, label: str, actor: Subject, callers: tuple[int, bytes]) -> None:
+        """Take note of a command that writes memory."""
+        commands, segment = impl_of(self.list), len(self.recording.stops)
+        place = len(commands.costs) - (label in _ADDED_FIRST)
+        command = Command(label, place, segment, actor, commands.kernel.ticks, callers)
+        self.recording.sequence.append(command)
+        self._pipelines = command.pipelines
+        if command.stage is Stage.COMPUTE:
+            self._pipelines[self._bound.get(COMPUTE)] = None
 
     def take_scratch(self, size: int) -> int:
         """Return the start of so many bytes of the scratch buffer, which it has until its reset."""
@@ -185,6 +219,17 @@ class CommandBuffer:
         else:
             self.list.execute(callee.list)
         ours, theirs = self.recording, callee.recording
+        ours.sequence += [
+            attrs.evolve(each, place=base + each.place, segment=len(ours.stops) + each.segment)
+            if isinstance(each, Command)
+            else each
+            for each in theirs.sequence
+        ]
+        ours.stops += [each if each is None else len(ours.steps) + each for each in theirs.stops]
+        ours.runs_once = ours.runs_once or theirs.runs_once
+        ours.callees.append(theirs)
+        if self.subpasses:
+            self._pipelines |= callee._pipelines
         ours.steps += [Placed(base + place, step) for place, step in theirs.steps]
         ours.indirect += [each._replace(place=base + each.place) for each in theirs.indirect]
         ours.uses |= theirs.uses

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import struct
-from typing import Final
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Final
 
 from gpasim.native.ipc.channel import Channel
 from gpasim.native.vulkan.batch import Batch, ListRun
@@ -18,10 +19,16 @@ from gpasim.native.vulkan.changes import Tracker
 from gpasim.native.vulkan.indirect import Scratch
 from gpasim.native.vulkan.memory import Allocations
 from gpasim.native.vulkan.queries import value_bytes
-from gpasim.native.vulkan.steps import STOPS, StampCopy
+from gpasim.native.vulkan.resources import Image, texel_bytes
+from gpasim.native.vulkan.steps import StampCopy
+
+if TYPE_CHECKING:
+    from gpasim.native.vulkan.witness.checker import Checker
 
 _ORDER: Final = struct.Struct("=4Q")
 _ANSWER: Final = struct.Struct("=qQ")
+_AT_ONCE: Final = 64
+"""So many orders, and their answers, fit in the channel."""
 
 
 class Executor:
@@ -34,6 +41,8 @@ class Executor:
         """The batches that lavapipe has yet to run, oldest first."""
         self.submitted = 0
         self.tracker = Tracker(self, memory)
+        self.witness: Checker | None = None
+        """In a run that makes the costly checks."""
         self._device = device
         self._channel = channel
         self._scratch = scratch
@@ -60,6 +69,8 @@ class Executor:
                     each = stack.pop()
                     self._run_batch(each, through if each is batch else None)
                     self.tracker.collect(each)
+            if self.witness and batch.is_learnt:
+                self.witness.learnt(batch)
             self._retire()
 
     def present(self, swapchain: int, image: int, held: int) -> tuple[int, int]:
@@ -72,14 +83,17 @@ class Executor:
     def close(self) -> None:
         """End the thread. What has not run never will."""
         self.unrun.clear()
+        self.witness = None
         self._channel.close()
 
     def _run_batch(self, batch: Batch, through: int | None) -> None:
         """Every batch reaches lavapipe from here."""
+        if self.witness:
+            self.witness.batch_runs(batch)
         for run in batch.runs[batch.really_run : None if through is None else through + 1]:
             gate = run.closed_gate()
             if gate is None or gate != run.really_taken:
-                self._run_list(run, gate)
+                self._run_list(run, gate, self.witness and self.witness.observer(batch, run))
             if gate is not None:
                 return
             batch.really_run += 1
@@ -88,37 +102,44 @@ class Executor:
                 self.ask(Order.BIND, batch.binds)
             del self.unrun[batch]
 
-    def _run_list(self, run: ListRun, end: int | None) -> None:
+    def _run_list(self, run: ListRun, end: int | None, observe: Callable[[], None] | None) -> None:
         """Run a command buffer, from where it was left up to the step `end`.
 
         lavapipe can neither leave one halfway nor start there. So it runs all of it, and memory is
-        put back wherever it has run what it was not to.
+        put back wherever it has run what it was not to. `observe` is for each stop, and the end.
         """
         start, steps = run.really_taken, run.recording.steps
-        stops = [(at, step) for at, (_, step) in enumerate(steps) if isinstance(step, STOPS)]
-        copies = [(at, step) for at, step in stops if isinstance(step, StampCopy)]
+        copies = [(at, step) for at, (_, step) in enumerate(steps) if isinstance(step, StampCopy)]
         # Timestamps can depend on indirect counts, and a secondary buffer can be called twice.
         are_known = not run.recording.indirect and len({c.start for _, c in copies}) == len(copies)
-        if start is None and end is None and (are_known or not copies):
+        is_whole = start is None and end is None and (are_known or not copies)
+        if is_whole:
             for index, copy in copies:
                 self._put_stamps(run, index, copy)
+        if is_whole and not (observe and run.recording.stops):
             self.ask(Order.RUN, run.handle, False)
         else:
             saved = [] if start is None else self._save()
             self.ask(Order.RUN, run.handle, True)
-            for index, step in stops:
-                if index == start:
-                    self._restore(saved)
-                elif index == end:
-                    saved = self._save()
-                if isinstance(step, StampCopy) and index in range(len(steps))[start:end]:
-                    self._read_arguments(run, steps[index].place)
-                    self._put_stamps(run, index, step)
+            for index in run.recording.stops:
+                if observe:
+                    observe()
+                if index is not None and not is_whole:
+                    if index == start:
+                        self._restore(saved)
+                    elif index == end:
+                        saved = self._save()
+                    place, step = steps[index]
+                    if isinstance(step, StampCopy) and index in range(len(steps))[start:end]:
+                        self._read_arguments(run, place)
+                        self._put_stamps(run, index, step)
                 self.ask(Order.RESUME)
             if end is not None:
                 self._restore(saved)
                 run.really_taken = end
                 return
+        if observe:
+            observe()
         self._read_arguments(run, len(run.costs))
 
     def _read_arguments(self, run: ListRun, place: int) -> None:
@@ -155,7 +176,10 @@ class Executor:
     def _retire(self) -> None:
         """Let the layer destroy the objects that it has kept for batches which have now run."""
         oldest = next(iter(self.unrun), None)
-        if (done := oldest.number - 1 if oldest else self.submitted) > self._retired:
+        done = oldest.number - 1 if oldest else self.submitted
+        if self.witness and (kept := self.witness.oldest_unchecked()):
+            done = min(done, kept.number - 1)
+        if done > self._retired:
             self._retired = done
             self.ask(Order.RETIRE, done)
 
@@ -168,6 +192,33 @@ class Executor:
         """Change bytes of the process. Raises `ConnectionError` if that has gone."""
         self.ask(Order.WRITE, address, len(data), data=data)
 
+    def read_all(self, spans: Sequence[range]) -> list[bytes]:
+        """Return the bytes at several places, with few turns between the two processes."""
+        found = []
+        for start in range(0, len(spans), _AT_ONCE):
+            some = spans[start : start + _AT_ONCE]
+            self._channel.send(b"".join(_ORDER.pack(Order.READ, s.start, len(s), 0) for s in some))
+            found += [self._channel.receive(len(span)) for span in some]
+        return found
+
+    def write_all(self, parts: Sequence[tuple[int, bytes]]) -> None:
+        """Change the bytes at several addresses."""
+        for start in range(0, len(parts), _AT_ONCE):
+            some = parts[start : start + _AT_ONCE]
+            for address, data in some:
+                self._channel.send(_ORDER.pack(Order.WRITE, address, len(data), 0) + data)
+            self._channel.receive(_ANSWER.size * len(some))
+
+    def read_image(self, handle: int, image: Image) -> bytes:
+        """Return the texels of a swapchain's image."""
+        extent, size = _layout_of(image)
+        self._channel.send(_ORDER.pack(Order.READ, extent, size, handle))
+        return self._channel.receive(size)
+
+    def write_image(self, handle: int, image: Image, texels: bytes) -> None:
+        """Put back what `read_image` gave."""
+        self.ask(Order.WRITE, *_layout_of(image), handle, data=texels)
+
     def receive(self, size: int) -> bytes:
         """Return the bytes that follow an answer."""
         return self._channel.receive(size)
@@ -179,3 +230,10 @@ class Executor:
         if order in (Order.RUN, Order.RESUME):
             self.tracker.is_dirty = bool(value)
         return result, value
+
+
+def _layout_of(image: Image) -> tuple[int, int]:
+    """Return the extent of an image in one word, and its size."""
+    width, height = image.extent[:2]
+    size = round(width * height * image.layers * texel_bytes(image.format))
+    return width | height << 24 | image.layers << 48, size

@@ -51,6 +51,7 @@ class Queue:
         buffers: Sequence[CommandBuffer],
         signals: Sequence[FenceLevel],
         binds: int = 0,
+        wait_stages: Sequence[int] = (),
     ) -> Batch:
         """Queue a batch."""
         batch = Batch(self, waits, buffers, signals, binds)
@@ -65,6 +66,8 @@ class Queue:
         for fence, value in signals:
             assert isinstance(fence, Signal)
             fence.comes_after(value, [batch])
+        if witness := self.device.executor.witness:
+            witness.submitted(batch, wait_stages)
         self._offer(batch, Moment.SUBMITTED)
         return batch
 
@@ -77,6 +80,8 @@ class Queue:
         """Take note that the simulated queue has finished a batch, and is about to signal."""
         device = self.device
         device.misuse.check_signals_rise(batch)
+        if batch.is_learnt and device.executor.witness:
+            device.executor.witness.learnt_early(batch)
         self._offer(batch, Moment.ENDED)
         if batch.is_learnt:  # from an event, a query or GPUPerfAPI's results
             device.executor.run(batch)

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "layer.h"
+#include "ordering.h"
 
 #define LOOK_AFTER 50000 /* nanoseconds */
 
@@ -28,9 +28,7 @@ void record_stop(VkCommandBuffer commands) {
     struct device *device = DEVICE(commands);
     struct executor *executor = &device->executor;
     const VkPipelineStageFlags all = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
-    const VkMemoryBarrier flush = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL,
-                                   VK_ACCESS_MEMORY_WRITE_BIT, VK_ACCESS_MEMORY_READ_BIT};
-    device->vkCmdPipelineBarrier(commands, all, all, 0, 1, &flush, 0, NULL, 0, NULL);
+    record_flush(commands);
     device->vkCmdSetEvent(commands, executor->stopped, all);
     device->vkCmdWaitEvents(commands, 1, &executor->go, all, all, 0, NULL, 0, NULL, 0, NULL);
     device->vkCmdResetEvent(commands, executor->stopped, all);
@@ -100,6 +98,51 @@ static struct answer present_image(struct device *device, VkSwapchainKHR swapcha
     return (struct answer){result ?: acquired, held & ~(UINT64_C(1) << image), NULL};
 }
 
+/* Send or receive bytes: those at an address, or else those of a swapchain's image. Its memory is
+ * the driver's own, so they go through a buffer, and its extent takes the place of the address. */
+static void move_bytes(struct device *device, const uint64_t *words, bool sends) {
+    struct executor *executor = &device->executor;
+    VkImage image = (VkImage)words[2];
+    if (!image) return (void)transfer(executor, (void *)words[0], words[1], sends);
+    VkDevice handle = device->handle;
+    const VkBufferImageCopy all = {
+        .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, words[0] >> 48},
+        .imageExtent = {words[0] & 0xFFFFFF, words[0] >> 24 & 0xFFFFFF, 1}};
+    const VkBufferCreateInfo buffer_info = {
+        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+        .size = words[1],
+        .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+    const VkMemoryAllocateInfo memory_info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL,
+                                              words[1], 0};
+    const VkCommandPoolCreateInfo pool_info = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO};
+    const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+    VkCommandBufferAllocateInfo wanted = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                          .commandBufferCount = 1};
+    VkBuffer buffer;
+    VkDeviceMemory memory;
+    VkCommandBuffer commands;
+    void *start;
+    if (device->vkCreateBuffer(handle, &buffer_info, NULL, &buffer) ||
+        device->vkAllocateMemory(handle, &memory_info, NULL, &memory) ||
+        device->vkBindBufferMemory(handle, buffer, memory, 0) ||
+        device->vkMapMemory(handle, memory, 0, VK_WHOLE_SIZE, 0, &start) ||
+        device->vkCreateCommandPool(handle, &pool_info, NULL, &wanted.commandPool) ||
+        device->vkAllocateCommandBuffers(handle, &wanted, &commands) ||
+        driver.vkBeginCommandBuffer(commands, &begin))
+        abort();
+    if (sends)
+        driver.vkCmdCopyImageToBuffer(commands, image, VK_IMAGE_LAYOUT_GENERAL, buffer, 1, &all);
+    else
+        driver.vkCmdCopyBufferToImage(commands, buffer, image, VK_IMAGE_LAYOUT_GENERAL, 1, &all);
+    device->vkEndCommandBuffer(commands);
+    if (!sends) transfer(executor, start, words[1], false);
+    run_commands(device, commands, false);
+    if (sends) transfer(executor, start, words[1], true);
+    device->vkDestroyCommandPool(handle, wanted.commandPool, NULL);
+    device->vkDestroyBuffer(handle, buffer, NULL);
+    device->vkFreeMemory(handle, memory, NULL);
+}
+
 static void *serve(void *argument) {
     struct device *device = argument;
     struct executor *executor = &device->executor;
@@ -123,10 +166,10 @@ static void *serve(void *argument) {
             answer.result = bind_sparse(device, (VkBindSparseInfo *)words[0]);
             break;
         case ORDER_READ:
-            transfer(executor, (void *)words[0], words[1], true);
+            move_bytes(device, words, true);
             continue;
         case ORDER_WRITE:
-            transfer(executor, (void *)words[0], words[1], false);
+            move_bytes(device, words, false);
             break;
         case ORDER_PRESENT:
             answer = present_image(device, (VkSwapchainKHR)words[0], (uint32_t)words[1], words[2]);

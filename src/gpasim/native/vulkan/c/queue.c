@@ -1,7 +1,7 @@
 /* The card's queues, over lavapipe's one. A submission goes to the simulator alone, which has the
  * executor run it when its time has come. */
 
-#include "layer.h"
+#include "ordering.h"
 
 void announce_device(struct device *device, const VkDeviceCreateInfo *info) {
     struct queue *queues[FAMILIES * MOST_QUEUES];
@@ -14,6 +14,7 @@ void announce_device(struct device *device, const VkDeviceCreateInfo *info) {
         families[count++] = family;
     }
     gpasim_vkCreateDevice(device->handle, queues, count, families, count);
+    follow_order(device);
 }
 
 void HOOK(vkGetDeviceQueue)(VkDevice handle, uint32_t family, uint32_t index, VkQueue *queue) {
@@ -102,26 +103,30 @@ static VkBindSparseInfo *copy_of_binds(const VkBindSparseInfo *info) {
     return copy;
 }
 
-#define TELL(name, buffers, buffer_count, binds) \
+#define TELL(name, stages, buffers, buffer_count, binds) \
     const VkTimelineSemaphoreSubmitInfo none = {0}, \
         *values = FIND(info, TIMELINE_SEMAPHORE_SUBMIT_INFO) ?: &none; \
     gpasim_##name(queue, info->pWaitSemaphores, info->waitSemaphoreCount, \
-                  values->pWaitSemaphoreValues, values->waitSemaphoreValueCount, buffers, \
-                  buffer_count, info->pSignalSemaphores, info->signalSemaphoreCount, \
+                  values->pWaitSemaphoreValues, values->waitSemaphoreValueCount, stages, \
+                  info->waitSemaphoreCount, buffers, buffer_count, \
+                  info->pSignalSemaphores, info->signalSemaphoreCount, \
                   values->pSignalSemaphoreValues, values->signalSemaphoreValueCount, last, \
                   binds, &number)
 
 SUBMIT(vkQueueSubmit, VkSubmitInfo,
-       TELL(vkQueueSubmit, info->pCommandBuffers, info->commandBufferCount, NULL))
+       uint64_t stages[info->waitSemaphoreCount + 1];
+       EACH(i, info->waitSemaphoreCount) stages[i] = info->pWaitDstStageMask[i];
+       TELL(vkQueueSubmit, stages, info->pCommandBuffers, info->commandBufferCount, NULL))
 SUBMIT(vkQueueBindSparse, VkBindSparseInfo,
-       TELL(vkQueueBindSparse, NULL, 0, copy_of_binds(info)))
+       TELL(vkQueueBindSparse, NULL, NULL, 0, copy_of_binds(info)))
 SUBMIT(vkQueueSubmit2, VkSubmitInfo2,
        uint32_t waiting = info->waitSemaphoreInfoCount, signalling = info->signalSemaphoreInfoCount;
        GATHER(waits, info->pWaitSemaphoreInfos, waiting, semaphore);
        GATHER(wait_values, info->pWaitSemaphoreInfos, waiting, value);
+       GATHER(stages, info->pWaitSemaphoreInfos, waiting, stageMask);
        GATHER(buffers, info->pCommandBufferInfos, info->commandBufferInfoCount, commandBuffer);
        GATHER(signals, info->pSignalSemaphoreInfos, signalling, semaphore);
        GATHER(signal_values, info->pSignalSemaphoreInfos, signalling, value);
-       gpasim_vkQueueSubmit2(queue, waits, waiting, wait_values, waiting, buffers,
+       gpasim_vkQueueSubmit2(queue, waits, waiting, wait_values, waiting, stages, waiting, buffers,
                              info->commandBufferInfoCount, signals, signalling, signal_values,
                              signalling, last, NULL, &number))

@@ -11,6 +11,7 @@ from typing import Final
 from gpasim.gpu.work import Barrier, Copy
 from gpasim.native.ipc.table import Bool, Handle, Handles, Out, UInt, UInt32s
 from gpasim.native.system.thread import Thread
+from gpasim.native.vulkan.calls import ordering
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.commands import COMPUTE, GRAPHICS, CommandBuffer
 from gpasim.native.vulkan.constants import WHOLE_SIZE
@@ -22,6 +23,7 @@ from gpasim.native.vulkan.indirect import (
     Snapshot,
     indirect_draw,
 )
+from gpasim.native.vulkan.ordering import FULL_BARRIER
 from gpasim.native.vulkan.queries import value_bytes
 from gpasim.native.vulkan.resources import Subpass, direction, texel_bytes
 from gpasim.native.vulkan.steps import EventChange, EventWait, QueryEnd, QueryReset, StampCopy
@@ -78,6 +80,9 @@ def _enter_rendering(thread: Thread, commands: Handle, view_mask: UInt) -> None:
 def _leave_subpass(thread: Thread, commands: Handle) -> None:
     buffer = _buffer(thread, commands)
     buffer.enter(buffer.subpasses[1:])
+    if not buffer.subpasses:
+        buffer.recording.sequence += buffer.after_pass
+        buffer.after_pass = ()
 
 
 @TABLE.batched
@@ -216,7 +221,14 @@ def vkCmdWaitEvents(thread: Thread, commands: Handle, events: Handles) -> None:
     known, buffer = objects(thread), _buffer(thread, commands)
     known.use(commands, *events)
     buffer.add_step(EventWait(tuple(known.events[event] for event in events)))
+    buffer.recording.sequence.append(FULL_BARRIER)
     buffer.list.add(_BARRIER)
+
+
+def _use_queries(thread: Thread, commands: int, pool: int) -> None:
+    objects(thread).use(commands, pool)
+    if not objects(thread).query_pools[pool].holds_timestamps:
+        _buffer(thread, commands).recording.runs_once = "queries other than timestamps"
 
 
 @TABLE.batched
@@ -224,14 +236,14 @@ def vkCmdResetQueryPool(
     thread: Thread, commands: Handle, pool: Handle, first: UInt, count: UInt
 ) -> None:
     known, queries = objects(thread), range(first, first + count)
-    known.use(commands, pool)
+    _use_queries(thread, commands, pool)
     _buffer(thread, commands).add_step(QueryReset(known.query_pools[pool], queries))
 
 
 @serves("vkCmdWriteTimestamp vkCmdEndQuery")
 def _end_query(thread: Thread, commands: Handle, pool: Handle, query: UInt) -> None:
     known, buffer = objects(thread), _buffer(thread, commands)
-    known.use(commands, pool)
+    _use_queries(thread, commands, pool)
     buffer.add_step(QueryEnd(known.query_pools[pool], range(query, query + buffer.views)))
 
 
@@ -253,11 +265,13 @@ def vkCmdCopyQueryPoolResults(
     pool, queries = known.query_pools[handle], range(first, first + count)
     size = (pool.width + bool(flags & QueryResultFlagBits.WITH_AVAILABILITY)) * value_bytes(flags)
     buffer.list.add(Copy(count * size, name="query results"))
-    known.use(commands, handle, target)
+    _use_queries(thread, commands, handle)
+    known.use(commands, target)
     if not (pool.holds_timestamps and count):
         return 0
     start = buffer.take_scratch(count * size)
     buffer.add_step(StampCopy(pool, queries, flags, start, known.tracked[target], offset, stride))
+    ordering.start_command(thread, commands, "vkCmdCopyQueryPoolResults")
     assert scratch is not None
     scratch.pack("=Q", start)
     return size

@@ -11,6 +11,8 @@ from gpasim.native.ipc.table import Bool, Handle, Handles, Int, Out, UInt, UInt6
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.generated.enums import Result
+from gpasim.native.vulkan.objects import Objects
+from gpasim.native.vulkan.sync import Signal
 from gpasim.native.vulkan.waits import Refusals
 
 
@@ -20,6 +22,7 @@ def _submit(
     handle: Handle,
     waits: Handles,
     wait_values: UInt64s,
+    wait_stages: UInt64s,
     buffers: Handles,
     signals: Handles,
     signal_values: UInt64s,
@@ -40,7 +43,8 @@ def _submit(
     if fence:
         known.misuse.check_fence_is_free(known.fences[fence])
         after.append(FenceLevel(known.fences[fence], 1))
-    batch = queue.submit(before, [known.commands[each] for each in buffers], after, binds)
+    lists = [known.commands[each] for each in buffers]
+    batch = queue.submit(before, lists, after, binds, wait_stages)
     if fence:
         known.fences[fence].batch = batch
     assert number is not None
@@ -49,11 +53,18 @@ def _submit(
     return Result.SUCCESS
 
 
+def _tell_witnesses(known: Objects, signal: Signal) -> None:
+    for device in known.devices.values():
+        if device.executor.witness:
+            device.executor.witness.host_signals(signal)
+
+
 @TABLE.call
 def vkSignalSemaphore(thread: Thread, handle: Handle, value: UInt) -> None:
     known = objects(thread)
     semaphore = known.semaphores[handle]
     known.misuse.check_values_rise([FenceLevel(semaphore, value)])
+    _tell_witnesses(known, semaphore)
     semaphore.comes_after(value, ())
     semaphore.signal(value)
     thread.process.part(Refusals).count = 0
@@ -62,6 +73,7 @@ def vkSignalSemaphore(thread: Thread, handle: Handle, value: UInt) -> None:
 @serves("vkSetEvent vkResetEvent", batched=False)
 def _change_event(thread: Thread, handle: Handle, is_set: Bool) -> None:
     event = objects(thread).events[handle]
+    _tell_witnesses(objects(thread), event)
     event.will_be_set = is_set
     event.change(is_set)
     thread.process.part(Refusals).count = 0

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Final
 
 from gpasim.native.ipc.channel import Channel
 from gpasim.native.vulkan.batch import Batch, ListRun
+from gpasim.native.vulkan.changes import Tracker
 from gpasim.native.vulkan.constants import Order
 from gpasim.native.vulkan.generated.enums import QueryResultFlagBits, Result
-from gpasim.native.vulkan.changes import Tracker
 from gpasim.native.vulkan.indirect import Scratch
 from gpasim.native.vulkan.memory import Allocations
 from gpasim.native.vulkan.queries import value_bytes
@@ -93,7 +93,8 @@ class Executor:
         for run in batch.runs[batch.really_run : None if through is None else through + 1]:
             gate = run.closed_gate()
             if gate is None or gate != run.really_taken:
-                self._run_list(run, gate, self.witness and self.witness.observer(batch, run))
+                observe = self.witness.observer(batch, run) if self.witness else None
+                self._run_list(run, gate, observe)
             if gate is not None:
                 return
             batch.really_run += 1
@@ -121,18 +122,18 @@ class Executor:
         else:
             saved = [] if start is None else self._save()
             self.ask(Order.RUN, run.handle, True)
-            for index in run.recording.stops:
+            for stop in run.recording.stops:
                 if observe:
                     observe()
-                if index is not None and not is_whole:
-                    if index == start:
+                if stop is not None and not is_whole:
+                    if stop == start:
                         self._restore(saved)
-                    elif index == end:
+                    elif stop == end:
                         saved = self._save()
-                    place, step = steps[index]
-                    if isinstance(step, StampCopy) and index in range(len(steps))[start:end]:
+                    place, step = steps[stop]
+                    if isinstance(step, StampCopy) and stop in range(len(steps))[start:end]:
                         self._read_arguments(run, place)
-                        self._put_stamps(run, index, step)
+                        self._put_stamps(run, stop, step)
                 self.ask(Order.RESUME)
             if end is not None:
                 self._restore(saved)

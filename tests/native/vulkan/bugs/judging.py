@@ -10,41 +10,12 @@ from gpasim.native.vulkan import PART
 from tests.native.programs import needs, needs_part
 from tests.native.vulkan.bugs.building import validated
 
-NOT_FOUND_YET = [
-    # the programs of this folder
-    "any_fence",
-    "async_particles",
-    "bindless_upload",
-    "bounded_poll",
-    "descriptor_pools",
-    "indirect_arguments",
-    "layer_chain",
-    "loader_queue",
-    "picking",
-    "post_process",
-    "resized_target",
-    "staging_ring",
-    "video_texture",
-    # scenarios/native
-    "renderer",
-    # the kinds of race in random scripts
-    "host-and-input",
-    "host-and-output",
-    "one-queue",
-    "two-queues",
-]
-
 RUNS_TO_PASS = int(os.environ.get("GPASIM_TEST_RUNS", "10"))
 
 
 def needs_vulkan():
     needs("glslangValidator")
     needs_part(PART)
-
-
-def skip_if_not_found_yet(name):
-    if name in NOT_FOUND_YET:
-        pytest.skip(f"gpasim cannot find {name} yet")
 
 
 def _search(capsys, options, argv):

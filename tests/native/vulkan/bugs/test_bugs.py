@@ -8,7 +8,6 @@ from tests.native.vulkan.bugs.judging import (
     assert_valid,
     first_failure,
     needs_vulkan,
-    skip_if_not_found_yet,
 )
 
 
@@ -19,7 +18,6 @@ def source(request):
 
 
 def test_a_search_names_the_mistake(source, capsys):
-    skip_if_not_found_yet(source.stem)
     failure = first_failure(capsys, built(source))
     assert names_the_mistake(source, failure), failure["message"]
 

@@ -11,7 +11,6 @@ from tests.native.vulkan.bugs.judging import (
     assert_passes,
     assert_valid,
     first_failure,
-    skip_if_not_found_yet,
 )
 
 RENDERER = Path(__file__).parents[4] / "scenarios" / "native" / "renderer.cpp"
@@ -24,7 +23,6 @@ def renderer(compiled):
 
 
 def test_the_report_names_both_accesses_and_the_witness(renderer, capsys):
-    skip_if_not_found_yet("renderer")
     failure = first_failure(capsys, renderer())
     assert failure["cause"].startswith("hazard data-race")
     lines = (re.escape(line_of(RENDERER, text)) for text in ("gpu.uniforms", "gpu.draw"))

@@ -11,7 +11,6 @@ from tests.native.vulkan.bugs.judging import (
     assert_valid,
     first_failure,
     needs_vulkan,
-    skip_if_not_found_yet,
 )
 from tests.native.vulkan.scripts import generator, oracle
 
@@ -73,6 +72,5 @@ def test_a_script_with_no_race_passes(player, capsys, seed):
 @pytest.mark.parametrize("seed", range(SEEDS // 4))
 @pytest.mark.parametrize("kind", oracle.KINDS)
 def test_a_race_that_can_be_witnessed_is_a_hazard(player, capsys, kind, seed):
-    skip_if_not_found_yet(kind)
     failure = first_failure(capsys, *player(generator.witnessed(kind, seed)))
     assert failure["cause"].startswith("hazard "), failure["message"]

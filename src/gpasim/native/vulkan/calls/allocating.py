@@ -96,7 +96,7 @@ def _destroy(thread: Thread, handle: Handle) -> None:
 def _touch(thread: Thread, address: int, size: int, verb: int, stack: UInt64s) -> Touch | None:
     memory, ticks = objects(thread).memory.at(address), thread.world.kernel.ticks
     frames = tuple(filter(None, stack))
-    return memory and Touch(memory, address, size, Verb(verb), thread.actor, ticks, frames)
+    return Touch(memory, address, size, Verb(verb), thread.actor, ticks, frames) if memory else None
 
 
 @TABLE.batched

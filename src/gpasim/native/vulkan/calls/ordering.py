@@ -70,7 +70,13 @@ def _create_pass(thread: Thread, handle: Handle) -> None:
 
 @TABLE.batched
 def _add_to_pass(
-    thread: Thread, handle: Handle, is_before: Bool, source: UInt, did: UInt, target: UInt, will: UInt
+    thread: Thread,
+    handle: Handle,
+    is_before: Bool,
+    source: UInt,
+    did: UInt,
+    target: UInt,
+    will: UInt,
 ) -> None:
     before, after = thread.process.part(_Passes)[handle]
     (before if is_before else after).append(dependency(source, did, target, will))

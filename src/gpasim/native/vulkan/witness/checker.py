@@ -49,7 +49,9 @@ class Checker:
 
     def oldest_unchecked(self) -> Batch | None:
         """Return the first batch that may be run again, and so needs its objects."""
-        return next((each.batch for each in self._history.unchecked), None) if self._history else None
+        return (
+            next((each.batch for each in self._history.unchecked), None) if self._history else None
+        )
 
     # What the host does
 
@@ -57,7 +59,9 @@ class Checker:
         """Take note of a batch, before it can run."""
         with contextlib.suppress(ConnectionError):
             self._collect_host_writes()
-            stages = [each for each, _ in zip_longest(wait_stages, batch.waits, fillvalue=ALL_COMMANDS)]
+            stages = [
+                each for each, _ in zip_longest(wait_stages, batch.waits, fillvalue=ALL_COMMANDS)
+            ]
             self._flights[batch] = flight = Flight(batch, self._time, stages)
             self._find_signallers(flight)
             if signalled := [fence for fence, _ in batch.signals]:
@@ -95,7 +99,9 @@ class Checker:
         if flight and flight.learnt_at is None:
             flight.learnt_at = self._time
             if self._history and self._history.unchecked.pop(flight, None):
-                self._scope.leave_unchecked(f"{RACES} in work that the host follows by events or queries")
+                self._scope.leave_unchecked(
+                    f"{RACES} in work that the host follows by events or queries"
+                )
 
     def _waiting_for(self, signals: Sequence[object]) -> list[Flight]:
         return [
@@ -203,7 +209,9 @@ class Checker:
             self._judge.check(history, flight, unrun)
             del history.unchecked[flight]
             if self._host.has_missed:
-                self._scope.leave_unchecked(f"{RACES} with the host's first writes to large buffers")
+                self._scope.leave_unchecked(
+                    f"{RACES} with the host's first writes to large buffers"
+                )
         history.forget_the_past()
         if not history.unchecked:
             self._end()

@@ -22,7 +22,7 @@ _WRITTEN_PAGES: Final = (32 << 20) // PAGE
 
 
 class HostCopy:
-    """Copies of the smallest mapped resources, and of the pages that the host has written lately."""
+    """Copies of the smallest mapped resources, and of the pages that the host wrote lately."""
 
     def __init__(self, tracker: Tracker, memory: Allocations, workspace: Workspace) -> None:
         self.has_missed = False
@@ -68,7 +68,7 @@ class HostCopy:
         self._pages.update((at, edit.after) for at, edit in edits.items() if at in self._pages)
 
     def collect(self) -> tuple[Edits, list[HostWrite]]:
-        """Return what the host has changed since the last call, and its first write to each page."""
+        """Return what the host has changed since the last call, and its first write to a page."""
         firsts = self._tracker.host_writes(Watch.PLACES)
         written = {
             address: None

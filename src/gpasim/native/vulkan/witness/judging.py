@@ -63,7 +63,9 @@ class Judge:
                 trials = Trials(self._workspace, checked, memory)
                 witness = trials.witness(early) or trials.witness(late)
                 if trials.is_unsteady:
-                    self._scope.leave_unchecked(f"{RACES} in work whose results differ by themselves")
+                    self._scope.leave_unchecked(
+                        f"{RACES} in work whose results differ by themselves"
+                    )
             if witness:
                 self._reporter.report(witness)
         self._workspace.restore()
@@ -123,7 +125,9 @@ class Judge:
         held: set[object] = set()
         for flight in unrun:
             batch = flight.batch
-            are_met = (each.is_met() or coming.get(each.fence, 0) >= each.value for each in batch.waits)
+            are_met = (
+                each.is_met() or coming.get(each.fence, 0) >= each.value for each in batch.waits
+            )
             is_checked = flight in history.unchecked or not batch.runs
             if batch.queue not in held and is_checked and all(are_met):
                 history.put_in_order(flight)
@@ -135,7 +139,7 @@ class Judge:
             held.add(batch.queue)
 
     def _try(self, checked: CheckedList, memory: Pages) -> None:
-        """Run a list ahead of its time, unless that has been done, and bring `memory` up to date."""
+        """Run a list ahead of its time, unless that was done, and bring `memory` up to date."""
         workspace, list_run = self._workspace, checked.list_run
         if checked.is_tried:
             for command in checked.commands:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpasim.native.vulkan.ordering import Stage
-from gpasim.native.vulkan.witness.pages import Edits, within
 from gpasim.native.vulkan.witness.history import CommandRun, HostWrite, Write
+from gpasim.native.vulkan.witness.pages import Edits, within
 
 
 class Move(NamedTuple):
@@ -50,8 +50,9 @@ def brought_forward(command: CommandRun, later: Sequence[Write], places: Places)
     for write in later:
         if isinstance(write, HostWrite):
             yield Move(command, write, write.edits, False)
-        elif isinstance(write, CommandRun) and not command.bit & write.past.finished:
-            if edits := _that_counts(command, write, places):
+        elif isinstance(write, CommandRun):
+            is_ordered = command.bit & write.past.finished
+            if not is_ordered and (edits := _that_counts(command, write, places)):
                 yield Move(command, write, edits, False)
 
 

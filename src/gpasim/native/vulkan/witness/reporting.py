@@ -83,7 +83,11 @@ class Reporter:
         else:
             is_one_queue = write.flight.batch.queue is command.flight.batch.queue
             name, fix = ("missing-barrier", "") if is_one_queue else ("data-race", _QUEUES_FIX)
-            start = "If it overtakes that write, it" if move.is_held_back else "If that write overtakes it, it"
+            start = (
+                "If it overtakes that write, it"
+                if move.is_held_back
+                else "If that write overtakes it, it"
+            )
             message = (
                 f"{writer.who} writes {what}, and {reader.who} {verb}s them. "
                 f"{_why_unordered(move, write)} {self._outcome(witness, start)}"
@@ -134,17 +138,26 @@ class Reporter:
         site = process.symbols.site_in(process.memory, first.stack)
         threads = process.part(Threads).by_id
         actor = (threads.get(first.tid) or threads[process.pid]).actor
-        use = accesses.Use(*self._place(binding, span), "write", actor, first.ticks, site or _NOWHERE)
+        use = accesses.Use(
+            *self._place(binding, span), "write", actor, first.ticks, site or _NOWHERE
+        )
         step = step_by(actor, f"wrote {_bytes_of(use)}", first.ticks, site)
         where = f" {'at' if is_exact else 'at or after'} {site}" if site else ""
-        return _Side(f"{step.who} writes {_bytes_of(use)}{where}", [step], accesses.Access(use, 0, 0))
+        return _Side(
+            f"{step.who} writes {_bytes_of(use)}{where}", [step], accesses.Access(use, 0, 0)
+        )
 
     def _work(
         self, run: CommandRun, verb: str, memory: accesses.Memory, start: int, stop: int
     ) -> _Side:
         process, command, batch = self._process, run.command, run.flight.batch
-        site, record = process.symbols.site_of_call(process.memory, *command.callers), batch.submission.subject
-        use = accesses.Use(memory, start, stop, verb, command.actor, command.ticks, site or _NOWHERE)
+        site, record = (
+            process.symbols.site_of_call(process.memory, *command.callers),
+            batch.submission.subject,
+        )
+        use = accesses.Use(
+            memory, start, stop, verb, command.actor, command.ticks, site or _NOWHERE
+        )
         recorded = f"recorded {command.label}, which {verb}s {_bytes_of(use)}"
         steps = [
             step_by(command.actor, recorded, command.ticks, site),
@@ -160,11 +173,14 @@ class Reporter:
         if effect is None:
             return "What they hold in the end depends on which comes first."
         if effect.image:
-            return f"{start} draws another image into {self._known.tracked[effect.image].describe(self._process)}."
+            image = self._known.tracked[effect.image].describe(self._process)
+            return f"{start} draws another image into {image}."
         binding = self._binding_at(effect.address, command)
         target = binding.resource.describe(self._process) if binding else "memory"
-        is_drawn = binding and binding.resource.kind == "image" and command.command.stage is Stage.GRAPHICS
-        return f"{start} {'draws another image into' if is_drawn else 'writes other bytes to'} {target}."
+        is_image = binding and binding.resource.kind == "image"
+        if is_image and command.command.stage is Stage.GRAPHICS:
+            return f"{start} draws another image into {target}."
+        return f"{start} writes other bytes to {target}."
 
 
 def _key(move: Move) -> object:
@@ -186,10 +202,11 @@ def _why_unordered(move: Move, write: CommandRun) -> str:
         return "What orders them does not hold back the vertex input stage."
     if earlier.bit & later.past.finished:
         return "What orders them lacks the access masks that make the write visible."
+    first, second = _name_of(earlier), _name_of(later)
     if earlier.flight.batch.queue is later.flight.batch.queue:
-        return f"No barrier leads from the {_name_of(earlier)} stage to the {_name_of(later)} stage between them."
+        return f"No barrier between them leads from the {first} stage to the {second} stage."
     if later.past.awaited & earlier.bit:
-        return f"The wait for the semaphore between them does not hold back the {_name_of(later)} stage."
+        return f"The wait for the semaphore between them does not hold back the {second} stage."
     return "No semaphore or fence orders them."
 
 

@@ -8,9 +8,11 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
+from gpasim.native.vulkan.witness.history import CheckedList, CommandRun
+from gpasim.native.vulkan.witness.moves import Move
 from gpasim.native.vulkan.witness.pages import (
-    Edits,
     Edit,
+    Edits,
     Pages,
     differing,
     spans_of,
@@ -18,8 +20,6 @@ from gpasim.native.vulkan.witness.pages import (
     within,
     without,
 )
-from gpasim.native.vulkan.witness.history import CheckedList, CommandRun
-from gpasim.native.vulkan.witness.moves import Move
 from gpasim.native.vulkan.witness.workspace import Workspace
 
 _REPEATS: Final = 6
@@ -140,7 +140,9 @@ class Trials:
                 continue
             wrong, written = differing(found, expected), differing(found, shown)
             # A moved byte may stay, or get the value that the other write gives it.
-            wrong = np.where(differing(shown, page), written & wrong if is_early else written, wrong)
+            wrong = np.where(
+                differing(shown, page), written & wrong if is_early else written, wrong
+            )
             if wrong.any():
                 return address + int(wrong.argmax())
         return None

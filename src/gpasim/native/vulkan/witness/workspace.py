@@ -21,7 +21,9 @@ _PAGE_COST: Final = 1 / 16
 class Workspace:
     """Moves whole pages between the process and the simulator, and counts what that costs."""
 
-    def __init__(self, executor: Executor, memory: Allocations, images: Mapping[int, Image]) -> None:
+    def __init__(
+        self, executor: Executor, memory: Allocations, images: Mapping[int, Image]
+    ) -> None:
         self.cost = 0.0
         self._executor = executor
         self._memory = memory
@@ -36,9 +38,9 @@ class Workspace:
         """Return pages as they are now. Those that the program has freed are left out."""
         rows = _rows(sorted(filter(self._memory.at, addresses)))
         pages = {
-            address: data[address - row.start :][:PAGE].tobytes()
-            for row, data in zip(rows, map(memoryview, self._executor.read_all(rows)), strict=True)
-            for address in row[::PAGE]
+            row.start + at: data[at : at + PAGE]
+            for row, data in zip(rows, self._executor.read_all(rows), strict=True)
+            for at in range(0, len(row), PAGE)
         }
         self.cost += len(pages) * _PAGE_COST
         return pages

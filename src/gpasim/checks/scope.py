@@ -23,3 +23,7 @@ class Scope:
 
     def leave_unchecked(self, line: str) -> None:
         self.unchecked[line] = None
+
+    def omit(self, what: str) -> None:
+        """Have the verdict say that something was not checked."""
+        self.leave_unchecked(f"Not checked: {what}.")

@@ -106,5 +106,6 @@ def headline(error: BaseException) -> str:
 
 def _at(sites: Iterable[Site | None]) -> str:
     # Folders are left out, because they differ between the machines of a cluster.
-    places = sorted({(PurePath(site.file).name, site.line) for site in sites if site})
+    origins = (site.origin for site in sites if site)
+    places = sorted({(PurePath(site.file).name, site.line) for site in origins})
     return " at " + ", ".join(f"{file}:{line}" for file, line in places) if places else ""

@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Final, NamedTuple
 
 from gpasim._words import counted, listing
+from gpasim.checks.hazards import HazardError
 from gpasim.explore.causes import headline
 from gpasim.explore.deadlines import ENDLESS
 from gpasim.explore.trial import Trial
@@ -16,7 +17,7 @@ from gpasim.gpu.execution.queue import SUBMIT_LATENCY
 from gpasim.kernel.decisions import Decision, Order
 from gpasim.kernel.subjects import Mark, Subject
 from gpasim.kernel.threads.turns import LOSES_TURN, LOSES_TURN_AFTER_CALL
-from gpasim.kernel.units import format_ticks
+from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
 from gpasim.kernel.waitable import WAKE_ORDER
 
 _MOST_DEPARTURES: Final = 12
@@ -42,14 +43,22 @@ def story_of(trial: Trial) -> str:
         causes[_MOST_DEPARTURES:] = [causes[_MOST_DEPARTURES]._replace(text=rest)]
     lines = sorted([*causes, *events])
     if trial.error is not None:
-        lines.append(_Line(trial.ticks, 0, f"! {headline(trial.error)}"))
+        ticks = max([_end_of(trial), *(line.ticks for line in lines)])
+        lines.append(_Line(ticks, 0, f"! {headline(trial.error)}"))
         if ENDLESS in getattr(trial.error, "__notes__", ()):
-            lines.append(_Line(trial.ticks, 0, f"  {ENDLESS}"))
+            lines.append(_Line(ticks, 0, f"  {ENDLESS}"))
     opening = "On the plain schedule:"
     if trial.departures:
         opening = f"With {counted(trial.departures, 'departure')} (*) from the plain schedule:"
     width = max((len(format_ticks(line.ticks)) for line in lines), default=0)
     return "\n".join([opening, *(f"  {format_ticks(at):>{width}} {text}" for at, _, text in lines)])
+
+
+def _end_of(trial: Trial) -> int:
+    """Return the time of the failure. A program goes on after a hazard, but the story is over."""
+    if isinstance(trial.error, HazardError):
+        return round(trial.error.hazards[0].time * TICKS_PER_SECOND)
+    return trial.ticks
 
 
 def _lines(trial: Trial) -> tuple[list[_Line], list[_Line]]:
@@ -63,7 +72,7 @@ def _lines(trial: Trial) -> tuple[list[_Line], list[_Line]]:
     seen: set[Subject] = set()
     late_events: list[tuple[int, Lateness]] = []
     told: list[_Line] = []
-    over = False
+    over, end = False, _end_of(trial)
     for row, (ticks, subject, what) in enumerate(trial.simulation.timeline.rows()):
         is_new = subject not in seen
         seen.add(subject)
@@ -88,7 +97,7 @@ def _lines(trial: Trial) -> tuple[list[_Line], list[_Line]]:
         # Cancellations at the last instant, and all after a failure there, are only clearing up.
         is_host = subject.kind in ("program", "task", "thread")
         ends = ticks == trial.ticks and is_host and state in ("FAILED", "CANCELLED")
-        over = over or ticks > trial.ticks
+        over = over or ticks > end
         dull = (ends and state == "CANCELLED") or (is_new and state == "UNSIGNALED")
         if not over and not dull and (text := _event(subject, what)):
             told.append(_Line(ticks, row, text))

@@ -116,6 +116,8 @@ class Watchdog:
             self._guard = threading.Thread(
                 target=self._keep_watch, args=[self._patience], name="gpasim watchdog", daemon=True
             )
+            if Watchdog.heartbeat is not None:  # the guard may never get the interpreter's lock
+                Watchdog.heartbeat(self._patience)
             self._guard.start()
         return self
 

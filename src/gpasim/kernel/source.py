@@ -60,6 +60,15 @@ class Site(NamedTuple):
         """The text of the line, or "" if the file cannot be read."""
         return linecache.getline(self.file, self.line).strip()
 
+    @property
+    def origin(self) -> Site:
+        """The place that tells this call from others, which for a helper is its caller's."""
+        return self
+
+    def brief(self) -> str:
+        """Return the place in few words, for the middle of a sentence."""
+        return f"{Path(self.file).name}:{self.line}"
+
     def quoted(self) -> str:
         """Return the place and, if it can be read, the line."""
         return f"{self}: {code}" if (code := self.code) else str(self)

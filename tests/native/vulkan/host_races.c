@@ -88,19 +88,6 @@ static void in_blocking_thread(void) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static void fill_unmapped(void) {
-    VkBuffer buffer;
-    VkDeviceMemory memory;
-    CHECK(vkCreateBuffer(device, &(VkBufferCreateInfo){TYPE(BUFFER_CREATE_INFO), .size = SIZE,
-                                                       .usage = STAGING}, NULL, &buffer));
-    CHECK(vkAllocateMemory(device, &(VkMemoryAllocateInfo){TYPE(MEMORY_ALLOCATE_INFO), NULL, SIZE},
-                           NULL, &memory));
-    CHECK(vkBindBufferMemory(device, buffer, memory, 0));
-    VkCommandBuffer commands = begin();
-    vkCmdFillBuffer(commands, buffer, 4, SIZE - 8, 0x02020202);
-    finish(commands);
-}
-
 int main(int argc, const char **argv) {
     (void)argc;
     open_device();
@@ -128,7 +115,6 @@ int main(int argc, const char **argv) {
         else if IS(fault) catch_own_fault();
         else if IS(crash) *(volatile char *)8 = 0; // the crash
         else if IS(assert) assert(data.words[START / 4]);
-        else if IS(unmapped) fill_unmapped();
         else if IS(print) printf("%x", *(uint32_t *)(bytes + at));
         else if IS(exit) return 0;
         else return 2;

@@ -57,9 +57,9 @@ CLASHES = [
     ("allocate_set", "free_own_set", "descriptor pool 'materials'"),
     ("update", "update", "descriptor set 'stone'"),
     ("update", "update_flagged", "descriptor set 'stone'"),
-    ("compile_unlocked", "compile_unlocked", "the pipeline cache that was made at "),
-    ("merge", "merge", "the pipeline cache that was made at "),
-    ("reset_fences", "reset_last_fence", "the fence that was made at "),
+    ("compile_unlocked", "compile_unlocked", "an unnamed pipeline cache (made at "),
+    ("merge", "merge", "an unnamed pipeline cache (made at "),
+    ("reset_fences", "reset_last_fence", "an unnamed fence (made at "),
 ]
 
 

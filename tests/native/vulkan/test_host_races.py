@@ -1,4 +1,4 @@
-"""The host touches bytes that work writes, and what is known of the bytes that change."""
+"""The host touches bytes that work writes."""
 
 import platform
 import signal
@@ -9,14 +9,10 @@ import pytest
 
 from gpasim.checks.scope import Scope
 from gpasim.native.vulkan import PART
-from gpasim.native.vulkan.changes import Tracker
-from gpasim.native.vulkan.constants import Detail, Watch
-from gpasim.native.vulkan.policy import Moment, RunPolicy
 from tests.native.programs import line_of, needs, needs_part, run_program
 
 SOURCE = Path(__file__).with_name("host_races.c")
-FILLED = bytes([0, 1, 1, 1] * 4)
-"""Work stores these at 8,192. An argument such as "100+4" is the first four of them."""
+# Work fills 16 bytes at 8,192. An argument such as "100+4" is the first four of them.
 READING = ["write", "pwrite", "writev", "fwrite", "send", "sendmsg"]
 WRITING = ["read", "pread", "readv", "fread", "recv", "recvmsg", "getrandom", "syscall"]
 
@@ -32,8 +28,14 @@ def play(vulkan):
 
 @pytest.fixture
 def unchecked(monkeypatch):
+    """What the verdict says of races with the host."""
     lines = []
-    monkeypatch.setattr(Scope, "leave_unchecked", lambda _, line: lines.append(line))
+
+    def keep(_, line):
+        if line.startswith("Not checked: data races with the host"):
+            lines.append(line)
+
+    monkeypatch.setattr(Scope, "leave_unchecked", keep)
     return lines
 
 
@@ -90,10 +92,7 @@ def test_too_many_steps_are_given_up_and_the_verdict_says_so(play, unchecked):
     assert ["beside bytes that are in flight" in line for line in unchecked] == [True]
 
 
-@pytest.mark.parametrize("moment", [*Moment, None])
-def test_it_is_found_whenever_the_batch_really_runs(play, monkeypatch, moment):
-    monkeypatch.setattr(RunPolicy, "is_due", lambda self, batch, now: now is moment)
-    only_race(play("submit sleep 100+4 load"))
+def test_a_thread_that_spins_on_the_bytes_has_a_race_and_no_hang(play):
     only_race(play("submit spin"))
 
 
@@ -148,56 +147,3 @@ def test_a_debugger_meets_no_fault_and_the_verdict_says_so(play, unchecked):
     run = play("submit sleep wait 100+4 print", under=("gdb", "-batch", "-ex", "run", "--args"))
     assert "1010100" in run.value.stdout
     assert ["in a debugger" in line for line in unchecked] == [True]
-
-
-# What the tracker tells
-
-
-@pytest.fixture
-def listen(monkeypatch):
-    """`listen(function)` has `function(tracker, changes)` called after each run."""
-
-    def start(function):
-        plain = Tracker.__init__
-
-        def init(tracker, *arguments):
-            plain(tracker, *arguments)
-            tracker.detail = Detail.BYTES
-            tracker.listeners.append(lambda _, changes: function(tracker, changes))
-
-        monkeypatch.setattr(Tracker, "__init__", init)
-
-    return start
-
-
-def test_a_run_gives_its_bytes_and_unmapped_ones_only_if_asked(play, listen):
-    found = []
-
-    def keep(tracker, changes):
-        found.append([(each.offset, each.before, each.after) for each in changes])
-        tracker.track_all()
-
-    listen(keep)
-    play("unmapped submit wait unmapped")
-    size = 2**20 - 8
-    assert found == [[], [(8193, bytes(15), FILLED[1:])], [(4, bytes(size), b"\2" * size)]]
-
-
-@pytest.mark.parametrize(("redoes", "printed"), [(False, "9"), (True, "1010109")])
-def test_undo_and_redo_store_only_the_bytes_that_differ(play, listen, redoes, printed):
-    def undo(tracker, changes):
-        tracker._executor.write(changes[0].address + 3, b"\x09")
-        tracker.undo(changes)
-        tracker.redo(changes if redoes else [])
-
-    listen(undo)
-    assert play("submit wait 104+4 print").value.stdout == printed
-
-
-def test_the_hosts_first_write_to_each_page_is_known(play, listen):
-    found = []
-    listen(lambda tracker, _: found.append(tracker.host_writes(Watch.PLACES)))
-    play("unmapped 0+1 store 1+1 store 9000+8 load call read unmapped 2+1 store unmapped unmapped")
-    spans = [[(each.offset, each.size, each.submitted) for each in writes] for writes in found]
-    assert spans == [[], [(8092, 1, 1), (17092, 8, 1)], [(8094, 1, 2)], []]
-    assert all(each.stack and each.tid for each in found[1])

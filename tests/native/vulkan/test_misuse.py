@@ -6,19 +6,22 @@ from functools import partial
 import pytest
 
 MISTAKES = {
-    "fence": r"destroys the fence made at \S+objects.h:\d+",
-    "semaphore": "destroys the timeline semaphore made at",
-    "event": "destroys the event made at",
-    "queries": "destroys the query pool made at",
-    "pipeline": r"destroys the pipeline made at \S+misuse.c:\d+",
-    "buffer": "destroys the buffer made at",
+    "fence": r"destroys an unnamed fence \(made at misuse.c:\d+",
+    "semaphore": r"destroys an unnamed timeline semaphore \(made at",
+    "event": r"destroys an unnamed event \(made at",
+    "queries": r"destroys an unnamed query pool \(made at",
+    "pipeline": r"destroys an unnamed pipeline \(made at misuse.c:\d+",
+    "buffer": r"destroys an unnamed buffer \(made at",
     "bound": "destroys buffer 'data'",
-    "image": "destroys the image made at",
-    "memory": "frees the memory made at",
-    "pool": "destroys the command pool made at",
-    "device": "destroys the device made at",
+    "image": r"destroys an unnamed image \(made at",
+    "memory": r"frees an unnamed memory \(made at",
+    "pool": r"destroys an unnamed command pool \(made at",
+    "device": r"destroys an unnamed device \(made at",
 }
-RESETS = {"reset_fence": "resets the fence", "reset_query": "resets query 0 of the query pool"}
+RESETS = {
+    "reset_fence": "resets an unnamed fence",
+    "reset_query": "resets query 0 of an unnamed query pool",
+}
 WAITS = ("fence", "fence_poll", "semaphore", "counter", "queue", "device", "thread", "later")
 
 
@@ -71,11 +74,11 @@ def test_a_descriptor_counts_only_where_its_use_is_certain(misuse, variable, cou
 @pytest.mark.parametrize(
     ("steps", "said"),
     [
-        ("fence submit_fence", "submits the fence .* is signalled already"),
-        ("nothing submit_fence", "submits the fence .*'frame'.* has yet to signal"),
-        ("fence signal_4", "'main' signals 4 on the timeline semaphore .* at 5 "),
-        ("nothing submit_5", "'main' signals 5 on the timeline semaphore .* at 5 "),
-        ("nothing signal_6", "'frame' .* signals 5 on the timeline semaphore .* at 6 "),
+        ("fence submit_fence", "submits an unnamed fence .* is signalled already"),
+        ("nothing submit_fence", "submits an unnamed fence .*'frame'.* has yet to signal"),
+        ("fence signal_4", "'main' signals 4 on an unnamed timeline semaphore .* at 5 "),
+        ("nothing submit_5", "'main' signals 5 on an unnamed timeline semaphore .* at 5 "),
+        ("nothing signal_6", "'frame' .* signals 5 on an unnamed timeline semaphore .* at 6 "),
     ],
 )
 def test_a_signal_must_raise_what_it_signals(misuse, steps, said):

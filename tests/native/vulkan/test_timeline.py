@@ -6,7 +6,6 @@ import pytest
 
 from gpasim import faults
 from gpasim.native.vulkan.memory import Allocations, Memory
-from gpasim.native.vulkan.policy import Moment, RunPolicy
 from gpasim.native.vulkan.tracked import Tracked
 
 PRINTS = {
@@ -43,19 +42,6 @@ def test_each_queue_is_one_of_the_simulated_gpus(timeline):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_output_is_right_however_late_the_queues_are(timeline, case, seed):
     assert timeline(case, seed=seed, faults=[faults.timing()]).value.stdout == PRINTS[case]
-
-
-@pytest.mark.parametrize(
-    ("moment", "printed"), [(Moment.SUBMITTED, "1 10"), (Moment.STARTED, "0 11"), (None, "0 11")]
-)
-def test_the_policy_alone_says_when_a_batch_really_runs(timeline, monkeypatch, moment, printed):
-    monkeypatch.setattr(RunPolicy, "is_due", lambda self, batch, now: now is moment)
-    assert timeline("early_read", allow_hazards=["data-race"]).value.stdout == printed
-
-
-def test_batches_that_are_left_until_they_are_needed_run_in_order(timeline, monkeypatch):
-    monkeypatch.setattr(RunPolicy, "is_due", lambda *_: False)
-    assert timeline("three_queues").value.stdout == PRINTS["three_queues"]
 
 
 def test_a_shader_reads_copied_timestamps_even_those_after_indirect_work(timeline):

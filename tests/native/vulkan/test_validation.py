@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -138,16 +140,20 @@ def test_its_messenger_may_wait_while_another_thread_gets_a_message(program):
 
 
 @pytest.mark.parametrize(
-    ("library", "said"), [(None, "was not found"), ("./no.so", "did not load")]
+    ("library", "said"),
+    [(None, "was not found"), ("./no.so", "did not load"), ("./crashing.so", "crashed")],
 )
 def test_without_it_the_verdict_says_so(program, monkeypatch, tmp_path, capfd, library, said):
+    if said == "crashed":
+        source = Path(__file__).with_name("crashing_layer.c")
+        subprocess.run(["cc", "-shared", "-fPIC", source, "-o", tmp_path / library], check=True)
     if library:
         layer = {"layer": {"library_path": library, "api_version": "1.4.0"}}
         (tmp_path / "VkLayer_khronos_validation.json").write_text(json.dumps(layer))
     monkeypatch.setenv("VK_LAYER_PATH", str(tmp_path))
     assert main(["exec", "--", program, "wrong_layout"]) == 0
-    assert f"not checked, as Khronos's validation layer {said}" in " ".join(
-        capfd.readouterr().err.split()
+    assert re.search(
+        f"Not checked: .*validation layer {said}", " ".join(capfd.readouterr().err.split())
     )
 
 

@@ -129,5 +129,5 @@ def test_the_validation_layer_finds_nothing_in_valid_programs(vulkan):
 def test_a_buffer_in_use_is_found_beneath_the_validation_layer(vulkan, env):
     run = vulkan("destroyed_in_use", env=env, allow_hazards=["used-in-flight"])
     (hazard,) = run.hazards
-    assert "the buffer made at" in hazard.message
+    assert "an unnamed buffer (made at" in hazard.message
     assert hazard.steps[-1].site.function == "destroyed_in_use"

@@ -9,6 +9,7 @@
 #include "core.h"
 
 #define DEEPEST 32
+_Static_assert(sizeof(struct gpasim_origin) == 8 * (1 + CALLERS), "wire.py reads as many");
 #define SETS 128
 #define WAYS 4
 
@@ -48,7 +49,7 @@ READS_STACK static bool still_stands(const struct known_stack *stack) {
     return stack->is_checkable;
 }
 
-__attribute__((noinline)) void find_callers(const void *caller, uint64_t callers[CALLERS]) {
+__attribute__((noinline)) void gpasim_find_origin(const void *caller, struct gpasim_origin *origin) {
     static atomic_flag is_in_use = ATOMIC_FLAG_INIT;
     const void *start = __builtin_frame_address(0);
     size_t set = ((uintptr_t)caller ^ (uintptr_t)start >> 4) % SETS;
@@ -61,7 +62,8 @@ __attribute__((noinline)) void find_callers(const void *caller, uint64_t callers
         *stack = (struct known_stack){.start = start, .caller = caller, .is_checkable = true};
         _Unwind_Backtrace(add_caller, stack);
     }
+    *origin = (struct gpasim_origin){.caller = (uintptr_t)caller};
     for (int i = 0; i < CALLERS && stack->first + i < stack->depth; i++)
-        callers[i] = stack->addresses[stack->first + i];
+        origin->callers[i] = stack->addresses[stack->first + i];
     if (has_memory) atomic_flag_clear(&is_in_use);
 }

@@ -24,6 +24,15 @@ GPASIM_EXPORT int gpasim_open_channel(uint64_t number);
 /* From now on, a call of the thread's that returns to `relay` counts as one that `caller` made. */
 GPASIM_EXPORT void gpasim_call_for(const void *relay, const void *caller);
 
+/* Return the program's return address that `address` stands for, which is mostly itself. */
+GPASIM_EXPORT const void *gpasim_true_caller(const void *address);
+
+/* Give that return address and those above it, as a call to the simulator has them. */
+struct gpasim_origin {
+    uint64_t caller, callers[15];
+};
+GPASIM_EXPORT void gpasim_find_origin(const void *caller, struct gpasim_origin *origin);
+
 /* The nanoseconds that the program reads from its monotonic clocks. */
 GPASIM_EXPORT int64_t gpasim_steady_now(void);
 
@@ -42,7 +51,8 @@ struct gpasim_place {
 };
 GPASIM_EXPORT void gpasim_locate(struct gpasim_place *place);
 
-/* Have `claims` see each SIGSEGV and SIGTRAP first. Those that it refuses go to the program. */
+/* Have `claims` see each SIGSEGV and SIGTRAP first. What it refuses goes to the library that asked
+ * before, and in the end to the program. */
 GPASIM_EXPORT void gpasim_catch_faults(bool (*claims)(int number, void *address, void *context));
 
 /* Have system calls use the address that `find` gives for theirs, and tell what they did there. */

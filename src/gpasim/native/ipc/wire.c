@@ -21,7 +21,7 @@ struct hello {
 };
 struct call_head {
     uint32_t size, number;
-    uint64_t caller, callers[CALLERS];
+    struct gpasim_origin origin;
 };
 struct reply_head {
     uint32_t size, flags;
@@ -235,10 +235,8 @@ uint64_t gpasim_call(const struct gpasim_request *request) {
     size_t size = sizeof(struct call_head) + request->word_count * sizeof(uint64_t);
     for (size_t i = 0; i < request->tail_count; i++) size += request->tails[i].size;
     if (size > UINT32_MAX) give_up("a call has more than 4 GiB of arguments.");
-    const void *caller = request->caller;
-    if (caller && caller == self.relay) caller = self.relayed_caller;
-    struct call_head call = {(uint32_t)size, request->number, (uintptr_t)caller, {0}};
-    if (caller) find_callers(caller, call.callers);
+    struct call_head call = {.size = (uint32_t)size, .number = request->number};
+    if (request->caller) gpasim_find_origin(gpasim_true_caller(request->caller), &call.origin);
     append(&call, sizeof call);
     append(request->words, request->word_count * sizeof(uint64_t));
     for (size_t i = 0; i < request->tail_count; i++)
@@ -262,6 +260,11 @@ __attribute__((destructor)) static void flush_at_exit(void) {
 bool gpasim_turns_are_open(void) { return turns_are_open; }
 void gpasim_call_for(const void *relay, const void *caller) {
     self.relay = relay, self.relayed_caller = caller;
+}
+
+
+const void *gpasim_true_caller(const void *address) {
+    return address == self.relay ? self.relayed_caller : address;
 }
 
 void gpasim_enter_driver(void) { self.inside++; }

@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 from typing import Final, NamedTuple, Self
 
 from gpasim.kernel.source import Site
-from gpasim.native.launch.elf import elf_at
+from gpasim.native.launch.elf import elf_at, sections_of
 from gpasim.native.process.line_tables import LineTables
 from gpasim.native.process.procfs import MemoryMap
 
@@ -23,6 +23,7 @@ _GPASIM: Final = re.compile(r"/gpasim/\w+-[0-9a-f]{16}/[^/]+$")
 _RUNTIME: Final = re.compile(r"lib(c|stdc\+\+|c\+\+|gcc_s|vulkan|asan|VkLayer_\w+)\.so|ld-|\[|$")
 _SYSTEM_SOURCE: Final = re.compile(r"/usr/(local/)?include/|/usr/lib|.*/include/c\+\+/")
 _SYSTEM_FUNCTION: Final = re.compile(r"std::|__gnu_cxx::|__gthread|_start$")
+_HEADER: Final = re.compile(r"\.(h|hh|hpp|hxx|inl)$")
 _NO_ADDRESS: Final = "0xffffffffffffffff"
 """Asked after each address, so that its answer marks the end of the other."""
 _MOST_CALLERS: Final = 3
@@ -56,14 +57,25 @@ class NativeSite(Site):
         lines = _lines_of(self.file) if self.line else []
         return lines[self.line - 1].strip() if 0 < self.line <= len(lines) else ""
 
-    def with_origin(self) -> str:
-        """Return the place and, in case that is a helper, the nearest caller in another file."""
-        origin = next((caller for caller in self.callers if caller.file != self.file), None)
-        return f"{self} (from {origin})" if origin else str(self)
+    @property
+    def origin(self) -> NativeSite:
+        """The innermost place that is not in a header."""
+        return next((each for each in (self, *self.callers) if not _HEADER.search(each.file)), self)
+
+    def brief(self) -> str:
+        """Return the origin and, in case that is a helper too, its caller in another file."""
+        origin = self.origin
+        others = (each for each in self.callers if not _HEADER.search(each.file))
+        caller = next((each for each in others if each.file != origin.file), None)
+        places = [Site.brief(each) if each.line else each.file for each in (origin, caller) if each]
+        return " from ".join(places)
 
     def quoted(self) -> str:
         """Return the place and the line, and then a line for each caller."""
         return _CALLED_FROM.join([super().quoted(), *map(str, self.callers)])
+
+
+NOWHERE: Final = NativeSite("a place that is not known", 0)
 
 
 def _lines_of(file: str) -> list[str]:
@@ -75,6 +87,7 @@ def _lines_of(file: str) -> list[str]:
 
 class _Binary(NamedTuple):
     has_fixed_address: bool
+    is_stripped: bool
     line_tables: LineTables
     frames: dict[int, tuple[NativeSite, ...]]
     """What has been found in it, by earlier runs too."""
@@ -128,6 +141,8 @@ class Symbols:
         address = return_address - 1 - (0 if binary.has_fixed_address else mapping.base)
         if address not in binary.frames:
             (function, place), *outer = self._ask(mapping.file, address)
+            if place.startswith("??") and binary.is_stripped:  # then the name is only the nearest
+                function = "??"
             file, colon, rest = place.rpartition(":")
             place = binary.line_tables.true_file(address, file) + colon + rest
             sites = (_site(mapping.file, *frame) for frame in [(function, place), *outer])
@@ -169,7 +184,8 @@ class Symbols:
 
 def _chained(frames: Iterable[NativeSite]) -> NativeSite | None:
     """Return the first of `frames`, with the next few as its callers."""
-    if not (nearest := list(itertools.islice(frames, 1 + _MOST_CALLERS))):
+    distinct = (frame for frame, _ in itertools.groupby(frames))  # as with no debug information
+    if not (nearest := list(itertools.islice(distinct, 1 + _MOST_CALLERS))):
         return None
     first, *callers = nearest
     return NativeSite(first.file, first.line, first.function, tuple(callers))
@@ -179,14 +195,15 @@ def _binary_at(file: str) -> _Binary:
     try:
         facts = Path(file).stat()
     except OSError:
-        return _Binary(False, LineTables(file), {})
+        return _Binary(False, True, LineTables(file), {})
     return _known(file, facts.st_mtime_ns, facts.st_size)
 
 
 @functools.lru_cache(maxsize=64)
 def _known(file: str, *version: int) -> _Binary:
     has_fixed_address = (elf := elf_at(file)) is not None and elf.has_fixed_address
-    return _Binary(has_fixed_address, LineTables(file), {})
+    (symbols,) = sections_of(file, [".symtab"])
+    return _Binary(has_fixed_address, not symbols, LineTables(file), {})
 
 
 def _site(binary: str, function: str, place: str) -> NativeSite | None:

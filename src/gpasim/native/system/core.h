@@ -69,9 +69,6 @@ void send_stack(int socket);
 void await_first_turn(void);
 void flush(void);
 
-/* callers.c */
-void find_callers(const void *caller, uint64_t callers[CALLERS]);
-
 /* threads.c */
 enum origin origin_of(const void *caller);
 bool is_simulated(const void *caller);

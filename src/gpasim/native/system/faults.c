@@ -9,11 +9,15 @@
 
 #include "core.h"
 
-static bool (*_Atomic claims)(int, void *, void *);
+#define MOST_CLAIMANTS 2 /* the two layers */
+
+static bool (*claimants[MOST_CLAIMANTS])(int, void *, void *);
+static _Atomic int claimant_count;
 static struct sigaction of_program[2];
 
 static struct sigaction *kept_action(int number) {
-    return claims && (number == SIGSEGV || number == SIGTRAP) ? &of_program[number == SIGTRAP] : NULL;
+    bool is_kept = claimant_count && (number == SIGSEGV || number == SIGTRAP);
+    return is_kept ? &of_program[number == SIGTRAP] : NULL;
 }
 
 static void spare_faults(sigset_t *blocked) {
@@ -44,18 +48,22 @@ static void pass_on(int number, siginfo_t *info, ucontext_t *context) {
 
 static void on_fault(int number, siginfo_t *info, void *context) {
     int error = errno;
-    bool is_claimed = info->si_code > 0 && claims(number, info->si_addr, context);
+    bool is_claimed = false;
+    for (int i = info->si_code > 0 ? claimant_count : 0; i-- && !is_claimed;)
+        is_claimed = claimants[i](number, info->si_addr, context);
     errno = error;
     if (!is_claimed) pass_on(number, info, context);
 }
 
 void gpasim_catch_faults(bool (*handler)(int, void *, void *)) {
-    if (claims) return;
+    for (int i = 0; i < claimant_count; i++)
+        if (claimants[i] == handler) return;
+    claimants[claimant_count] = handler;
+    if (claimant_count++) return;
     struct sigaction action = {.sa_sigaction = on_fault,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
     sigfillset(&action.sa_mask);
     spare_faults(&action.sa_mask);
-    claims = handler;
     REAL(sigaction)(SIGSEGV, &action, kept_action(SIGSEGV));
     REAL(sigaction)(SIGTRAP, &action, kept_action(SIGTRAP));
 }

@@ -26,7 +26,7 @@ from gpasim.native.vulkan.calls.declaring import objects
 
 TABLE: Final = Table("validation", 3, is_quiet=True)
 
-_NOT_CHECKED: Final = "Barriers, image layouts and descriptors in use were not checked"
+_ITS_CHECKS: Final = "image layouts, descriptors in use and some barriers"
 _UNKNOWN: Final = re.compile(r"is not (supported by this layer|a known extension)")
 _CHECKED_BY_GPASIM: Final = re.compile(
     r"vk(Destroy|Free|Reset|Begin)(Fences?|Semaphore|Event|QueryPool|Pipeline|Buffer|Image(View)?"
@@ -49,8 +49,8 @@ def _doubts(thread: Thread) -> Doubts:
     return thread.process.part(Doubts)
 
 
-def _leave_unchecked(thread: Thread, line: str) -> None:
-    thread.world.part(Scope).leave_unchecked(line)
+def _omit(thread: Thread, what: str) -> None:
+    thread.world.part(Scope).omit(what)
 
 
 @TABLE.call
@@ -60,10 +60,10 @@ def validation_library(thread: Thread, library: Text, is_old: Bool, is_asked_for
     if is_asked_for:
         return None
     if not library:
-        _leave_unchecked(
+        _omit(
             thread,
-            f"{_NOT_CHECKED}, as Khronos's validation layer was not found. Install it, as with "
-            "`apt install vulkan-validationlayers`.",
+            f"{_ITS_CHECKS}, as Khronos's validation layer was not found. Install it, as with "
+            "`apt install vulkan-validationlayers`",
         )
         return None
     return library if thread.world.part(Scope).wants_costly_check() else None
@@ -71,7 +71,13 @@ def validation_library(thread: Thread, library: Text, is_old: Bool, is_asked_for
 
 @TABLE.batched
 def validation_failed(thread: Thread, why: Text) -> None:
-    _leave_unchecked(thread, f"{_NOT_CHECKED}, as Khronos's validation layer did not load: {why}")
+    _omit(thread, f"{_ITS_CHECKS}, as Khronos's validation layer did not load: {why}")
+
+
+@TABLE.batched
+def validation_crashed(thread: Thread, call: Text) -> None:
+    _doubts(thread).seen.add(LOST_TRACK)
+    _omit(thread, f"{_ITS_CHECKS} from {call} on, in which Khronos's validation layer crashed")
 
 
 @TABLE.batched
@@ -79,12 +85,12 @@ def validation_sees(thread: Thread, name: Text) -> None:
     doubts = _doubts(thread)
     doubts.seen.add(name or "")
     if name == RENDERDOC:
-        _leave_unchecked(thread, "Beside RenderDoc, what validation finds is only passed on.")
+        _omit(thread, f"{_ITS_CHECKS}, as validation cannot follow RenderDoc")
     elif doubts.is_old and name == TIMELINES:
-        _leave_unchecked(
+        _omit(
             thread,
-            "Barriers and stage masks between submissions were not checked, as this version of "
-            "Khronos's validation layer cannot follow timeline semaphores.",
+            "those barriers between submissions that only Khronos's validation layer sees, as "
+            "this version of it cannot follow timeline semaphores",
         )
 
 
@@ -119,7 +125,7 @@ def validation_message(
         doubts.seen.add(UNKNOWN_EXTENSION)
     if is_last:
         doubts.seen.add(LOST_TRACK)
-        _leave_unchecked(thread, f"{_NOT_CHECKED} after {message.id}, as validation cannot go on.")
+        _omit(thread, f"{_ITS_CHECKS} after {message.id}, as validation cannot go on")
     if message.is_of_work_in_flight and _CHECKED_BY_GPASIM.fullmatch(message.call):
         return True
     if message.kind is None:

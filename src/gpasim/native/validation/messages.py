@@ -104,7 +104,7 @@ class Message(NamedTuple):
             if handle[2]:
                 return f"{opening}{handle[2]!r}"
             if (origin := origin_of(int(handle[1], 16))) is not None and origin.line:
-                return f"{opening}made at {origin.with_origin()}"
+                return f"{opening}made at {origin.brief()}"
             return f"{opening}unnamed" if "(" in opening else ""
 
         text = _BOOKKEEPING.sub("", _TAIL.sub("", _HEAD.sub("", self.text)))

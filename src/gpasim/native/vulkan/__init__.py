@@ -1,7 +1,7 @@
 """The Vulkan layer over lavapipe.
 
 There is one timeline. Fences, semaphores and events exist only in the simulator, and lavapipe runs
-a batch when policy.py says so, while the program's threads stand still.
+a batch when its simulated time is over, while the program's threads stand still.
 """
 
 from pathlib import Path

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpasim._faces import impl_of
+from gpasim.checks.hazards import Step as HazardStep, step_of
 from gpasim.gpu.execution.commands import CommandListImpl
 from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.gpu.execution.program import Program, program_of
@@ -114,6 +115,8 @@ class Batch:
         """In simulated time."""
         self.is_learnt = False
         """See `Knowledge`."""
+        self.has_raced_host = False
+        """Whether the host has been seen to touch bytes that it writes."""
         self._at = -1
         """The command buffer that the simulation is in."""
         self._ahead: dict[CommandListImpl, tuple[int, int]] = {}
@@ -121,6 +124,16 @@ class Batch:
 
     def __str__(self) -> str:
         return f"{self.submission} on {self.submission.queue}"
+
+    def located(self) -> str:
+        """Return its name and queue, and where it was submitted."""
+        site = self.submission.subject.site
+        return f"{self} ({site.brief()})" if site else str(self)
+
+    def submitting(self) -> HazardStep:
+        """Return its submission as a step of a hazard."""
+        record = self.submission.subject
+        return step_of(record, f"submitted {record.name!r} to {record.parent}")
 
     def predecessors(self) -> list[Batch]:
         """Return the last batch of each queue that it is ordered after."""

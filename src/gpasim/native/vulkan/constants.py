@@ -26,33 +26,13 @@ class Order(enum.IntEnum):
     """All batches up to this number have run."""
     TRACK_ALL = enum.auto()
     COLLECT = enum.auto()
-    """Send what has changed, and mark it with this number unless that is 0."""
-    PATCH = enum.auto()
-    """Of two versions of some bytes, store the second where they differ."""
+    """Mark what has changed with this number, unless it is 0, and send it if asked."""
     WATCH_WRITES = enum.auto()
     EXPECT_WRITES = enum.auto()
     """Work may write these bytes."""
     FIND_MARK = enum.auto()
     RELEASE = enum.auto()
     """Drop the marks with this number."""
-
-
-class Detail(enum.IntEnum):
-    """How much is told of the bytes that a run has changed."""
-
-    NONE = 0
-    """Only as much as the check of the host's accesses needs."""
-    SPANS = enum.auto()
-    DIGESTS = enum.auto()
-    BYTES = enum.auto()
-
-
-class Watch(enum.IntEnum):
-    """How much is kept of the host's writes."""
-
-    NOTHING = 0
-    PAGES = enum.auto()
-    PLACES = enum.auto()
 
 
 class Verb(enum.IntEnum):
@@ -84,4 +64,4 @@ class Setting(enum.IntEnum):
     BLEND = enum.auto()
 
 
-SHARED_ENUMS: Final = (Order, Detail, Watch, Verb, Omission, Setting)
+SHARED_ENUMS: Final = (Order, Verb, Omission, Setting)

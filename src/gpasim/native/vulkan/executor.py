@@ -83,6 +83,9 @@ class Executor:
     def close(self) -> None:
         """End the thread. What has not run never will."""
         self.unrun.clear()
+        if self.witness:
+            with contextlib.suppress(ConnectionError):
+                self.witness.stop()
         self.witness = None
         self._channel.close()
 

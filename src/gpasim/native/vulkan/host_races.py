@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 
 from gpasim._faces import impl_of
 from gpasim.checks import accesses
-from gpasim.checks.hazards import HazardLog, step_by, step_of
+from gpasim.checks.hazards import HazardLog, step_by
 from gpasim.checks.scope import Scope
 from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.kernel.source import Site
 from gpasim.kernel.subjects import Actor
 from gpasim.native.process.process import Process
-from gpasim.native.process.symbols import NativeSite
+from gpasim.native.process.symbols import NOWHERE
 from gpasim.native.vulkan.batch import Batch
 from gpasim.native.vulkan.constants import Omission, Order, Verb
-from gpasim.native.vulkan.memory import Binding, Memory
+from gpasim.native.vulkan.memory import Binding, Described, Memory
 from gpasim.native.vulkan.sync import Signal
 
 if TYPE_CHECKING:
@@ -72,12 +72,10 @@ class HostRaces:
     def expect_writes(self, binding: Binding) -> None:
         """Take note of a buffer or an image that work may write, and the host may map."""
         if binding.memory.is_foreign:
-            self._scope.leave_unchecked(
-                f"{_RACES} in imported or exported memory, or in a debugger"
-            )
+            self._scope.omit(f"{_RACES} in imported or exported memory, or in a debugger")
             return
         if platform.machine() != "x86_64":
-            self._scope.leave_unchecked(
+            self._scope.omit(
                 f"{_RACES}, but for its first access to each page: more needs an x86-64 processor"
             )
         self._writable.append(binding)
@@ -85,7 +83,7 @@ class HostRaces:
     def submitted(self, batch: Batch) -> None:
         """Take note of a batch, before it can run."""
         if batch.binds:
-            self._scope.leave_unchecked(f"{_RACES} on what work writes through sparse bindings")
+            self._scope.omit(f"{_RACES} on what work writes through sparse bindings")
         writable, self._writable = self._writable, []
         for binding in writable:
             if binding.memory.bindings.get(binding.resource) is binding:
@@ -119,7 +117,7 @@ class HostRaces:
             found = self._ask(batch, Order.RELEASE, number)
             for omission in Omission:
                 if omission & found:
-                    self._scope.leave_unchecked(_OMISSIONS[omission])
+                    self._scope.omit(_OMISSIONS[omission])
 
     def touched_early(self, touch: Touch) -> None:
         """Take note of an access while batches have yet to run."""
@@ -162,7 +160,7 @@ class HostRaces:
         if impl_of(process.gpu).lost or any(map(_TOOLS.search, files)):
             return
         site = process.symbols.site_in(process.memory, touch.stack)
-        record = batch.submission.subject
+        record, batch.has_raced_host = batch.submission.subject, True
         if (key := (site, touch.verb, record.site)) in self._reported:
             return
         self._reported.add(key)
@@ -176,28 +174,19 @@ class HostRaces:
         name = binding.resource.describe(process)
         what = f"{touch.verb.name.lower()} bytes [{start}:{stop}] of {name}"
         step = step_by(touch.actor, what, touch.ticks, site)
-        where = f" at {site}" if site else ""
-        message = f"{step.who} {what}{where}, which {batch} ({record.site}) {state}."
+        where = f" at {site.brief()}" if site else ""
+        message = f"{step.who} {what}{where}, which {batch.located()} {state}."
         if state == "has written":
             message += " No wait or poll has told the host that it has run."
         process.world.part(HazardLog).report(
             "data-race",
             record,
             message,
-            step_of(record, f"submitted {record.name!r} to {record.parent}"),
+            batch.submitting(),
             step,
-            data=_race(touch, site, _Named(name, binding.size), range(start, stop), batch),
+            data=_race(touch, site, Described(name, binding.size), range(start, stop), batch),
             fix=_FIX,
         )
-
-
-class _Named(accesses.Memory):
-    """A buffer or an image, whose name says which."""
-
-    __slots__ = ()
-
-    def __str__(self) -> str:
-        return self.name
 
 
 def _race(
@@ -206,9 +195,8 @@ def _race(
     """Return the two accesses as the page draws them."""
     record, verb = batch.submission.subject, "write" if touch.verb is Verb.WRITES else "read"
     place = memory, span.start, span.stop
-    nowhere = NativeSite("a place that is not known", 0)
-    work = accesses.Use(*place, "write", record.origin, record.submitted, record.site or nowhere)
-    host = accesses.Use(*place, verb, touch.actor, touch.ticks, site or nowhere)
+    work = accesses.Use(*place, "write", record.origin, record.submitted, record.site or NOWHERE)
+    host = accesses.Use(*place, verb, touch.actor, touch.ticks, site or NOWHERE)
     return accesses.Race(accesses.Access(work, 0, 0, record), accesses.Access(host, 0, 1))
 
 

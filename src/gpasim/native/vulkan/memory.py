@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from bisect import bisect_right, insort
 from collections.abc import Iterator
 from operator import attrgetter
@@ -9,6 +10,7 @@ from typing import Final, NamedTuple
 
 import attrs
 
+from gpasim.checks import accesses
 from gpasim.native.vulkan.tracked import Tracked
 
 _ADDRESS: Final = attrgetter("address")
@@ -27,6 +29,11 @@ class Binding(NamedTuple):
         """Where its first byte lies in the process."""
         return self.memory.address + self.offset
 
+    @property
+    def span(self) -> range:
+        """The addresses of its bytes."""
+        return range(self.address, self.address + self.size)
+
 
 @attrs.define(eq=False)
 class Memory:
@@ -39,13 +46,29 @@ class Memory:
     is_host_visible: bool
     is_foreign: bool = False
     """Whether the layer cannot protect its pages, as when it is imported or exported."""
-    mapped: range | None = None
-    """The offsets that the program has mapped."""
     bindings: dict[Tracked, Binding] = attrs.field(factory=dict)
+
+    def is_alone(self, binding: Binding) -> bool:
+        """Tell whether a resource shares no byte with another."""
+        return not any(
+            each is not binding
+            and each.offset < binding.offset + binding.size
+            and binding.offset < each.offset + each.size
+            for each in self.bindings.values()
+        )
 
     def bound_at(self, address: int) -> list[Binding]:
         """Return the buffers and images that have a byte. They are several if they alias."""
         return [each for each in self.bindings.values() if 0 <= address - each.address < each.size]
+
+
+class Described(accesses.Memory):
+    """A buffer or an image as the page shows it, whose name says which."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Allocations:
@@ -54,6 +77,8 @@ class Allocations:
     def __init__(self) -> None:
         self.by_handle: dict[int, Memory] = {}
         self.bindings: dict[Tracked, Binding] = {}
+        self.unaligned = 0
+        """How many do not start a page, as those that an old lavapipe exports."""
         self._by_address: list[Memory] = []
 
     def __iter__(self) -> Iterator[Memory]:
@@ -68,12 +93,22 @@ class Allocations:
     def add(self, handle: int, memory: Memory) -> None:
         """Take note of an allocation."""
         self.by_handle[handle] = memory
+        self.unaligned += bool(memory.address % mmap.PAGESIZE)
+        self.show(memory)
+
+    def show(self, memory: Memory) -> None:
+        """Let `at` find an allocation."""
         insort(self._by_address, memory, key=_ADDRESS)
+
+    def hide(self, memory: Memory) -> None:
+        """Undo `show`."""
+        self._by_address.remove(memory)
 
     def free(self, handle: int) -> None:
         """Forget an allocation, and that anything was bound to it."""
         if memory := self.by_handle.pop(handle, None):
-            self._by_address.remove(memory)
+            self.unaligned -= bool(memory.address % mmap.PAGESIZE)
+            self.hide(memory)
             for resource in memory.bindings:
                 self.bindings.pop(resource, None)
 

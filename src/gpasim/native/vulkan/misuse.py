@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from gpasim._faces import impl_of
-from gpasim.checks.hazards import HazardLog, Step, step_here, step_of
+from gpasim.checks.hazards import HazardLog, Step, step_here
 from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.kernel.subjects import Subject
 from gpasim.native.process.process import Process
@@ -56,7 +56,7 @@ class Misuse:
             f"{step.who} {what}, which {batch} uses. "
             f"That {state if batch.has_ended else 'has not finished'}."
         )
-        self._report("used-in-flight", batch.submission.subject, message, _submitting(batch), step)
+        self._report("used-in-flight", batch.submission.subject, message, batch.submitting(), step)
 
     def check_fence_is_free(self, fence: Fence) -> None:
         """Check a fence that the running thread is about to have signalled."""
@@ -66,7 +66,7 @@ class Misuse:
         step = step_here(self._process.world, what)
         state = "is signalled already" if fence.value else f"{fence.batch} has yet to signal"
         message = f"{step.who} {what}, which {state}. A wait for it can end before the new work."
-        earlier = [_submitting(fence.batch)] if fence.batch else []
+        earlier = [fence.batch.submitting()] if fence.batch else []
         self._report("invalid-signal", fence.subject, message, *earlier, step)
 
     def check_values_rise(self, signals: Iterable[FenceLevel], queue: object = None) -> None:
@@ -84,7 +84,7 @@ class Misuse:
             is_timeline = isinstance(semaphore, Semaphore) and semaphore.is_timeline
             if is_timeline and value <= semaphore.value:
                 assert isinstance(semaphore, Semaphore)
-                step = _submitting(batch)
+                step = batch.submitting()
                 self._report_backwards(semaphore, value, semaphore.value, str(batch), step)
 
     def _report_backwards(
@@ -100,8 +100,3 @@ class Misuse:
         if (key := (name, steps[-1].what, steps[-1].site)) not in self._reported:
             self._reported.add(key)
             self._process.world.part(HazardLog).report(name, subject, message, *steps)
-
-
-def _submitting(batch: Batch) -> Step:
-    record = batch.submission.subject
-    return step_of(record, f"submitted {record.name!r} to {record.parent}")

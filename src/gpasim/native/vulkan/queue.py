@@ -12,7 +12,6 @@ from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.gpu.execution.queue import QueueImpl, QueueKind
 from gpasim.native.vulkan.batch import Batch
 from gpasim.native.vulkan.commands import CommandBuffer
-from gpasim.native.vulkan.policy import Moment, RunPolicy
 from gpasim.native.vulkan.sync import Signal
 from gpasim.native.vulkan.wording import in_vulkan
 
@@ -31,7 +30,11 @@ class _FreeQueues(dict[str, list[QueueImpl]]):
 
 
 class Queue:
-    """Submits batches, and has them really run when the policy says."""
+    """Submits batches, and has each really run at the end of its simulated time.
+
+    One runs sooner where its results are needed: by a host that has learnt of an event or a query
+    in it, or by the simulation, for the counts of its indirect work.
+    """
 
     def __init__(self, device: LogicalDevice, family: int) -> None:
         gpu, kind = device.shared.gpu, _FAMILIES[family]
@@ -39,7 +42,6 @@ class Queue:
         self.simulated = self._free.pop() if self._free else impl_of(gpu.create_queue(kind))
         self.device = device
         self.last: Batch | None = None
-        self._policy = self.simulated.world.part(RunPolicy)
 
     def destroy(self) -> None:
         """Leave the simulated queue to the next device."""
@@ -68,13 +70,11 @@ class Queue:
             fence.comes_after(value, [batch])
         if witness := self.device.executor.witness:
             witness.submitted(batch, wait_stages)
-        self._offer(batch, Moment.SUBMITTED)
         return batch
 
     def started(self, batch: Batch) -> None:
         """Take note that the simulated queue has begun a batch."""
         self.device.shared.running[self.simulated.actor] = batch.step_reached
-        self._offer(batch, Moment.STARTED)
 
     def ended(self, batch: Batch) -> None:
         """Take note that the simulated queue has finished a batch, and is about to signal."""
@@ -82,12 +82,6 @@ class Queue:
         device.misuse.check_signals_rise(batch)
         if batch.is_learnt and device.executor.witness:
             device.executor.witness.learnt_early(batch)
-        self._offer(batch, Moment.ENDED)
-        if batch.is_learnt:  # from an event, a query or GPUPerfAPI's results
-            device.executor.run(batch)
+        device.executor.run(batch)
         for swapchain in device.swapchains:
             swapchain.show_finished()
-
-    def _offer(self, batch: Batch, moment: Moment) -> None:
-        if self._policy.is_due(batch, moment):
-            self.device.executor.run(batch)

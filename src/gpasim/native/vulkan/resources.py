@@ -13,7 +13,13 @@ from gpasim.native.vulkan.generated.formats import FORMATS_BY_BLOCK
 _TEXEL_BYTES: Final = {0: 0.0} | {
     each: size / texels for (size, texels), formats in FORMATS_BY_BLOCK.items() for each in formats
 }
-_TRANSFER: Final = int(BufferUsageFlagBits.TRANSFER_SRC | BufferUsageFlagBits.TRANSFER_DST)
+_Usage: Final = BufferUsageFlagBits
+_TRANSFER: Final = int(_Usage.TRANSFER_SRC | _Usage.TRANSFER_DST)
+_INPUT: Final = int(_Usage.INDEX_BUFFER | _Usage.VERTEX_BUFFER | _Usage.INDIRECT_BUFFER)
+_BY_NAME: Final = _TRANSFER | _INPUT
+_ONLY_READ: Final = _INPUT | int(
+    _Usage.TRANSFER_SRC | _Usage.UNIFORM_BUFFER | _Usage.UNIFORM_TEXEL_BUFFER
+)
 
 
 def texel_bytes(vk_format: int) -> float:
@@ -27,6 +33,16 @@ class Buffer:
 
     size: int
     usage: int
+
+    @property
+    def is_for_shaders(self) -> bool:
+        """Whether one may reach it. Otherwise only the commands that name it do."""
+        return bool(self.usage & ~_BY_NAME)
+
+    @property
+    def is_writable(self) -> bool:
+        """Whether work may write it."""
+        return bool(self.usage & ~_ONLY_READ)
 
 
 class Image(NamedTuple):

@@ -28,9 +28,7 @@ class Tracked:
         if self.name:
             return f"{self.kind} {self.name!r}"
         site = self.made_at and process.symbols.site_of_call(process.memory, *self.made_at)
-        return (
-            f"the {self.kind} made at {site.with_origin()}" if site else f"an unnamed {self.kind}"
-        )
+        return f"an unnamed {self.kind}" + (f" (made at {site.brief()})" if site else "")
 
 
 Uses: TypeAlias = dict[Tracked, None]

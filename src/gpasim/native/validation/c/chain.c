@@ -115,6 +115,7 @@ static void load_validation(struct owner *made, const char *path) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     atexit(gpasim_enter_driver);
     gpasim_leave_driver();
+    gpasim_catch_faults(escape_from_crash);
     if (library)
         made->checking_instance = dlsym(library, "vkGetInstanceProcAddr");
     else

@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 
 #include "validation.h"
 
@@ -146,6 +147,17 @@ struct visit *leave_validation(void) {
 
 bool is_optional_visit(void) { return current && current->is_optional; }
 
+/* The layer has bugs of its own. Where gpasim has turned it on, the program goes on without it. */
+static _Atomic bool has_crashed;
+
+bool escape_from_crash(int number, void *address, void *context) {
+    (void)address;
+    if (number != SIGSEGV || !current || !current->way_out) return false;
+    has_lost_track = has_crashed = true;
+    pthread_sigmask(SIG_SETMASK, &((ucontext_t *)context)->uc_sigmask, NULL);
+    siglongjmp(*current->way_out, 1);
+}
+
 /* Every relayed call is made here, so that they all have one return address. */
 __attribute__((noinline, noclone)) static uint64_t forward(PFN_vkVoidFunction function,
                                                            const struct arguments *arguments) {
@@ -181,6 +193,18 @@ static uint64_t call_validation(struct visit *visit, unsigned traits, PFN_vkVoid
     uint64_t result = forward(checking, arguments);
     suspend(visit, traits);
     return result;
+}
+
+static uint64_t call_or_escape(struct visit *visit, unsigned traits, PFN_vkVoidFunction checking,
+                               const struct arguments *arguments) {
+    sigjmp_buf way_out;
+    visit->way_out = visit->is_optional ? &way_out : NULL;
+    if (!sigsetjmp(way_out, false)) return call_validation(visit, traits, checking, arguments);
+    if (current) {
+        leave_validation();
+        gpasim_validation_crashed(visit->name);
+    }
+    return visit->result;
 }
 
 /* Tell the simulator what bears on whether a finding can be trusted. */
@@ -270,7 +294,7 @@ __attribute__((used)) static uint64_t on_way_in(WORDS(WORD), FLOATS(FLOAT)) {
     if (is_optional && function->traits & WAITS_FOR_SEMAPHORES && getenv(OLD_LAYER))
         return wait_unseen(owner, &visit, &arguments);
     if (function->traits & DESTROYS_INSTANCE) stop_listening(owner);
-    uint64_t result = call_validation(&visit, function->traits, owner->checking[at], &arguments);
+    uint64_t result = call_or_escape(&visit, function->traits, owner->checking[at], &arguments);
     if (is_optional && has_lost_track && !visit.has_gone_below)
         return call_below(&visit, &arguments);
     if (function->traits & SUBMITS) describe_submission(&visit, arguments.words);
@@ -294,7 +318,8 @@ __attribute__((used)) static uint64_t on_way_out(WORDS(WORD), FLOATS(FLOAT)) {
     if (!visit->below) return VK_SUCCESS;
     visit->has_gone_below = true;
     suspend(visit, functions[at].traits);
-    uint64_t result = call_below(visit, &arguments);
+    visit->result = call_below(visit, &arguments);
+    if (has_crashed && visit->way_out) siglongjmp(*visit->way_out, 1); /* it may hold locks */
     resume(visit, functions[at].traits);
-    return result;
+    return visit->result;
 }

@@ -4,6 +4,7 @@
 #define VALIDATION_H
 
 #define VK_NO_PROTOTYPES
+#include <setjmp.h>
 #include <stdlib.h>
 #include <vulkan/vk_layer.h>
 
@@ -34,6 +35,8 @@ struct visit {
     struct threads *threads;  /* those from before, if the call can start one */
     bool is_optional;         /* the call could as well be made without the layer */
     bool has_gone_below;
+    uint64_t result;          /* from below */
+    sigjmp_buf *way_out;      /* past the layer, should that crash */
 };
 
 #define ANSWER(wanted, function) \
@@ -50,6 +53,7 @@ PFN_vkVoidFunction relay_out(struct owner *owner, const char *name, PFN_vkVoidFu
 void enter_validation(struct visit *visit);
 struct visit *leave_validation(void);
 bool is_optional_visit(void);
+bool escape_from_crash(int number, void *address, void *context);
 
 /* messages.c */
 VkDebugUtilsMessengerCreateInfoEXT messenger_for(struct owner *instance);

@@ -93,12 +93,12 @@ uint64_t find_mark(uint64_t run, const char *plain, size_t size);
 void expect_writes(const char *plain, size_t size);
 uint64_t take_omissions(void);
 struct first_write {
-    uint64_t address, size, submitted;
+    uint64_t address, size;
     struct gpasim_place place;
 };
 typedef LIST(struct first_write) write_list;
 extern write_list first_writes;
-void watch_writes(uint64_t watch);
+void watch_writes(bool watch);
 
 /* instructions.c */
 struct access {

@@ -17,7 +17,7 @@
 #define MANY_SPANS 1024
 
 struct span {
-    uint64_t address, size, digest;
+    uint64_t address, size;
 };
 
 static LIST(struct range) dirty_ranges;
@@ -127,51 +127,33 @@ static inline uint64_t differing(const char *one, const char *other) {
     return bits;
 }
 
-static uint64_t digest_of(struct range span) {
-    const char *before = span.block->before, *after = span.block->device;
-    uint64_t digest = 0;
-    for (size_t at = span.start; at < span.end; at += 8) {
-        const uint64_t low = UINT64_C(0x7F7F7F7F7F7F7F7F);
-        uint64_t old = 0, new = 0;
-        if (span.end - at >= 8)
-            memcpy(&old, before + at, 8), memcpy(&new, after + at, 8);
-        else
-            memcpy(&old, before + at, span.end - at), memcpy(&new, after + at, span.end - at);
-        uint64_t tops = ((((old ^ new) & low) + low) | (old ^ new)) & ~low;
-        digest = (digest ^ (new & (tops >> 7) * 0xFF)) * UINT64_C(0x9E3779B97F4A7C15) + tops;
-        digest ^= digest >> 29;
-    }
-    return digest;
-}
-
 /* Add pages that have all changed, from their first changed byte to their last. */
-static void add_span(struct range span, enum detail detail) {
+static void add_span(struct range span, bool has_bytes) {
     const char *before = span.block->before, *after = span.block->device;
     while (span.start < span.end && before[span.start] == after[span.start]) span.start++;
     while (span.start < span.end && before[span.end - 1] == after[span.end - 1]) span.end--;
     size_t size = span.end - span.start;
-    struct span head = {(uintptr_t)span.block->plain + span.start, size,
-                        detail >= DETAIL_DIGESTS ? digest_of(span) : 0};
+    struct span head = {(uintptr_t)span.block->plain + span.start, size};
     memcpy(EXTEND(findings, sizeof head), &head, sizeof head);
-    if (detail < DETAIL_BYTES) return;
+    if (!has_bytes) return;
     memcpy(EXTEND(findings, size), before + span.start, size);
     memcpy(EXTEND(findings, size), after + span.start, size);
 }
 
-static size_t compare_range(struct range range, uint64_t run, enum detail detail) {
+static size_t compare_range(struct range range, uint64_t run, bool has_bytes) {
     struct block *block = range.block;
     size_t spans = 0, start = range.start;
     for (size_t at = start; at < range.end; at += page_size) {
         const char *before = block->before + at, *after = block->device + at;
         if (!memcmp(before, after, LEAST(page_size, range.end - at))) {
-            if (start < at) add_span((struct range){block, start, at}, detail), spans++;
+            if (start < at) add_span((struct range){block, start, at}, has_bytes), spans++;
             start = at + page_size;
         } else if (run && block->host) {
             uint64_t *mask = add_mark(block, at / page_size, run);
             EACH(i, page_size / 64) mask[i] |= differing(before + 64 * i, after + 64 * i);
         }
     }
-    if (start < range.end) add_span((struct range){block, start, range.end}, detail), spans++;
+    if (start < range.end) add_span((struct range){block, start, range.end}, has_bytes), spans++;
     return spans;
 }
 
@@ -195,23 +177,17 @@ static void join_dirty_ranges(void) {
     dirty_ranges.count = (size_t)(last + 1 - dirty_ranges.at);
 }
 
-static void collect(uint64_t run, enum detail detail) {
+static void collect(uint64_t run, bool has_bytes) {
     size_t spans = 0;
     if (is_stale) close_chunks();
     join_dirty_ranges();
-    if (run || detail)
-        FOR(each, dirty_ranges) spans += compare_range(*each, run, detail);
+    if (run || has_bytes)
+        FOR(each, dirty_ranges) spans += compare_range(*each, run, has_bytes);
     if (run) FOR(each, dirty_ranges) if (each->block->host) guard_marks(*each, spans > MANY_SPANS);
     close_chunks();
 }
 
-static void patch(char *plain, size_t size, const char *from, const char *to) {
-    if (!block_at(plain, PLAIN_VIEW)) return;
-    for (size_t i = 0; i < size; i++)
-        if (from[i] != to[i]) plain[i] = to[i];
-}
-
-struct answer serve_memory(struct executor *executor, uint64_t kind, const uint64_t *words) {
+struct answer serve_memory(uint64_t kind, const uint64_t *words) {
     struct answer answer = {0};
     lock_blocks();
     findings.count = 0;
@@ -221,12 +197,7 @@ struct answer serve_memory(struct executor *executor, uint64_t kind, const uint6
         EACH_BLOCK(each) start_tracking(each->block);
         break;
     case ORDER_COLLECT:
-        collect(words[0], (enum detail)words[1]);
-        break;
-    case ORDER_PATCH:
-        if (transfer(executor, EXTEND(findings, 2 * words[1]), 2 * words[1], false))
-            patch((char *)words[0], words[1], findings.at, findings.at + words[1]);
-        findings.count = 0;
+        collect(words[0], words[1]);
         break;
     case ORDER_WATCH_WRITES:
         FOR(each, first_writes) memcpy(EXTEND(findings, sizeof *each), each, sizeof *each);

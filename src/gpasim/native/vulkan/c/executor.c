@@ -10,7 +10,7 @@
 
 #define LOOK_AFTER 50000 /* nanoseconds */
 
-bool transfer(struct executor *executor, void *start, size_t size, bool sends) {
+static bool transfer(struct executor *executor, void *start, size_t size, bool sends) {
     for (char *at = start; size;) {
         ssize_t moved = sends ? send(executor->socket, at, size, MSG_NOSIGNAL)
                               : recv(executor->socket, at, size, 0);
@@ -178,7 +178,7 @@ static void *serve(void *argument) {
             device->retired = words[0];
             break;
         default:
-            answer = serve_memory(executor, order.kind, words);
+            answer = serve_memory(order.kind, words);
         }
         transfer(executor, &answer, offsetof(struct answer, tail), true);
         if (answer.tail) transfer(executor, answer.tail, answer.value, true);

@@ -47,7 +47,7 @@ struct synced {
      * each binding that threads may update at once, of which the last stands for all the rest. */
     uint64_t flags;
     char *name;
-    const void *made_at;
+    struct gpasim_origin made_at;
     uint64_t last_thread;
     bool is_shared;
 };

@@ -45,7 +45,7 @@ static bool uses_clash(const struct object_use *one, const struct object_use *ot
 struct overlap {
     struct open_call earlier;
     struct object_use use, earlier_use;
-    const void *made_at;
+    struct gpasim_origin made_at;
     char *name;
 };
 
@@ -67,10 +67,12 @@ static bool find_overlap(const struct open_call *call, struct overlap *found) {
 
 static void report_overlap(const struct open_call *call, struct overlap *found) {
     const struct open_call *earlier = &found->earlier;
-    gpasim__overlap(found->use.type, found->name, found->made_at,
-                   synced_commands[call->command].name, found->use.is_implicit,
-                   synced_commands[earlier->command].name, found->earlier_use.is_implicit,
-                   (uintptr_t)earlier->thread, earlier->caller, call->since - earlier->since);
+    const struct gpasim_origin *made_at = &found->made_at;
+    gpasim__overlap(found->use.type, found->name, (const void *)made_at->caller, made_at->callers,
+                    sizeof made_at->callers, synced_commands[call->command].name,
+                    found->use.is_implicit, synced_commands[earlier->command].name,
+                    found->earlier_use.is_implicit,
+                    (uintptr_t)earlier->thread, earlier->caller, call->since - earlier->since);
     free(found->name);
 }
 
@@ -108,6 +110,7 @@ static bool is_worth_asking(const struct open_call *call) {
 static PFN_vkVoidFunction begin_synced_call(struct open_call *call, enum synced_command command,
                                             const uint64_t *arguments, const void *caller) {
     struct device *device = DEVICE((void *)arguments[0]);
+    caller = gpasim_true_caller(caller);
     *call = (struct open_call){.command = command, .arguments = arguments, .caller = caller,
                                .outer_caller = program_caller, .sync = device->externsync,
                                .thread = pthread_self(), .since = gpasim_steady_now(),

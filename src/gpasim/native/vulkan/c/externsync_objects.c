@@ -68,7 +68,7 @@ static struct synced *make_synced(struct open_call *call, uint32_t type, uint64_
     struct synced *old = find_synced(call->sync, type, handle);
     if (old) forget_synced(call->sync, old);
     struct synced *made = find_or_add_synced(call->sync, type, handle);
-    made->made_at = call->caller;
+    gpasim_find_origin(call->caller, &made->made_at);
     return made;
 }
 

@@ -42,7 +42,8 @@ static struct {
     const uint8_t *page;
     size_t steps;
 } early;
-static uint64_t omissions, write_watch;
+static uint64_t omissions;
+static bool write_watch;
 write_list first_writes;
 
 /* The pages that are open for the instruction which a thread is stepping over. */
@@ -197,7 +198,7 @@ static void disarm(struct block *block, size_t page, bool sees_each) {
 
 /* The host's first writes */
 
-void watch_writes(uint64_t watch) {
+void watch_writes(bool watch) {
     if (watch && write_watch) {
         FOR(each, first_writes) {
             struct block *block = block_at((char *)each->address, PLAIN_VIEW);
@@ -223,9 +224,8 @@ static void note_write(struct block *block, size_t offset, size_t size) {
     if (at == pages.end) return;
     struct first_write *write = EXTEND(first_writes, 1);
     *write = (struct first_write){.address = (uintptr_t)block->plain + offset,
-                                  .size = LEAST(size, block->size - offset),
-                                  .submitted = block->owner->submitted};
-    if (write_watch == WATCH_PLACES) gpasim_locate(&write->place);
+                                  .size = LEAST(size, block->size - offset)};
+    gpasim_locate(&write->place);
     change_pages(pages, 0, CLEAN);
 }
 

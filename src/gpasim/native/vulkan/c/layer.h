@@ -135,11 +135,10 @@ struct answer {
 void free_blocks(struct device *device);
 void before_run(void);
 bool after_run(bool has_ended); /* tells whether tracked memory is dirty */
-struct answer serve_memory(struct executor *executor, uint64_t kind, const uint64_t *words);
+struct answer serve_memory(uint64_t kind, const uint64_t *words);
 void arm_pages(void);
 
 /* executor.c */
-bool transfer(struct executor *executor, void *start, size_t size, bool sends);
 VkResult start_executor(struct device *device);
 void stop_executor(struct device *device);
 void record_stop(VkCommandBuffer commands);

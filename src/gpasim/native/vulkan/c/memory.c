@@ -95,16 +95,24 @@ void HOOK(vkFreeMemory)(VkDevice device, VkDeviceMemory memory,
 
 VkResult HOOK(vkMapMemory)(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset,
                            VkDeviceSize size, VkMemoryMapFlags flags, void **start) {
-    gpasim_vkMapMemory(memory, offset, size);
     if ((*start = mapping_of(memory, offset))) return VK_SUCCESS;
     return DEVICE(device)->vkMapMemory(device, memory, offset, size, flags, start);
 }
 
-/* The layer keeps all memory mapped. */
-void HOOK(vkUnmapMemory)(VkDevice device, VkDeviceMemory memory) {
-    (void)device;
-    gpasim_vkUnmapMemory(memory);
+VkResult HOOK(vkMapMemory2)(VkDevice device, const void *given, void **start) {
+    const struct {
+        VkBaseInStructure head;
+        VkMemoryMapFlags flags;
+        VkDeviceMemory memory;
+        VkDeviceSize offset;
+    } *info = given;
+    bool is_placed = info->flags; /* where the program says, which the layer cannot guard */
+    if (!is_placed && (*start = mapping_of(info->memory, info->offset))) return VK_SUCCESS;
+    return (VkResult)DEVICE(device)->vkMapMemory2(device, given, start);
 }
+
+/* The layer keeps all memory mapped. */
+void HOOK(vkUnmapMemory)(VkDevice device, VkDeviceMemory memory) { (void)device, (void)memory; }
 
 VkResult HOOK(vkBindBufferMemory)(VkDevice device, VkBuffer buffer, VkDeviceMemory memory,
                                   VkDeviceSize offset) {

@@ -8,7 +8,16 @@ CREATE(Semaphore,
        gpasim_vkCreateSemaphore(*made, type && type->semaphoreType, type ? type->initialValue : 0))
 CREATE(Event, gpasim_vkCreateEvent(*made))
 CREATE(QueryPool, gpasim_vkCreateQueryPool(*made, info->queryType, info->pipelineStatistics))
-CREATE(Buffer, gpasim_vkCreateBuffer(*made, info->size, info->usage))
+static uint64_t usage_of(const VkBufferCreateInfo *info) {
+    enum { BUFFER_USAGE_FLAGS_2_CREATE_INFO = 1000470006 }; /* newer than some headers */
+    const struct {
+        VkBaseInStructure head;
+        uint64_t usage;
+    } *wide = find_structure(info->pNext, (VkStructureType)BUFFER_USAGE_FLAGS_2_CREATE_INFO);
+    return wide ? wide->usage : info->usage;
+}
+
+CREATE(Buffer, gpasim_vkCreateBuffer(*made, info->size, usage_of(info)))
 CREATE(Image, gpasim_vkCreateImage(*made, info->format, &info->extent.width, 3, info->mipLevels,
                                    info->arrayLayers))
 CREATE(ShaderModule, gpasim_vkCreateShaderModule(*made, info->pCode, info->codeSize))

@@ -4,18 +4,16 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 from gpasim.native.ipc.table import Bool, Handle, UInt, UInt32s, UInt64s
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.constants import Verb
 from gpasim.native.vulkan.host_races import Touch
 from gpasim.native.vulkan.memory import Memory
+from gpasim.native.vulkan.objects import Objects
 from gpasim.native.vulkan.resources import Buffer, Image
-
-_ONLY_READ: Final = 0x1D5
-"""The usages of a buffer for transfers from it, uniforms, indices, vertices and arguments."""
+from gpasim.native.vulkan.tracked import Tracked
+from gpasim.native.vulkan.witness.checker import Checker
 
 
 @TABLE.batched
@@ -36,20 +34,18 @@ def vkAllocateMemory(
 @TABLE.batched
 def vkFreeMemory(thread: Thread, handle: Handle) -> None:
     known = objects(thread)
-    known.forget(handle, "frees")
+    tracked, memory = known.forget(handle, "frees"), known.memory.by_handle.get(handle)
     known.memory.free(handle)
+    if tracked and memory and (witness := _witness_for(known, tracked, memory)):
+        witness.freed(memory)
 
 
-@TABLE.batched
-def vkMapMemory(thread: Thread, handle: Handle, offset: UInt, size: UInt) -> None:
-    if memory := objects(thread).memory.by_handle.get(handle):
-        memory.mapped = range(offset, min(offset + size, memory.size))
-
-
-@TABLE.batched
-def vkUnmapMemory(thread: Thread, handle: Handle) -> None:
-    if memory := objects(thread).memory.by_handle.get(handle):
-        memory.mapped = None
+def _witness_for(known: Objects, tracked: Tracked, memory: Memory) -> Checker | None:
+    """Return who is to find out if work reaches an object that is gone, unless that is plain."""
+    device = known.devices.get(memory.device)
+    if device is None or memory.is_foreign or known.knowledge.user_of(tracked):
+        return None
+    return device.executor.witness
 
 
 @TABLE.batched
@@ -77,7 +73,7 @@ def vkCreateImage(
 def _bind(thread: Thread, handle: Handle, memory: Handle, offset: UInt, size: UInt) -> None:
     """Bind a buffer, or an image of so many bytes."""
     known = objects(thread)
-    is_writable = size or known.buffers[handle].usage & ~_ONLY_READ
+    is_writable = size or known.buffers[handle].is_writable
     size = size or known.buffers[handle].size
     binding = known.memory.bind(known.tracked[handle], memory, offset, size)
     if binding and is_writable and binding.memory.is_host_visible:
@@ -88,6 +84,9 @@ def _bind(thread: Thread, handle: Handle, memory: Handle, offset: UInt, size: UI
 def _destroy(thread: Thread, handle: Handle) -> None:
     known = objects(thread)
     if tracked := known.forget(handle):
+        binding = known.memory.bindings.get(tracked)
+        if binding and (witness := _witness_for(known, tracked, binding.memory)):
+            witness.destroyed(binding, known.buffers.get(handle))
         known.memory.unbind(tracked)
     known.buffers.pop(handle, None)
     known.images.pop(handle, None)

@@ -9,13 +9,14 @@ from gpasim.checks.hazards import HazardLog, step_by
 from gpasim.kernel.decisions import Order
 from gpasim.kernel.source import Site
 from gpasim.kernel.subjects import Actor, Subject
-from gpasim.native.ipc.table import Bool, Handle, Int, Text, UInt
+from gpasim.native.ipc.table import Bool, Bytes, Handle, Int, Text, UInt
 from gpasim.native.process.process import Process
 from gpasim.native.system.pthreads import Threads
 from gpasim.native.system.thread import Thread
 from gpasim.native.system.turns import Turns
 from gpasim.native.vulkan.calls.declaring import TABLE
 from gpasim.native.vulkan.generated.enums import ObjectType
+from gpasim.native.vulkan.tracked import Tracked
 
 INSIDE: Final = Order(
     "native turn inside a call",
@@ -73,6 +74,7 @@ def _overlap(
     kind: UInt,
     name: Text,
     made_at: Handle,
+    made_from: Bytes,
     call: Text,
     is_implicit: Bool,
     earlier_call: Text,
@@ -91,10 +93,11 @@ def _overlap(
     reported.add(pair)
     earlier = Subject("thread", "unseen") if other is None else other.actor
     through = _IMPLICIT.get(kind, "")
+    described = Tracked(_in_words(kind), (made_at, made_from), name=name).describe(process)
     thread.world.part(HazardLog).report(
         "unsynchronized-object",
         thread.actor,
-        f"two threads use {_described(process, kind, name, made_at)} at once: thread "
+        f"two threads use {described} at once: thread "
         f"{thread.actor.name!r} calls {call} while thread {earlier.name!r} is in {earlier_call}. "
         "The driver takes no lock for it.",
         step_by(
@@ -114,10 +117,6 @@ def _site_of(process: Process, thread: Thread | None, caller: int) -> Site | Non
     return process.symbols.own_site(process.memory, caller)
 
 
-def _described(process: Process, kind: int, name: str | None, made_at: int) -> str:
+def _in_words(kind: int) -> str:
     words = next((each.name for each in ObjectType if each == kind), "object")
-    words = words.removesuffix("_KHR").removesuffix("_EXT").lower().replace("_", " ")
-    if name:
-        return f"{words} {name!r}"
-    site = process.symbols.own_site(process.memory, made_at) if made_at else None
-    return f"one {words}" if site is None else f"the {words} that was made at {site}"
+    return words.removesuffix("_KHR").removesuffix("_EXT").lower().replace("_", " ")

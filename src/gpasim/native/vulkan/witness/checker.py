@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count, zip_longest
 from typing import Final
 
+from gpasim.checks.hazards import step_here
 from gpasim.checks.scope import Scope
 from gpasim.native.process.process import Process
 from gpasim.native.vulkan.batch import Batch, ListRun
 from gpasim.native.vulkan.changes import Change
-from gpasim.native.vulkan.constants import Detail
 from gpasim.native.vulkan.device import LogicalDevice
+from gpasim.native.vulkan.memory import Binding, Memory
 from gpasim.native.vulkan.objects import Objects
 from gpasim.native.vulkan.ordering import ALL_COMMANDS
+from gpasim.native.vulkan.resources import Buffer
 from gpasim.native.vulkan.sync import Signal, batches_before
 from gpasim.native.vulkan.witness.history import CommandRun, Flight, History, HostWrite, Write
 from gpasim.native.vulkan.witness.host import HostCopy
 from gpasim.native.vulkan.witness.judging import RACES, Judge, images_of
-from gpasim.native.vulkan.witness.pages import PAGE
+from gpasim.native.vulkan.witness.releases import Release, Releases
 from gpasim.native.vulkan.witness.sampling import Sampling
 from gpasim.native.vulkan.witness.workspace import Workspace
 
@@ -32,20 +35,21 @@ class Checker:
     """What it does to the process is undone before any of the program's threads goes on."""
 
     def __init__(self, process: Process, device: LogicalDevice) -> None:
+        self._process = process
         self._known = known = process.part(Objects)
         self._scope = process.world.part(Scope)
         self._executor = device.executor
         self._tracker = device.executor.tracker
         self._workspace = Workspace(device.executor, known.memory, known.images)
         self._host = HostCopy(self._tracker, known.memory, self._workspace)
-        self._judge = Judge(process, self._workspace)
+        self._releases = Releases(known.memory, self._workspace)
+        self._judge = Judge(process, self._workspace, self._releases)
         self._sampling = Sampling()
         self._flights: dict[Batch, Flight] = {}
         self._history: History | None = None
         self._running: CommandRun | None = None
         self._time = 0
         self._has_sparse_memory = False
-        self._tracker.listeners.append(self._work_has_written)
 
     def oldest_unchecked(self) -> Batch | None:
         """Return the first batch that may be run again, and so needs its objects."""
@@ -84,6 +88,24 @@ class Checker:
             if any(run.closed_gate() is not None for run in batch.runs):
                 self._flights[batch].since = self._time
 
+    def destroyed(self, binding: Binding, buffer: Buffer | None) -> None:
+        """Take note of a buffer or an image that is gone, and that no batch is certain to use."""
+        is_reachable = buffer is None or buffer.is_for_shaders
+        if self._history and is_reachable and binding.memory.is_alone(binding):
+            self._release([binding], f"destroys {binding.resource.describe(self._process)}")
+
+    def freed(self, memory: Memory) -> None:
+        """The same for memory, with all that is still bound to it."""
+        if self.oldest_unchecked():
+            self._releases.keep(memory, self._executor.submitted)
+            if memory.bindings:
+                what = f"frees {memory.tracked.describe(self._process)}"
+                self._release(memory.bindings.values(), what)
+
+    def _release(self, bindings: Iterable[Binding], what: str) -> None:
+        step, submitted = step_here(self._process.world, what), self._executor.submitted
+        self._releases.add(Release(each, step, self._time + 1, submitted) for each in bindings)
+
     def learnt(self, batch: Batch) -> None:
         """Check a batch that the host is learning of, and may reuse all parts of from now on."""
         if batch.has_ended and (flight := self._flights.pop(batch, None)):
@@ -99,9 +121,8 @@ class Checker:
         if flight and flight.learnt_at is None:
             flight.learnt_at = self._time
             if self._history and self._history.unchecked.pop(flight, None):
-                self._scope.leave_unchecked(
-                    f"{RACES} in work that the host follows by events or queries"
-                )
+                self._scope.omit(f"{RACES} in work that the host follows by events or queries")
+                self._forget_the_past()
 
     def _waiting_for(self, signals: Sequence[object]) -> list[Flight]:
         return [
@@ -153,12 +174,12 @@ class Checker:
 
         return observe
 
-    def _work_has_written(self, batch: Batch, changes: list[Change]) -> None:
+    def _work_has_written(self, changes: list[Change]) -> None:
         if self._history is None or not (changes or self._running):
             return
         if sum(each.size for each in changes) > _LARGEST_CHANGE:
-            self._scope.leave_unchecked(f"{RACES} around commands that write over 128 MiB")
-            self._end()
+            self._scope.omit(f"{RACES} around commands that write over 128 MiB")
+            self.stop()
             return
         write = self._running or Write({})
         write.edits = self._workspace.edits_of(changes)
@@ -169,9 +190,9 @@ class Checker:
 
     def _wants(self, batch: Batch) -> bool:
         self._has_sparse_memory |= bool(batch.binds)
-        if self._has_sparse_memory or any(each.address % PAGE for each in self._known.memory):
-            self._scope.leave_unchecked(f"{RACES} on a device with sparse or exported memory")
-            self._end()
+        if self._has_sparse_memory or self._known.memory.unaligned:
+            self._scope.omit(f"{RACES} on a device with sparse or exported memory")
+            self.stop()
             return False
         if not any(run.recording.sequence for run in batch.runs):
             return False
@@ -180,25 +201,27 @@ class Checker:
             for run in batch.runs
         ]
         if reason := next(filter(None, reasons), None):
-            self._scope.leave_unchecked(f"{RACES} in submissions with {reason}")
+            self._scope.omit(f"{RACES} in submissions with {reason}")
         elif self._sampling.takes(batch, self._workspace.cost):
             return True
         else:
-            self._scope.leave_unchecked(f"{RACES} in most submissions after the first of each kind")
+            self._scope.omit(f"{RACES} in most submissions of a long run")
         return False
 
     def _begin(self) -> History:
         if self._history is None:
             self._history = History()
             self._tracker.track_all()
-            self._tracker.detail = Detail.BYTES
+            self._tracker.listener = self._work_has_written
             self._host.start()
         return self._history
 
-    def _end(self) -> None:
+    def stop(self) -> None:
+        """Give up all checks that are outstanding."""
         if self._history:
             self._history = None
-            self._tracker.detail = Detail.NONE
+            self._releases.forget_before(math.inf)
+            self._tracker.listener = None
             self._host.stop()
 
     def _check(self, flight: Flight) -> None:
@@ -209,9 +232,14 @@ class Checker:
             self._judge.check(history, flight, unrun)
             del history.unchecked[flight]
             if self._host.has_missed:
-                self._scope.leave_unchecked(
-                    f"{RACES} with the host's first writes to large buffers"
-                )
-        history.forget_the_past()
-        if not history.unchecked:
-            self._end()
+                self._scope.omit(f"{RACES} with the host's first writes to large buffers")
+            if self._releases.has_missed:
+                self._scope.omit("uses by address or by index of large resources that are gone")
+        self._forget_the_past()
+
+    def _forget_the_past(self) -> None:
+        if self._history and (oldest := self.oldest_unchecked()):
+            self._history.forget_the_past()
+            self._releases.forget_before(oldest.number)
+        else:
+            self.stop()

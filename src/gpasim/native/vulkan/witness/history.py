@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
-from gpasim.native.vulkan import changes
 from gpasim.native.vulkan.batch import Batch, ListRun
+from gpasim.native.vulkan.changes import FirstWrite
 from gpasim.native.vulkan.ordering import Command, Past, QueueOrder
 from gpasim.native.vulkan.witness.pages import Edits, Pages
 
@@ -45,7 +45,7 @@ class HostWrite(Write):
     """All that the host wrote between two moments."""
 
     time: int
-    firsts: Sequence[changes.HostWrite]
+    firsts: Sequence[FirstWrite]
     """The first write to each page."""
 
 

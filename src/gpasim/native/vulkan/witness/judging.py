@@ -11,9 +11,17 @@ from gpasim.checks.scope import Scope
 from gpasim.native.process.process import Process
 from gpasim.native.vulkan.batch import ListRun
 from gpasim.native.vulkan.objects import Objects
-from gpasim.native.vulkan.witness.history import CheckedList, CommandRun, Flight, History, Write
+from gpasim.native.vulkan.witness.history import (
+    CheckedList,
+    CommandRun,
+    Flight,
+    History,
+    HostWrite,
+    Write,
+)
 from gpasim.native.vulkan.witness.moves import Move, Places, are_atomic, brought_forward, held_back
 from gpasim.native.vulkan.witness.pages import Pages, overwritten, spans_of, with_edit
+from gpasim.native.vulkan.witness.releases import Releases
 from gpasim.native.vulkan.witness.reporting import Reporter
 from gpasim.native.vulkan.witness.trials import Trials, Witness
 from gpasim.native.vulkan.witness.workspace import Workspace
@@ -22,8 +30,6 @@ RACES: Final = "races and missing barriers"
 
 _MOST_MOVES: Final = 32
 """Of one command, in each direction."""
-_FOR_VERTICES: Final = 0x1 | 0x2 | 0x40 | 0x80 | 0x100
-"""The usages of a buffer for transfers, indices, vertices and arguments."""
 
 
 def images_of(list_run: ListRun, known: Objects) -> list[int] | None:
@@ -37,7 +43,8 @@ def images_of(list_run: ListRun, known: Objects) -> list[int] | None:
 class Judge:
     """Checks the batches of one device."""
 
-    def __init__(self, process: Process, workspace: Workspace) -> None:
+    def __init__(self, process: Process, workspace: Workspace, releases: Releases) -> None:
+        self._releases = releases
         self._known = process.part(Objects)
         self._scope = process.world.part(Scope)
         self._workspace = workspace
@@ -50,22 +57,29 @@ class Judge:
             return
         writes = [*history.writes, *self._foresee(history, lists, unrun)]
         places, at = self._places(), {write: number for number, write in enumerate(writes)}
+        spoiling = self._releases.spoiling(flight)
         for checked in filter(self._can_run, lists):
             early: list[Move] = []
             late: list[Move] = []
             for command in checked.commands:
                 early += self._chosen(held_back(command, writes[: at[command]], places))
                 late += self._chosen(brought_forward(command, writes[at[command] + 1 :], places))
+            if spoiling.edits:
+                spoilt = (Move(each, spoiling, spoiling.edits, False) for each in checked.commands)
+                late += filter(self._reporter.is_new, spoilt)
             witness = next(filter(None, map(_overwriting, early)), None)
             if witness is None and (early or late):
                 memory = history.memory_before(checked.commands[0])
                 self._workspace.keep({address for move in early + late for address in move.edits})
                 trials = Trials(self._workspace, checked, memory)
-                witness = trials.witness(early) or trials.witness(late)
+                try:
+                    witness = trials.witness(early) or trials.witness(late)
+                except ConnectionError:
+                    if crash := trials.crash():
+                        self._reporter.report(crash)
+                    raise
                 if trials.is_unsteady:
-                    self._scope.leave_unchecked(
-                        f"{RACES} in work whose results differ by themselves"
-                    )
+                    self._scope.omit(f"{RACES} in work whose results differ by themselves")
             if witness:
                 self._reporter.report(witness)
         self._workspace.restore()
@@ -77,30 +91,32 @@ class Judge:
     def _chosen(self, moves: Iterable[Move]) -> list[Move]:
         chosen = list(islice(filter(self._is_to_judge, moves), _MOST_MOVES + 1))
         if len(chosen) > _MOST_MOVES:
-            self._scope.leave_unchecked(
+            self._scope.omit(
                 f"{RACES} between commands with over {_MOST_MOVES} unordered ones in between"
             )
         return chosen
 
     def _is_to_judge(self, move: Move) -> bool:
+        if isinstance(move.write, HostWrite) and move.command.flight.batch.has_raced_host:
+            return False  # which has been reported
         if not are_atomic(move):
             return self._reporter.is_new(move)
-        self._scope.leave_unchecked(f"{RACES} between two commands that both have atomics")
+        self._scope.omit(f"{RACES} between two commands that both have atomics")
         return False
 
     def _places(self) -> Places:
         known, buffers, vertex_buffers = self._known, [], []
-        usages = {known.tracked[handle]: each.usage for handle, each in known.buffers.items()}
+        by_tracked = {known.tracked[handle]: each for handle, each in known.buffers.items()}
         bindings = sorted(known.memory.bindings.values(), key=attrgetter("address"))
         reached = 0
         for each, after in pairwise([*bindings, None]):
             assert each is not None
-            span = range(each.address, each.address + each.size)
+            span = each.span
             is_alone = reached <= span.start and not (after and after.address < span.stop)
             reached = max(reached, span.stop)
-            if is_alone and each.resource in usages:
+            if is_alone and each.resource in by_tracked:
                 buffers.append(span)
-                if not usages[each.resource] & ~_FOR_VERTICES:
+                if not by_tracked[each.resource].is_for_shaders:
                     vertex_buffers.append(span)
         return Places(buffers, vertex_buffers)
 

@@ -8,13 +8,14 @@ from typing import NamedTuple
 from gpasim.native.vulkan.ordering import Stage
 from gpasim.native.vulkan.witness.history import CommandRun, HostWrite, Write
 from gpasim.native.vulkan.witness.pages import Edits, within
+from gpasim.native.vulkan.witness.releases import Spoiling
 
 
 class Move(NamedTuple):
     """A write, or a part of one, that nothing orders with a command."""
 
     command: CommandRun
-    write: HostWrite | CommandRun
+    write: HostWrite | CommandRun | Spoiling
     edits: Edits
     is_held_back: bool
     """Whether the write really came first. Otherwise it is brought forward."""

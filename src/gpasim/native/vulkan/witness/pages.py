@@ -33,6 +33,16 @@ def differing(one: bytes, other: bytes) -> Mask:
     return mask
 
 
+def pages_of(span: range) -> range:
+    """Return the address of each page that has a part of `span`."""
+    return range(span.start - span.start % PAGE, span.stop, PAGE)
+
+
+def inverted(page: bytes) -> bytes:
+    """Return a page that differs in every bit."""
+    return (~np.frombuffer(page, np.uint8)).tobytes()
+
+
 def _mixed(mask: Mask, chosen: bytes, others: bytes) -> bytes:
     return np.where(mask, *(np.frombuffer(each, np.uint8) for each in (chosen, others))).tobytes()
 
@@ -75,7 +85,7 @@ def within(edits: Edits, spans: Iterable[range]) -> Edits:
     """Return the part of a change that is at some addresses."""
     masks: dict[int, Mask] = {}
     for span in spans:
-        for address in range(span.start - span.start % PAGE, span.stop, PAGE):
+        for address in pages_of(span):
             if address in edits:
                 mask = masks.setdefault(address, np.zeros(PAGE, np.bool_))
                 mask[max(span.start - address, 0) : span.stop - address] = True

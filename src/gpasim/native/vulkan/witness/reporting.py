@@ -5,20 +5,19 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from gpasim.checks import accesses
-from gpasim.checks.hazards import HazardLog, Step, step_by, step_of
-from gpasim.kernel.source import Site
+from gpasim.checks.hazards import HazardLog, Step, step_by
 from gpasim.native.process.process import Process
-from gpasim.native.process.symbols import NativeSite
+from gpasim.native.process.symbols import NOWHERE
 from gpasim.native.system.pthreads import Threads
-from gpasim.native.vulkan.memory import Binding
+from gpasim.native.vulkan.memory import Binding, Described
 from gpasim.native.vulkan.objects import Objects
 from gpasim.native.vulkan.ordering import Stage
 from gpasim.native.vulkan.witness.history import CommandRun, HostWrite
 from gpasim.native.vulkan.witness.moves import Move
 from gpasim.native.vulkan.witness.pages import PAGE
+from gpasim.native.vulkan.witness.releases import Spoiling
 from gpasim.native.vulkan.witness.trials import Witness
 
-_NOWHERE: Final = NativeSite("a place that is not known", 0)
 _HOST_FIX: Final = (
     "Wait for that submission's fence first, or give each frame in flight its own range. Time "
     "alone, such as a sleep, orders nothing."
@@ -27,15 +26,6 @@ _QUEUES_FIX: Final = (
     "Have the later submission wait for a semaphore that the earlier one signals, with a stage "
     "mask that has the stage which uses the bytes. Or give each its own range."
 )
-
-
-class _Bytes(accesses.Memory):
-    """A buffer or an image, whose name says which."""
-
-    __slots__ = ()
-
-    def __str__(self) -> str:
-        return self.name
 
 
 class _Side(NamedTuple):
@@ -63,6 +53,9 @@ class Reporter:
         move, span, effect = witness
         command, write = move.command, move.write
         self._reported.add(_key(move))
+        if isinstance(write, Spoiling):
+            self._report_release(command, write, span)
+            return
         binding = self._binding_at(span.start, command)
         verb = "read" if effect else "write"
         if isinstance(write, HostWrite):
@@ -76,7 +69,7 @@ class Reporter:
         if isinstance(write, HostWrite):
             name, fix = "data-race", _HOST_FIX
             message = (
-                f"{writer.who}, which {command.flight.batch} ({_site_of(command)}) has yet to "
+                f"{writer.who}, which {command.flight.batch.located()} has yet to "
                 f"{verb}, for all that the host knows. "
                 f"{self._outcome(witness, 'Run late, it')}"
             )
@@ -103,6 +96,19 @@ class Reporter:
             fix=fix,
         )
 
+    def _report_release(self, command: CommandRun, write: Spoiling, span: range) -> None:
+        release = next(each for each in write.releases if _meet(each.binding.span, span))
+        step, batch = release.step, command.flight.batch
+        user = self._work(command, "use", *self._place(release.binding, release.binding.span))
+        self._process.world.part(HazardLog).report(
+            "used-in-flight",
+            batch.submission.subject,
+            f"{step.who} {step.what}, which {user.who} reaches by address or by index. "
+            "No wait or poll has told the host that it has run.",
+            *user.steps,
+            step,
+        )
+
     def _binding_at(self, address: int, command: CommandRun) -> Binding | None:
         """Return the resource that has a byte. Of several, one that the command's list names."""
         if (memory := self._known.memory.at(address)) is None:
@@ -114,8 +120,8 @@ class Reporter:
 
     def _place(self, binding: Binding | None, span: range) -> tuple[accesses.Memory, int, int]:
         if binding is None:
-            return _Bytes("memory that has been freed", len(span)), 0, len(span)
-        memory = _Bytes(binding.resource.describe(self._process), binding.size)
+            return Described("memory that has been freed", len(span)), 0, len(span)
+        memory = Described(binding.resource.describe(self._process), binding.size)
         if binding.resource.kind == "image":
             return memory, 0, binding.size
         start, stop = span.start - binding.address, span.stop - binding.address
@@ -124,25 +130,23 @@ class Reporter:
     def _host(self, write: HostWrite, binding: Binding | None, span: range) -> _Side:
         """The layer knows only the first write to each page, which may have been to other bytes."""
         process = self._process
-        spans = [
-            range(at := each.memory.address + each.offset, at + each.size) for each in write.firsts
-        ]
+        spans = [each.span for each in write.firsts]
         page = span.start - span.start % PAGE
         first, its = next(
             (each, its)
             for each, its in zip(write.firsts, spans, strict=True)
             if its.start < page + PAGE and page < its.stop
         )
-        if is_exact := its.start < span.stop and span.start < its.stop:
+        if is_exact := _meet(its, span):
             span = range(min(span.start, its.start), max(span.stop, its.stop))
         site = process.symbols.site_in(process.memory, first.stack)
         threads = process.part(Threads).by_id
         actor = (threads.get(first.tid) or threads[process.pid]).actor
         use = accesses.Use(
-            *self._place(binding, span), "write", actor, first.ticks, site or _NOWHERE
+            *self._place(binding, span), "write", actor, first.ticks, site or NOWHERE
         )
         step = step_by(actor, f"wrote {_bytes_of(use)}", first.ticks, site)
-        where = f" {'at' if is_exact else 'at or after'} {site}" if site else ""
+        where = f" {'at' if is_exact else 'at or after'} {site.brief()}" if site else ""
         return _Side(
             f"{step.who} writes {_bytes_of(use)}{where}", [step], accesses.Access(use, 0, 0)
         )
@@ -155,23 +159,23 @@ class Reporter:
             process.symbols.site_of_call(process.memory, *command.callers),
             batch.submission.subject,
         )
-        use = accesses.Use(
-            memory, start, stop, verb, command.actor, command.ticks, site or _NOWHERE
-        )
+        use = accesses.Use(memory, start, stop, verb, command.actor, command.ticks, site or NOWHERE)
         recorded = f"recorded {command.label}, which {verb}s {_bytes_of(use)}"
         steps = [
             step_by(command.actor, recorded, command.ticks, site),
-            step_of(record, f"submitted {record.name!r} to {record.parent}"),
+            batch.submitting(),
         ]
         place = accesses.Command(command.place, command.label, False, [use])
         access = accesses.Access(use, 0, 0, record, run.list_run.commands.subject, place)
-        where = f" at {site.with_origin()}" if site else ""
+        where = f" at {site.brief()}" if site else ""
         return _Side(f"{command.label}{where} in {batch}", steps, access)
 
     def _outcome(self, witness: Witness, start: str) -> str:
         command, effect = witness.move.command, witness.effect
         if effect is None:
             return "What they hold in the end depends on which comes first."
+        if effect.is_crash:
+            return f"{start} crashes, as on a wild address."
         if effect.image:
             image = self._known.tracked[effect.image].describe(self._process)
             return f"{start} draws another image into {image}."
@@ -183,13 +187,13 @@ class Reporter:
         return f"{start} writes other bytes to {target}."
 
 
+def _meet(one: range, other: range) -> bool:
+    return one.start < other.stop and other.start < one.stop
+
+
 def _key(move: Move) -> object:
-    other = move.write.command.callers if isinstance(move.write, CommandRun) else None
+    other = move.write.command.callers if isinstance(move.write, CommandRun) else type(move.write)
     return frozenset([move.command.command.callers, other])
-
-
-def _site_of(run: CommandRun) -> Site | None:
-    return run.flight.batch.submission.subject.site
 
 
 def _bytes_of(use: accesses.Use) -> str:

@@ -17,7 +17,10 @@ _SHARE: Final = 1 / 8
 
 
 class Sampling:
-    """Takes each kind of batch its first few times, and again whenever its count has doubled."""
+    """Takes batches for as long as it has credit, to which each batch adds a share of its cost.
+
+    Half of the credit is kept for the first few batches of each kind, and for each doubling.
+    """
 
     def __init__(self) -> None:
         self._counts = Counter[object]()
@@ -36,6 +39,7 @@ class Sampling:
         kind = batch.queue, batch.submission.subject.site, frozenset(commands)
         self._counts[kind] = count = self._counts[kind] + 1
         self._following -= 1
-        if count == 1 or (count > _FIRST and count.bit_count() == 1):
+        is_due = count == 1 or (count > _FIRST and count.bit_count() == 1)
+        if is_due or (self._following <= 0 and spent < self._credit - _CREDIT / 2):
             self._following = _IN_A_ROW
         return spent < self._credit and (count <= _FIRST or self._following > 0)

@@ -32,6 +32,7 @@ class Effect(NamedTuple):
     address: int = 0
     image: int = 0
     """The handle of a swapchain image, which has no address."""
+    is_crash: bool = False
 
 
 class Witness(NamedTuple):
@@ -52,6 +53,8 @@ class Trials:
         self._checked = checked
         self._memory = memory
         self._commands = {each.command.segment: each for each in checked.commands}
+        self._trying: Sequence[Move] = ()
+        """The moves of the command that is running."""
         self.is_unsteady = False
         """Whether some of its work has differed by itself, and could not be judged."""
 
@@ -69,6 +72,11 @@ class Trials:
             self.is_unsteady = True
             break
         return None
+
+    def crash(self) -> Witness | None:
+        """Return the likeliest witness if the process has died in a trial, as of a wild pointer."""
+        move = next(iter(self._trying), None)
+        return move and Witness(move, spans_of(move.edits)[0], Effect(is_crash=True))
 
     def _narrowed(self, moves: list[Move], command: CommandRun | None) -> Witness | None:
         def effect_of(chosen: Sequence[Move]) -> Effect | None:
@@ -103,7 +111,9 @@ class Trials:
             own = moved.get(command, []) if command else []
             altered = self._altered(memory, own)
             workspace.show(memory | altered if altered else memory)
+            self._trying = [move for move in own if move.edits]
             change = workspace.run(checked.list_run, segment)
+            self._trying = ()
             if command is None:
                 continue
             if command in moved:

@@ -105,7 +105,7 @@ class Workspace:
         else:
             self._executor.ask(Order.RUN, list_run.handle, bool(list_run.recording.stops))
         self.cost += STOP_COST if segment else RUN_COST
-        edits = self.edits_of(self._executor.tracker.collect(None))
+        edits = self.edits_of(self._executor.tracker.collect_trial())
         for address, edit in edits.items():
             self._real.setdefault(address, edit.before)
             self._shown[address] = edit.after

@@ -4,7 +4,7 @@ All memory starts zeroed. The executor calls `collect` after each run of a batch
 see what a single command has changed, call it at the stops around that.
 
 A write that leaves a byte as it was is not seen. Nor are writes to a swapchain's images, or through
-sparse bindings. Cost follows the bytes that are written, but after `track_all`, memory that is
+sparse bindings. Cost follows the bytes that are written, but with a listener, memory that is
 imported or exported is copied whole for each run. The C side is c/dirty.c and c/guards.c.
 """
 
@@ -56,24 +56,24 @@ class Tracker:
     """That of one device. Its methods raise `ConnectionError` if the process has gone."""
 
     def __init__(self, executor: Executor, memory: Allocations) -> None:
-        self.listener: Callable[[list[Change]], None] | None = None
-        """Is given the bytes of each real run."""
+        self._listener: Callable[[list[Change]], None] | None = None
         self.is_dirty = False
         """Whether lavapipe has written tracked memory since the last `collect`."""
         self._executor = executor
         self._memory = memory
 
-    def track_all(self) -> None:
-        """Track all memory of the process, and not only what the host can map."""
-        self._executor.ask(Order.TRACK_ALL)
+    def listen(self, listener: Callable[[list[Change]], None] | None) -> None:
+        """Have the bytes of each real run given to `listener`, from unmapped memory too."""
+        self._listener = listener
+        self._executor.ask(Order.TRACK_ALL, listener is not None)
 
     def collect(self, batch: Batch) -> None:
         """Take what has changed since the last call as the work of `batch`."""
         races = batch.queue.device.knowledge.races
         changes = self._take(races.number_for(batch) if self.is_dirty else 0)
         races.after_run(batch, changes)
-        if self.listener:
-            self.listener(changes)
+        if self._listener:
+            self._listener(changes)
 
     def collect_trial(self) -> list[Change]:
         """Return what a run that will be undone has changed, by address."""
@@ -91,7 +91,7 @@ class Tracker:
     def _take(self, mark: int) -> list[Change]:
         if not self.is_dirty:
             return []
-        self.is_dirty, has_bytes = False, self.listener is not None
+        self.is_dirty, has_bytes = False, self._listener is not None
         return list(self._changes(self._fetch(Order.COLLECT, mark, has_bytes), has_bytes))
 
     def _fetch(self, order: Order, *words: int) -> bytes:

@@ -59,6 +59,7 @@ enum trait {
     DESTROYS_INSTANCE = 256,
     SUBMITS = 512,
     ACQUIRES = 1024,
+    SIGNALS = 2048, /* and so may retire work before the call has gone below */
 };
 
 static const struct {
@@ -71,7 +72,7 @@ static const struct {
     {"vkAcquireNextImage", RETIRES | ACQUIRES},
     {"vkGetFence", RETIRES},
     {"vkGetSemaphore", RETIRES},
-    {"vkSignalSemaphore", RETIRES},
+    {"vkSignalSemaphore", RETIRES | SIGNALS},
     {"vkQueueSubmit", USES_QUEUE | SUBMITS},
     {"vkQueuePresent", USES_QUEUE},
     {"vkQueueBindSparse", USES_QUEUE},
@@ -176,20 +177,20 @@ static uint64_t call_below(const struct visit *visit, const struct arguments *ar
 }
 
 /* Run a part of a visit, from the way in or out to the next one. */
-static void resume(struct visit *visit, unsigned traits) {
+static void resume(struct visit *visit) {
     enter_validation(visit);
-    if (traits & USES_QUEUE) visit->threads = list_threads();
+    if (visit->new_queue) visit->threads = list_threads();
 }
 
 static void suspend(struct visit *visit, unsigned traits) {
-    if (traits & USES_QUEUE) adopt_new_threads(visit->threads);
+    if (visit->new_queue && adopt_new_threads(visit->threads)) *visit->new_queue = visit->queue;
     if (traits & RETIRES) await_retirement();
     leave_validation();
 }
 
 static uint64_t call_validation(struct visit *visit, unsigned traits, PFN_vkVoidFunction checking,
                                 const struct arguments *arguments) {
-    resume(visit, traits);
+    resume(visit);
     uint64_t result = forward(checking, arguments);
     suspend(visit, traits);
     return result;
@@ -277,6 +278,13 @@ static void stop_listening(struct owner *instance) {
     leave_validation();
 }
 
+/* Return where to keep a queue once its thread has started, or NULL if that has happened. */
+static uint64_t *place_of(struct owner *device, uint64_t queue) {
+    uint64_t *at = device->served_queues, *last = at + MOST_QUEUES - 1;
+    while (at < last && *at && *at != queue) at++;
+    return *at == queue ? NULL : at;
+}
+
 static size_t number_in(double last) { return (size_t)gpasim_bits(last); }
 
 __attribute__((used)) static uint64_t on_way_in(WORDS(WORD), FLOATS(FLOAT)) {
@@ -290,6 +298,7 @@ __attribute__((used)) static uint64_t on_way_in(WORDS(WORD), FLOATS(FLOAT)) {
     struct visit visit = {.name = function->name, .caller = __builtin_return_address(0),
                           .below = owner->below[at], .is_optional = is_optional};
     if (is_optional && has_lost_track) return call_below(&visit, &arguments);
+    if (function->traits & USES_QUEUE) visit.new_queue = place_of(owner, visit.queue = word0);
     describe(function, visit.caller, arguments.words);
     if (is_optional && function->traits & WAITS_FOR_SEMAPHORES && getenv(OLD_LAYER))
         return wait_unseen(owner, &visit, &arguments);
@@ -317,9 +326,9 @@ __attribute__((used)) static uint64_t on_way_out(WORDS(WORD), FLOATS(FLOAT)) {
     }
     if (!visit->below) return VK_SUCCESS;
     visit->has_gone_below = true;
-    suspend(visit, functions[at].traits);
+    suspend(visit, functions[at].traits & SIGNALS ? RETIRES : 0);
     visit->result = call_below(visit, &arguments);
     if (has_crashed && visit->way_out) siglongjmp(*visit->way_out, 1); /* it may hold locks */
-    resume(visit, functions[at].traits);
+    resume(visit);
     return visit->result;
 }

@@ -40,16 +40,18 @@ struct threads *list_threads(void) {
     return threads;
 }
 
-void adopt_new_threads(struct threads *before) {
+bool adopt_new_threads(struct threads *before) {
     struct threads *now = list_threads();
+    bool has_any = false;
     pthread_mutex_lock(&list_lock);
     for (size_t i = 0; before && now && i < now->count; i++) {
         size_t at = 0;
         while (at < before->count && before->ids[at] != now->ids[i]) at++;
-        if (at == before->count) retiring = with(retiring, now->ids[i]);
+        if (at == before->count) retiring = with(retiring, now->ids[i]), has_any = true;
     }
     pthread_mutex_unlock(&list_lock);
     free(before), free(now);
+    return has_any;
 }
 
 /* Its letter in /proc, or 0 if it has ended. */

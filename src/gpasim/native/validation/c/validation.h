@@ -11,6 +11,7 @@
 #include "validation_calls.h"
 
 #define MOST_FUNCTIONS 2048
+#define MOST_QUEUES 8
 
 /* An instance or a device, found by the loader's pointer with which all its handles start. */
 struct owner {
@@ -24,6 +25,7 @@ struct owner {
     /* The validation layer's, which is NULL where that is off, and the next layer's. */
     PFN_vkGetInstanceProcAddr checking_instance, next_instance;
     PFN_vkGetDeviceProcAddr checking_device, next_device;
+    uint64_t served_queues[MOST_QUEUES]; /* those for which the layer has started a thread */
     PFN_vkVoidFunction checking[MOST_FUNCTIONS], below[MOST_FUNCTIONS];
 };
 
@@ -32,7 +34,8 @@ struct visit {
     const char *name;
     const void *caller;
     PFN_vkVoidFunction below; /* NULL if the call is this layer's own, and ends there */
-    struct threads *threads;  /* those from before, if the call can start one */
+    uint64_t queue, *new_queue; /* if the call can start a thread for a queue */
+    struct threads *threads;    /* those from before */
     bool is_optional;         /* the call could as well be made without the layer */
     bool has_gone_below;
     uint64_t result;          /* from below */
@@ -67,7 +70,7 @@ void tell_listeners(const struct owner *instance, VkDebugUtilsMessageSeverityFla
 
 /* retiring.c */
 struct threads *list_threads(void);
-void adopt_new_threads(struct threads *before);
+bool adopt_new_threads(struct threads *before); /* tells whether there are any */
 void await_retirement(void);
 
 #endif

@@ -66,7 +66,8 @@ struct view_of {
 typedef LIST(struct view_of) view_list;
 extern view_list views;
 extern size_t page_size;
-#define EACH_BLOCK(each) FOR(each, views) if (each->view == PLAIN_VIEW)
+#define EACH_BLOCK_OF(each, device) \
+    FOR(each, views) if (each->view == PLAIN_VIEW && each->block->owner == device)
 void lock_blocks(void);
 void unlock_blocks(void);
 struct block *block_at(const void *address, enum view view);
@@ -98,7 +99,8 @@ struct first_write {
 };
 typedef LIST(struct first_write) write_list;
 extern write_list first_writes;
-void watch_writes(bool watch);
+bool is_of_device(const struct first_write *write, const struct device *device);
+void watch_writes(struct device *device, bool watch);
 
 /* instructions.c */
 struct access {

@@ -22,7 +22,7 @@ struct span {
 
 static LIST(struct range) dirty_ranges;
 static LIST(char) findings;
-static bool tracks_all, is_running, is_stale;
+static bool is_running, is_stale;
 
 static size_t chunk_of(const struct block *block) {
     size_t chunk = LEAST_CHUNK;
@@ -37,7 +37,7 @@ static void protect_range(struct range range, int protection) {
 }
 
 void start_tracking(struct block *block) {
-    if (block->before || !block->size || !(block->host || tracks_all)) return;
+    if (block->before || !block->size || !(block->host || block->owner->tracks_all)) return;
     block->before = mmap(NULL, block->size, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     block->dirty = calloc(block->size / chunk_of(block) + 1, 1);
@@ -51,6 +51,7 @@ void stop_tracking(struct block *block) {
     protect_range((struct range){block, 0, block->size}, PROT_READ | PROT_WRITE);
     munmap(block->before, block->size);
     free(block->dirty);
+    block->before = NULL;
 }
 
 /* Save and open up to `count` chunks, as far as they are clean. */
@@ -89,11 +90,11 @@ static void close_chunks(void) {
     is_stale = false;
 }
 
-void before_run(void) {
+void before_run(struct device *device) {
     lock_blocks();
     if (is_stale) close_chunks();
-    if (tracks_all) {
-        EACH_BLOCK(each) {
+    if (device->tracks_all) {
+        EACH_BLOCK_OF(each, device) {
             if (each->block->is_foreign && each->block->before) open_chunks(each->block, 0, SIZE_MAX);
         }
     }
@@ -187,21 +188,28 @@ static void collect(uint64_t run, bool has_bytes) {
     close_chunks();
 }
 
-struct answer serve_memory(uint64_t kind, const uint64_t *words) {
+struct answer serve_memory(struct device *device, uint64_t kind, const uint64_t *words) {
     struct answer answer = {0};
     lock_blocks();
     findings.count = 0;
     switch (kind) {
     case ORDER_TRACK_ALL:
-        tracks_all = true;
-        EACH_BLOCK(each) start_tracking(each->block);
+        device->tracks_all = words[0];
+        EACH_BLOCK_OF(each, device) {
+            if (device->tracks_all)
+                start_tracking(each->block);
+            else if (!each->block->host)
+                stop_tracking(each->block);
+        }
         break;
     case ORDER_COLLECT:
         collect(words[0], words[1]);
         break;
     case ORDER_WATCH_WRITES:
-        FOR(each, first_writes) memcpy(EXTEND(findings, sizeof *each), each, sizeof *each);
-        watch_writes(words[0]);
+        FOR(each, first_writes) {
+            if (is_of_device(each, device)) memcpy(EXTEND(findings, sizeof *each), each, sizeof *each);
+        }
+        watch_writes(device, words[0]);
         break;
     case ORDER_EXPECT_WRITES:
         expect_writes((const char *)words[0], words[1]);

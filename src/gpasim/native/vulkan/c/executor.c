@@ -154,7 +154,7 @@ static void *serve(void *argument) {
         struct answer answer = {0};
         switch (order.kind) {
         case ORDER_RUN:
-            before_run();
+            before_run(device);
             answer.result = run_commands(device, (VkCommandBuffer)words[0], words[1]);
             answer.value = after_run(answer.result != VK_NOT_READY);
             break;
@@ -178,7 +178,7 @@ static void *serve(void *argument) {
             device->retired = words[0];
             break;
         default:
-            answer = serve_memory(order.kind, words);
+            answer = serve_memory(device, order.kind, words);
         }
         transfer(executor, &answer, offsetof(struct answer, tail), true);
         if (answer.tail) transfer(executor, answer.tail, answer.value, true);

@@ -43,7 +43,6 @@ static struct {
     size_t steps;
 } early;
 static uint64_t omissions;
-static bool write_watch;
 write_list first_writes;
 
 /* The pages that are open for the instruction which a thread is stepping over. */
@@ -198,22 +197,26 @@ static void disarm(struct block *block, size_t page, bool sees_each) {
 
 /* The host's first writes */
 
-void watch_writes(bool watch) {
-    if (watch && write_watch) {
+bool is_of_device(const struct first_write *write, const struct device *device) {
+    return block_at((char *)write->address, PLAIN_VIEW)->owner == device;
+}
+
+void watch_writes(struct device *device, bool watch) {
+    if (watch && device->watches_writes) {
         FOR(each, first_writes) {
             struct block *block = block_at((char *)each->address, PLAIN_VIEW);
-            if (block && block->host)
+            if (block->owner == device)
                 change_pages(pages_of(block, each->address - (uintptr_t)block->plain, each->size),
                              CLEAN, 0);
         }
     } else {
-        EACH_BLOCK(each) {
+        EACH_BLOCK_OF(each, device) {
             if (each->block->host)
                 change_pages(all_pages(each->block), watch ? CLEAN : 0, watch ? 0 : CLEAN);
         }
     }
-    first_writes.count = 0;
-    write_watch = watch;
+    DROP(each, first_writes, is_of_device(each, device));
+    device->watches_writes = watch;
 }
 
 static void note_write(struct block *block, size_t offset, size_t size) {
@@ -363,7 +366,7 @@ void start_guarding(struct block *block) {
     block->pages = calloc(all_pages(block).end, sizeof *block->pages);
     block->marks = calloc(all_pages(block).end, sizeof *block->marks);
     if (!block->pages || !block->marks) abort();
-    if (write_watch) change_pages(all_pages(block), CLEAN, 0);
+    if (block->owner->watches_writes) change_pages(all_pages(block), CLEAN, 0);
 }
 
 void stop_guarding(struct block *block) {

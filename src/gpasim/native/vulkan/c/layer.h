@@ -58,6 +58,7 @@ struct device {
     VkBuffer scratch; /* for the arguments of indirect work, and for timestamps */
     VkDeviceMemory scratch_memory;
     struct externsync *externsync;
+    bool tracks_all, watches_writes; /* while some batch is being checked */
     DEVICE_POINTERS
 };
 
@@ -133,9 +134,9 @@ struct answer {
 
 /* blocks.c, dirty.c and guards.c. The rest is in blocks.h. */
 void free_blocks(struct device *device);
-void before_run(void);
+void before_run(struct device *device);
 bool after_run(bool has_ended); /* tells whether tracked memory is dirty */
-struct answer serve_memory(uint64_t kind, const uint64_t *words);
+struct answer serve_memory(struct device *device, uint64_t kind, const uint64_t *words);
 void arm_pages(void);
 
 /* executor.c */

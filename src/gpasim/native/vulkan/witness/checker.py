@@ -211,8 +211,7 @@ class Checker:
     def _begin(self) -> History:
         if self._history is None:
             self._history = History()
-            self._tracker.track_all()
-            self._tracker.listener = self._work_has_written
+            self._tracker.listen(self._work_has_written)
             self._host.start()
         return self._history
 
@@ -221,7 +220,7 @@ class Checker:
         if self._history:
             self._history = None
             self._releases.forget_before(math.inf)
-            self._tracker.listener = None
+            self._tracker.listen(None)
             self._host.stop()
 
     def _check(self, flight: Flight) -> None:

@@ -66,9 +66,11 @@ def test_what_the_batch_does_not_use_may_go(misuse):
     assert not misuse("nothing", "spare", "reset_spare").hazards
 
 
-@pytest.mark.parametrize(("variable", "count"), [("PARTIAL", 0), ("TEMPLATE", 1)])
-def test_a_descriptor_counts_only_where_its_use_is_certain(misuse, variable, count):
-    assert len(misuse("nothing", "bound", "spare", env={variable: "1"}).hazards) == count
+@pytest.mark.parametrize(("variable", "said"), [("PARTIAL", "by index"), ("TEMPLATE", "uses")])
+def test_a_descriptor_counts_only_where_it_is_used(misuse, variable, said):
+    (hazard,) = misuse("nothing", "bound", "spare", env={variable: "1"}).hazards
+    assert "'data'" in hazard.message
+    assert said in hazard.message
 
 
 @pytest.mark.parametrize(

@@ -210,10 +210,11 @@ def _site(binary: str, function: str, place: str) -> NativeSite | None:
     file, _, number = place.partition(" (discriminator")[0].rpartition(":")
     line = int(number) if number.isdigit() else 0
     function = _plain_name(function)
-    if _SYSTEM_SOURCE.match(file) or _SYSTEM_FUNCTION.match(function):
+    is_system = _SYSTEM_FUNCTION.match(function)
+    if _SYSTEM_SOURCE.match(file) or (is_system and not line):
         return None
-    if line:
-        return NativeSite(file, line, function)
+    if line:  # a lambda that is inlined can have its caller's name
+        return NativeSite(file, line, "" if is_system else function)
     return NativeSite(" in ".join(filter(None, [function, PurePath(binary).name])), 0, function)
 
 

@@ -187,7 +187,9 @@ class Outside:
                 elif watch.seconds > program.stuck_after / 2 and not (is_alone or watch.spins):
                     return False
                 elif watch.spins or watch.seconds >= (
-                    _PROBED_ALONE_AFTER if is_alone else _PROBED_AFTER
+                    _PROBED_AFTER
+                    if thread.process.after_spin or not is_alone
+                    else _PROBED_ALONE_AFTER
                 ):
                     watch.probe()
             if self._has_sent(thread, _pause_after(monotonic() - start)):

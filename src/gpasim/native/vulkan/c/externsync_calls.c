@@ -68,9 +68,10 @@ static bool find_overlap(const struct open_call *call, struct overlap *found) {
 static void report_overlap(const struct open_call *call, struct overlap *found) {
     const struct open_call *earlier = &found->earlier;
     const struct gpasim_origin *made_at = &found->made_at;
-    gpasim__overlap(found->use.type, found->name, (const void *)made_at->caller, made_at->callers,
-                    sizeof made_at->callers, synced_commands[call->command].name,
-                    found->use.is_implicit, synced_commands[earlier->command].name,
+    gpasim__overlap(found->use.type, (const void *)found->use.handle, found->name,
+                    (const void *)made_at->caller, made_at->callers, sizeof made_at->callers,
+                    synced_commands[call->command].name, found->use.is_implicit,
+                    synced_commands[earlier->command].name,
                     found->earlier_use.is_implicit,
                     (uintptr_t)earlier->thread, earlier->caller, call->since - earlier->since);
     free(found->name);

@@ -14,7 +14,7 @@ from gpasim.native.process.process import Process
 from gpasim.native.system.pthreads import Threads
 from gpasim.native.system.thread import Thread
 from gpasim.native.system.turns import Turns
-from gpasim.native.vulkan.calls.declaring import TABLE
+from gpasim.native.vulkan.calls.declaring import TABLE, objects
 from gpasim.native.vulkan.generated.enums import ObjectType
 from gpasim.native.vulkan.tracked import Tracked
 
@@ -72,6 +72,7 @@ async def _inside(thread: Thread, call: Text) -> None:
 def _overlap(
     thread: Thread,
     kind: UInt,
+    handle: Handle,
     name: Text,
     made_at: Handle,
     made_from: Bytes,
@@ -93,6 +94,8 @@ def _overlap(
     reported.add(pair)
     earlier = Subject("thread", "unseen") if other is None else other.actor
     through = _IMPLICIT.get(kind, "")
+    if queue := objects(thread).queues.get(handle):
+        name = name or queue.simulated.name
     described = Tracked(_in_words(kind), (made_at, made_from), name=name).describe(process)
     thread.world.part(HazardLog).report(
         "unsynchronized-object",

@@ -73,13 +73,13 @@ class Failure:
     _caption: Caption | None = attrs.field(default=None, repr=False)
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
-        """Run the failure and the plain schedule again, and write a page that shows both."""
+        """Run the failure and the plain schedule again, and write a page of both, if they differ."""
         if isinstance(self.error, RunStuck | WorkerDied):
             raise UsageError(f"A run that never ends has no page ({self.cause}). See its story.")
         replay = decode(self.replay)
         try:
             failing = self._watched(replay)
-            plain = self._watched(Replay(PLAIN, replay.setup))
+            plain = None if self.departures == 0 else self._watched(Replay(PLAIN, replay.setup))
         except SystemExit:
             raise UsageError("A run that exits the process has no page. See its story.") from None
         if self._caption is not None:

@@ -182,14 +182,13 @@ class Outside:
                     if not watch.reads_terminal() and not program.is_running():
                         self._find_stuck(watch)
             elif activity is Activity.RUNNING:
+                may_spin = thread.process.after_spin or not is_alone  # on what others write
                 if watch.seconds > program.stuck_after / (4 if watch.spins and is_alone else 1):
                     self._find_stuck(watch)
                 elif watch.seconds > program.stuck_after / 2 and not (is_alone or watch.spins):
                     return False
                 elif watch.spins or watch.seconds >= (
-                    _PROBED_AFTER
-                    if thread.process.after_spin or not is_alone
-                    else _PROBED_ALONE_AFTER
+                    _PROBED_AFTER if may_spin else _PROBED_ALONE_AFTER
                 ):
                     watch.probe()
             if self._has_sent(thread, _pause_after(monotonic() - start)):

@@ -12,6 +12,7 @@ from tests.native.vulkan.bugs.judging import (
     assert_valid,
     first_failure,
 )
+from tests.test_docs import assert_shown
 
 RENDERER = Path(__file__).parents[4] / "scenarios" / "native" / "renderer.cpp"
 
@@ -28,6 +29,12 @@ def test_the_report_names_both_accesses_and_the_witness(renderer, capsys):
     lines = (re.escape(line_of(RENDERER, text)) for text in ("gpu.uniforms", "gpu.draw"))
     for part in (*lines, "'uniforms'", r"'frame-\d'", "'graphics'", r"'target-\d'"):
         assert re.search(part, failure["message"]), failure["message"]
+
+
+def test_the_readme_shows_what_it_prints(renderer, capsys):
+    readme = (RENDERER.parents[2] / "README.md").read_text(encoding="utf-8")
+    shown = re.search(r"-- \./renderer\n(.*?)```", readme, re.DOTALL)[1]
+    assert_shown(shown, first_failure(capsys, renderer())["message"])
 
 
 def test_the_twin_passes_a_search(renderer, capsys):

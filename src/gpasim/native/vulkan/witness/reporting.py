@@ -183,7 +183,7 @@ class Reporter:
         target = binding.resource.describe(self._process) if binding else "memory"
         is_image = binding and binding.resource.kind == "image"
         if is_image and command.command.stage is Stage.GRAPHICS:
-            return f"{start} draws another image into {target}."
+            return f"{start} draws another image into {target.removeprefix('image ')}."
         return f"{start} writes other bytes to {target}."
 
 

@@ -73,7 +73,7 @@ class Failure:
     _caption: Caption | None = attrs.field(default=None, repr=False)
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
-        """Run the failure and the plain schedule again, and write a page of both, if they differ."""
+        """Run the failure again, and write its page. One with departures has the plain run too."""
         if isinstance(self.error, RunStuck | WorkerDied):
             raise UsageError(f"A run that never ends has no page ({self.cause}). See its story.")
         replay = decode(self.replay)

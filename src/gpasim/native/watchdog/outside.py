@@ -183,6 +183,7 @@ class Outside:
                         self._find_stuck(watch)
             elif activity is Activity.RUNNING:
                 may_spin = thread.process.after_spin or not is_alone  # on what others write
+                probed_after = _PROBED_AFTER if may_spin else _PROBED_ALONE_AFTER
                 if watch.seconds > program.stuck_after / (4 if watch.spins and is_alone else 1):
                     self._find_stuck(watch)
                 elif watch.seconds > program.stuck_after / 2 and not (is_alone or watch.spins):

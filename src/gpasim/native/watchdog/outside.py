@@ -188,9 +188,7 @@ class Outside:
                     self._find_stuck(watch)
                 elif watch.seconds > program.stuck_after / 2 and not (is_alone or watch.spins):
                     return False
-                elif watch.spins or watch.seconds >= (
-                    _PROBED_AFTER if may_spin else _PROBED_ALONE_AFTER
-                ):
+                elif watch.spins or watch.seconds >= probed_after:
                     watch.probe()
             if self._has_sent(thread, _pause_after(monotonic() - start)):
                 return True

@@ -32,6 +32,7 @@ from gpasim.native.process.process import Process
 from gpasim.native.system.signals import Signals
 from gpasim.native.system.thread import Thread
 from gpasim.native.system.turns import Turns
+from gpasim.native.watchdog.inputs import Inputs
 from gpasim.native.watchdog.watch import Activity, Watch
 from gpasim.world.world import World
 
@@ -105,7 +106,6 @@ class Outside:
         self._programs: list[Running] = []
         self._slow: set[Running] = set()
         """Those that have gone so long without an actor that time passes beside them."""
-        self._handlers: dict[int, Callable[[], object]] = {}
         self._pollers: dict[Thread, select.poll] = {}
         self._away: dict[Thread, _Absence] = {}
         self._back: list[Thread] = []
@@ -122,7 +122,7 @@ class Outside:
     def add(self, program: Running) -> None:
         """From now on, let no time pass without a look at `program`."""
         if not self._programs:
-            self._events = select.epoll()
+            self.inputs = Inputs()
         self._programs.append(program)
         self._look_at(self._kernel.ticks)
 
@@ -130,32 +130,15 @@ class Outside:
         """Forget a program that has ended."""
         self._programs.remove(program)
         if not self._programs:
-            self._events.close()
-            self._handlers.clear()
+            self.inputs.close()
             if self._timer is not None:
                 self._timer.cancel()
 
-    def on_input(self, file: int, handler: Callable[[], object]) -> None:
-        """Call `handler` whenever `file` can be read. It must not touch the simulation."""
-        self._handlers[file] = handler
-        self._events.register(file, select.EPOLLIN)
-
-    def ignore(self, file: int) -> None:
-        """Undo `on_input`, if that has been called."""
-        if self._handlers.pop(file, None) is not None:
-            self._events.unregister(file)
-
     def forget(self, thread: Thread) -> None:
         """Forget a thread that has ended."""
-        self.ignore(thread.connection.socket.fileno())
+        self.inputs.ignore(thread.connection.socket.fileno())
         self._pollers.pop(thread, None)
         self._away.pop(thread, None)
-
-    def handle_input(self, timeout: float) -> None:
-        """Call the handlers of the files that can be read, or come to be within `timeout`."""
-        for file, _ in self._events.poll(timeout):
-            if file in self._handlers:
-                self._handlers[file]()
 
     # The thread that has the turn
 
@@ -202,10 +185,10 @@ class Outside:
         if (poller := self._pollers.get(thread)) is None:
             poller = self._pollers[thread] = select.poll()
             poller.register(thread.connection.socket, select.POLLIN)
-            poller.register(self._events, select.POLLIN)
+            poller.register(self.inputs, select.POLLIN)
         ready, deadline = poller.poll(timeout * 1000), None
-        while len(ready) > 1 or (ready and ready[0][0] == self._events.fileno()):
-            self.handle_input(0)
+        while len(ready) > 1 or (ready and ready[0][0] == self.inputs.fileno()):
+            self.inputs.handle(0)
             deadline = deadline or monotonic() + timeout
             if len(ready) > 1 or (left := deadline - monotonic()) <= 0:
                 return len(ready) > 1
@@ -222,17 +205,17 @@ class Outside:
         assert watch is not None
 
         def come_back() -> None:
-            self.ignore(file)
+            self.inputs.ignore(file)
             self._back.append(thread)
 
         self._away[thread] = absence = _Absence(program, watch, self._now(), watch.awaits_signal())
         (self._have_awaited_signals if absence.awaits_signal else self._has_been_away).add(thread)
-        self.on_input(file, come_back)
+        self.inputs.watch(file, come_back)
         try:
             await thread.wait(lambda: Reason(watch.describe()))
         finally:
             if self._away.pop(thread, None) is not None:
-                self.ignore(file)
+                self.inputs.ignore(file)
 
     # Before time passes
 
@@ -252,12 +235,12 @@ class Outside:
 
     def _await_news(self, gap: float) -> bool:
         """Wait for as long as something outside may come before the next timer, `gap` from now."""
-        self.handle_input(0)
+        self.inputs.handle(0)
         if gap < math.inf and self._is_all_inside():
             return False
         start, idle, pause = self._now(), _Idleness(self._now), 0.0
         while not self._is_stopping():
-            self.handle_input(pause)
+            self.inputs.handle(pause)
             waited = self._now() - start
             pause = _pause_after(waited)
             # Programs join in the order of their launch, whichever is quicker to start.

@@ -57,9 +57,9 @@ static void leave(void) {
     _exit(125);
 }
 
-static void send_all(int socket, const void *start, size_t size) {
+void send_all(int socket, const void *start, size_t size) {
     for (const char *at = start; size;) {
-        ssize_t sent = send(socket, at, size, MSG_NOSIGNAL);
+        ssize_t sent = REAL(send)(socket, at, size, MSG_NOSIGNAL);
         if (sent < 0 && errno == EINTR) continue;
         if (sent < 0 && (errno == EPIPE || errno == ECONNRESET)) leave();
         if (sent < 0) give_up("the program has closed its socket to the simulator.");
@@ -71,8 +71,12 @@ static size_t receive(void *start, size_t least, size_t most) {
     size_t size = 0;
     while (size < least) {
         /* Asleep in recv, the thread would also be woken when the simulator reads its call. */
-        REAL(poll)(&(struct pollfd){self.slot->socket, POLLIN, 0}, 1, -1);
-        ssize_t got = recv(self.slot->socket, (char *)start + size, most - size, 0);
+        self.was_probed = false;
+        if (REAL(poll)(&(struct pollfd){self.slot->socket, POLLIN, 0}, 1, -1) < 0) {
+            if (self.slot->awaits && !self.was_probed) self.slot->awaits->is_interrupted = true;
+            continue;
+        }
+        ssize_t got = REAL(recv)(self.slot->socket, (char *)start + size, most - size, 0);
         if (got < 0 && errno == EINTR) continue;
         if (got <= 0) leave();
         size += (size_t)got;
@@ -185,6 +189,11 @@ static uint64_t apply(const char *at, const char *end, uint64_t value) {
     return value;
 }
 
+static void set_time(int64_t now) {
+    simulated_now = now;
+    expire_timerfds();
+}
+
 /* Wait for the thread's next turn. It is called inside the library, and returns outside. */
 static uint64_t await_reply(int cancel_state) {
     union {
@@ -192,9 +201,11 @@ static uint64_t await_reply(int cancel_state) {
         char bytes[256];
     } first;
     size_t size = receive(&first, sizeof first.reply, sizeof first);
-    while (first.reply.flags & (REPLY_SEND_STACK | REPLY_SEND_MEMORY)) {
+    while (first.reply.flags & (REPLY_SEND_STACK | REPLY_SEND_MEMORY | REPLY_SEND_CHANGES)) {
         if (first.reply.flags & REPLY_SEND_STACK)
             send_stack(self.slot->socket);
+        else if (first.reply.flags & REPLY_SEND_CHANGES)
+            set_time(first.reply.now), send_changes();
         else
             send_memory((const void *)first.reply.value, (size_t)first.reply.now);
         size = receive(&first, sizeof first.reply, sizeof first);
@@ -206,7 +217,7 @@ static uint64_t await_reply(int cancel_state) {
         receive(whole + size, first.reply.size - size, first.reply.size - size);
     }
     if (first.reply.flags & REPLY_HAS_WAITED) self.busy = 0;
-    simulated_now = first.reply.now;
+    set_time(first.reply.now);
     turns_are_open = first.reply.flags & REPLY_TURNS_ARE_OPEN;
     self.inside--;
     pthread_setcancelstate(cancel_state, NULL);

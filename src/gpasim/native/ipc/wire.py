@@ -23,6 +23,7 @@ NEVER: Final = 2**63 - 1
 """The deadline of a wait that has none."""
 
 _EFFECT: Final = struct.Struct("=IIQQ")
+_CHANGES: Final = struct.Struct("=qq")
 _CHUNK: Final = 1 << 16
 
 
@@ -51,6 +52,8 @@ class Reply(enum.IntEnum):
     HAS_WAITED = 4
     SEND_MEMORY = 8
     """No answer either: send the bytes at the value's address, as many as stand for the ticks."""
+    SEND_CHANGES = 16
+    """Nor this: send the threads whose files or words have changed."""
 
 
 class Effect(enum.IntEnum):
@@ -160,6 +163,15 @@ class Connection:
         """Have a thread that waits for a reply read its memory. A wild address crashes it."""
         self.reply(Reply.SEND_MEMORY, address, size, bytearray())
         return self._read(size)
+
+    def changes(self, ticks: int) -> tuple[int, list[int]]:
+        """Have a thread that waits for a reply look at all that its process waits for.
+
+        Return when its next timerfd expires, and the ids of the threads whose waits are over.
+        """
+        self.reply(Reply.SEND_CHANGES, 0, ticks, bytearray())
+        due, count = _CHANGES.unpack(self._read(_CHANGES.size))
+        return due, list(memoryview(self._read(4 * count)).cast("i"))
 
     def read_stack(self) -> list[int]:
         """Return the return addresses that the thread is sending."""

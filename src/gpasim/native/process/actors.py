@@ -72,6 +72,10 @@ class Actors:
         self._channels.append(Channel(accepted, partial(self._may_answer, thread.process.pid)))
         return self._channels[-1]
 
+    def has_busy_helpers(self, process: Process) -> bool:
+        members = procfs.members_of(procfs.status_of(process.pid).session)
+        return any(procfs.is_running(pid) for pid in members if pid != process.pid)
+
     def _adopt(self, connection: Connection) -> None:
         pid, tid = connection.hello.pid, connection.hello.tid
         process = self.known.get(pid)

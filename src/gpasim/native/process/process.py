@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from time import monotonic
 
 from gpasim._faces import impl_of
 from gpasim._parts import HasParts
@@ -30,3 +31,7 @@ class Process(HasParts):
         """Are called before a thread that spins looks at its memory again."""
         self.before_end: list[Callable[[], None]] = []
         """Are called as it exits or crashes, if a library has asked with `gpasim_announce_end`."""
+
+    def note_children(self, has_any: bool) -> None:
+        """Take note of whether it has children, as a thread begins a wait that they may end."""
+        self.has_children_since = (self.has_children_since or monotonic()) if has_any else None

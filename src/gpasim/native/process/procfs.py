@@ -7,16 +7,18 @@ import contextlib
 import os
 import platform
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Final, NamedTuple
 
 _CALL_NUMBERS: Final = {
-    "x86_64": "0 read 1 write 7 poll 23 select 34 pause 43 accept 45 recv 47 recvmsg 61 waitpid "
+    "x86_64": "0 read 1 write 7 poll 19 read 20 write 23 select 34 pause 43 accept 44 send 45 recv "
+    "46 send 47 recvmsg 61 waitpid "
     "73 flock 128 sigwait 130 sigsuspend 202 futex 230 nanosleep 232 epoll_wait 247 waitpid "
     "257 open 270 select 271 poll 281 epoll_wait 288 accept",
     "aarch64": "22 epoll_wait 32 flock 56 open 63 read 64 write 72 select 73 poll 95 waitpid "
     "98 futex 115 nanosleep 133 sigsuspend 137 sigwait 202 accept 207 recv 212 recvmsg "
-    "242 accept 260 waitpid",
+    "242 accept 260 waitpid 65 read 66 write 206 send 211 send",
 }.get(platform.machine(), "").split()
 _BLOCKING_CALLS: Final = dict(zip(_CALL_NUMBERS[::2], _CALL_NUMBERS[1::2], strict=True))
 
@@ -33,6 +35,16 @@ class Status(NamedTuple):
     def is_running(self) -> bool:
         """Whether it has a processor, or waits only for one or for a disk."""
         return self.state in "RD"
+
+
+class SystemCall(NamedTuple):
+    """One that has not returned."""
+
+    number: int
+    name: str
+    arguments: list[int]
+    place: int
+    """The address to which it returns."""
 
 
 class SignalSets(NamedTuple):
@@ -110,13 +122,45 @@ def has_not_ended(pid: int) -> bool:
     return any(status_of(pid, tid).state not in "ZX" for tid in threads_of(pid))
 
 
+def system_call(pid: int, tid: int) -> SystemCall | None:
+    """Return the call in which a thread is blocked, if Linux tells."""
+    number, *words = _read(f"/proc/{pid}/task/{tid}/syscall").split() or [""]
+    if not number.isdigit():
+        return None
+    *arguments, _, place = (int(word, 16) for word in words)
+    return SystemCall(int(number), _BLOCKING_CALLS.get(number, "a system call"), arguments, place)
+
+
 def blocking_call(pid: int, tid: int) -> tuple[str, str]:
-    """Return the system call in which a thread is, and the file that it reads, if it does."""
-    number, first, _, third, *_ = (*_read(f"/proc/{pid}/task/{tid}/syscall").split(), *[""] * 4)
-    name = _BLOCKING_CALLS.get(number, "a system call")
-    if name == "sigwait" and int(third, 16):
-        name = "sigtimedwait"
-    return name, os.path.realpath(f"/proc/{pid}/fd/{int(first, 16)}") if name == "read" else ""
+    """Return the name of the call in which a thread is, and the file that it reads, if it does."""
+    if (call := system_call(pid, tid)) is None:
+        return "a system call", ""
+    if call.name == "sigwait" and call.arguments[2]:
+        return "sigtimedwait", ""
+    return call.name, name_of_file(pid, call.arguments[0]) if call.name == "read" else ""
+
+
+def name_of_file(pid: int, file: int) -> str:
+    """Return the path of a descriptor, or a name such as "pipe:[123]"."""
+    try:
+        return os.readlink(f"/proc/{pid}/fd/{file}")  # noqa: PTH115
+    except OSError:
+        return "file"
+
+
+def members_of_epoll(pid: int, file: int) -> list[int]:
+    """Return the descriptors in an epoll set. Any other file has none."""
+    return list(map(int, re.findall(r"(?m)^tfd: *(\d+)", _read(f"/proc/{pid}/fdinfo/{file}"))))
+
+
+def has_both_ends(pids: Iterable[int], pipe: str) -> bool:
+    """Tell whether some processes have a pipe open both to read and to write."""
+    modes = set()
+    for pid in pids:
+        for file in _numbered(f"/proc/{pid}/fd"):
+            if name_of_file(pid, file) == pipe:
+                modes.update(re.findall(r"flags:\s*\d*(\d)", _read(f"/proc/{pid}/fdinfo/{file}")))
+    return len(modes) > 1
 
 
 def memory_of(pid: int, tid: int, address: int, size: int) -> bytes:

@@ -14,7 +14,10 @@ from gpasim.native.process.completed import CallMade, stuck_thread
 from gpasim.native.system.pthreads import TABLE
 from gpasim.native.system.thread import Thread
 from gpasim.native.system.turns import Turns
-from gpasim.native.watchdog.outside import Outside, Running
+from gpasim.native.watchdog.absences import Absences
+from gpasim.native.watchdog.hearing import Hearing
+from gpasim.native.watchdog.outside import Outside
+from gpasim.native.watchdog.patience import Running
 from gpasim.world.world import World
 
 _LAST_CALLS: Final = 8
@@ -38,7 +41,8 @@ class Server:
 
     def __init__(self, world: World, program: Served, tables: list[Table]) -> None:
         self._kernel, self._turns = world.kernel, world.part(Turns)
-        self._outside = world.part(Outside)
+        self._outside, self._hearing = world.part(Outside), world.part(Hearing)
+        self._absences = world.part(Absences)
         self._program = program
         self._calls = {call.number: call for table in tables for call in table.calls}
         self._last_calls: deque[tuple[int, Actor, str]] = deque(maxlen=_LAST_CALLS)
@@ -58,7 +62,7 @@ class Server:
         calls_since_wait = 0
         while not thread.has_ended:
             while (taken := connection.take_call()) is None:
-                if self._outside.hear(thread, self._program):
+                if self._hearing.hear(thread, self._program, self._outside.inputs):
                     connection.receive()
                 else:
                     await self._go_without(thread)
@@ -116,6 +120,7 @@ class Server:
         if thread.has_waited:
             flags |= Reply.HAS_WAITED
         thread.awaits_reply = thread.has_waited = False
+        self._turns.replies += 1
         thread.connection.reply(flags, value, self._kernel.ticks, thread.effects)
         thread.effects.clear()
 
@@ -131,7 +136,7 @@ class Server:
             text = f"Thread {thread.actor.name!r} {watch.describe()}. The others went on meanwhile"
             self._program.note(thread, f"{text}, so this run may not repeat exactly.")
         if not thread.signals:
-            await self._outside.let_away(thread, self._program)
+            await self._absences.let_away(thread, self._program, self._outside.inputs)
         if thread.signals:
             thread.send_signal()
 

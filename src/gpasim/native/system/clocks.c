@@ -1,25 +1,27 @@
 /* Clocks and sleeps. Time stands still while a thread runs, so a reading needs no call. */
 
-#undef _FORTIFY_SOURCE /* it would define poll */
-
-#include <poll.h>
 #include <sched.h>
-#include <sys/epoll.h>
-#include <sys/select.h>
 #include <sys/time.h>
 #include <threads.h>
 #include <unistd.h>
 
 #include "core.h"
 
-#define MILLISECOND (SECOND / 1000)
 #define CENTURY (SECOND * 86400 * 365 * 100)
 
 /* What the clocks read at the start of the simulation. */
 static int64_t wall_start = WALL_START * SECOND, steady_start = STEADY_START * SECOND;
 
+static int64_t used_by_process;
+
+void use_time_since(int64_t then) {
+    self.used += simulated_now - then;
+    used_by_process += simulated_now - then;
+}
+
 static int64_t start_of(clockid_t clock) {
-    if (clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID) return 0;
+    if (clock == CLOCK_PROCESS_CPUTIME_ID) return used_by_process - simulated_now;
+    if (clock == CLOCK_THREAD_CPUTIME_ID) return self.used - simulated_now;
     bool is_wall = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ||
                    clock == CLOCK_REALTIME_ALARM || clock == CLOCK_TAI;
     return is_wall ? wall_start : steady_start;
@@ -42,11 +44,12 @@ static int64_t real_now(clockid_t clock) {
     return nanoseconds(&now);
 }
 
-/* For a thread that has read the real clocks until now, which must not see them go back. */
+/* For a thread that has read the real clocks until now, which must not see them go back. They go on
+ * from a whole second, so that times are rounded alike in every run. */
 void continue_real_clocks(void) {
     static bool has_continued;
-    int64_t wall = real_now(CLOCK_REALTIME) - simulated_now;
-    int64_t steady = real_now(CLOCK_MONOTONIC) - simulated_now;
+    int64_t wall = (real_now(CLOCK_REALTIME) - simulated_now) / SECOND * SECOND + SECOND;
+    int64_t steady = (real_now(CLOCK_MONOTONIC) - simulated_now) / SECOND * SECOND + SECOND;
     if (!has_continued || steady > steady_start) wall_start = wall, steady_start = steady;
     has_continued = true;
 }
@@ -57,7 +60,7 @@ bool is_valid(const struct timespec *time) {
 
 bool is_span(const struct timespec *span) { return is_valid(span) && span->tv_sec >= 0; }
 
-static int64_t deadline_in(int64_t span) { return span > CENTURY ? NEVER : simulated_now + span; }
+int64_t deadline_in(int64_t span) { return span > CENTURY ? NEVER : simulated_now + span; }
 
 int64_t deadline_at(clockid_t clock, const struct timespec *time) {
     return deadline_in(nanoseconds(time) - start_of(clock) - simulated_now);
@@ -65,9 +68,10 @@ int64_t deadline_at(clockid_t clock, const struct timespec *time) {
 
 int64_t deadline_after(const struct timespec *span) { return deadline_in(nanoseconds(span)); }
 
+/* For a wait that is left to the C library. It lasts long enough for the simulator to find it. */
 struct timespec real_deadline(clockid_t clock, int64_t deadline) {
     int64_t left = deadline == NEVER ? CENTURY : deadline - simulated_now;
-    return as_timespec(real_now(clock) + (left > 0 ? left : 0));
+    return as_timespec(real_now(clock) + (left <= 0 ? 0 : left < SECOND ? SECOND : left));
 }
 
 /* Reading */
@@ -116,8 +120,7 @@ GPASIM_EXPORT clock_t clock(void) {
 /* Sleeping */
 
 /* As nanosleep does, it gives -1 and the time that is left if a signal's handler has run. */
-static int sleep_until(const void *caller, const char *call, int64_t deadline,
-                       struct timespec *left) {
+int sleep_until(const void *caller, const char *call, int64_t deadline, struct timespec *left) {
     do {
         pthread_testcancel();
         if (wait_at(caller, call, NULL, NULL, deadline) == OUTCOME_TIMED_OUT) return 0;
@@ -156,76 +159,15 @@ GPASIM_EXPORT int usleep(useconds_t microseconds) {
     return sleep_until(CALLER, __func__, deadline_in(microseconds * INT64_C(1000)), NULL);
 }
 
-/* A wait for files is real, and one that times out takes its time on the simulated clock too. After
- * a second of those in a row, or with no files, a wait only looks at the files and then sleeps. */
-
-struct file_wait {
-    const void *caller;
-    int64_t span, deadline;
-    bool is_simulated, only_looks;
-};
-
-static struct file_wait begin_file_wait(const void *caller, bool has_files, int64_t span) {
-    bool simulated = span >= 0 && span < CENTURY && is_simulated(caller) &&
-                     (!has_files || origin_of(caller) == PROGRAM);
-    bool only_looks = simulated && (!has_files || self.waited_in_vain >= SECOND);
-    return (struct file_wait){caller, span, deadline_in(span), simulated, only_looks};
-}
-
-static int end_file_wait(struct file_wait wait, const char *call, int ready) {
-    if (!wait.is_simulated) return ready;
-    if (ready || !wait.only_looks) self.waited_in_vain = ready ? 0 : self.waited_in_vain + wait.span;
-    return ready ? ready : sleep_until(wait.caller, call, wait.deadline, NULL);
-}
-
-GPASIM_EXPORT int poll(struct pollfd *files, nfds_t count, int milliseconds) {
-    struct file_wait wait = begin_file_wait(CALLER, count, milliseconds * MILLISECOND);
-    int ready = REAL(poll)(files, count, wait.only_looks ? 0 : milliseconds);
-    return end_file_wait(wait, __func__, ready);
-}
-
-GPASIM_EXPORT int ppoll(struct pollfd *files, nfds_t count, const struct timespec *span,
-                        const sigset_t *mask) {
-    struct file_wait wait = begin_file_wait(CALLER, count, is_span(span) ? nanoseconds(span) : -1);
-    int ready = REAL(ppoll)(files, count, wait.only_looks ? &(struct timespec){0, 0} : span, mask);
-    return end_file_wait(wait, __func__, ready);
-}
-
-GPASIM_EXPORT int select(int count, fd_set *in, fd_set *out, fd_set *urgent, struct timeval *span) {
-    int64_t exact = span ? nanoseconds(&(struct timespec){span->tv_sec, span->tv_usec * 1000}) : -1;
-    struct file_wait wait = begin_file_wait(CALLER, count && (in || out || urgent), exact);
-    if (wait.only_looks) *span = (struct timeval){0, 0};
-    int ready = end_file_wait(wait, __func__, REAL(select)(count, in, out, urgent, span));
-    if (ready < 0 && wait.is_simulated && wait.deadline > simulated_now) {
-        struct timespec left = as_timespec(wait.deadline - simulated_now);
-        TIMESPEC_TO_TIMEVAL(span, &left);
-    }
-    return ready;
-}
-
-GPASIM_EXPORT int pselect(int count, fd_set *in, fd_set *out, fd_set *urgent,
-                          const struct timespec *span, const sigset_t *mask) {
-    int64_t exact = is_span(span) ? nanoseconds(span) : -1;
-    struct file_wait wait = begin_file_wait(CALLER, count && (in || out || urgent), exact);
-    const struct timespec *real = wait.only_looks ? &(struct timespec){0, 0} : span;
-    return end_file_wait(wait, __func__, REAL(pselect)(count, in, out, urgent, real, mask));
-}
-
-GPASIM_EXPORT int epoll_wait(int set, struct epoll_event *events, int most, int milliseconds) {
-    struct file_wait wait = begin_file_wait(CALLER, true, milliseconds * MILLISECOND);
-    int ready = REAL(epoll_wait)(set, events, most, wait.only_looks ? 0 : milliseconds);
-    return end_file_wait(wait, __func__, ready);
-}
-
 GPASIM_EXPORT int sched_yield(void) {
     if (!is_simulated(CALLER)) return REAL(sched_yield)();
-    gpasim_poll(__func__);
+    pause_after_poll(CALLER, __func__);
     return 0;
 }
 
 GPASIM_EXPORT void thrd_yield(void) {
     if (is_simulated(CALLER))
-        gpasim_poll(__func__);
+        pause_after_poll(CALLER, __func__);
     else
         REAL(thrd_yield)();
 }

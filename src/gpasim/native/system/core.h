@@ -5,7 +5,9 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/types.h>
 #include <time.h>
 
@@ -23,6 +25,7 @@
     })
 
 #define NEVER INT64_MAX
+#define MILLISECOND (SECOND / 1000)
 #define MOST_THREADS 4096
 
 enum role { UNSEEN, SIMULATED, FREE };
@@ -30,10 +33,27 @@ enum role { UNSEEN, SIMULATED, FREE };
 /* Whose code made a call. The system's libraries are simulated, but are given no turn to lose. */
 enum origin { PROGRAM, SYSTEM, DRIVER };
 
+/* What a thread waits for that nobody announces: one of some files, or a change in a word. */
+struct awaited {
+    struct pollfd *files;
+    size_t count;
+    const uint32_t *word;
+    uint32_t expected;
+    bool is_interrupted; /* by a signal from outside */
+};
+
+/* A wait that is left to the C library, for blocked.c to find. */
+struct real_wait {
+    const char *call; /* NULL if it is to stay real */
+    const pid_t *owner;
+    int64_t deadline;
+};
+
 /* What any thread may know of a simulated one. */
 struct slot {
     _Atomic pid_t tid;
     const void *_Atomic waits_at;
+    struct awaited *_Atomic awaits;
     int socket;
 };
 
@@ -46,8 +66,11 @@ struct thread {
     size_t batched, room;
     /* Locks and readings of a clock since time last passed. */
     unsigned busy;
-    /* The timeouts of its latest waits for files, if they all timed out. */
-    int64_t waited_in_vain;
+    /* The time that has passed while it was busy or polled. */
+    int64_t used;
+    const struct real_wait *real_wait;
+    /* Whether it has written to the network since it last waited, and whether a probe has come. */
+    bool expects_answer, was_probed;
     void *signal_stack;
     const void *relay, *relayed_caller;
     /* Whether a signal's handler has run in its latest wait, and whether that has SA_RESTART. */
@@ -65,11 +88,18 @@ void give_up(const char *why) __attribute__((noreturn));
 void *next_function(const char *name);
 int open_socket(enum greeting greeting, uint64_t number);
 void notify(enum greeting greeting, uint64_t number);
+void send_all(int socket, const void *start, size_t size);
 void send_stack(int socket);
 void await_first_turn(void);
 void flush(void);
 
 /* threads.c */
+extern struct slot slots[MOST_THREADS];
+extern _Atomic int slots_used, forks;
+bool has_children(void);
+bool is_waited_at(const void *object);
+void pause_after_poll(const void *caller, const char *call);
+const char *file_at(const void *address);
 enum origin origin_of(const void *caller);
 bool is_simulated(const void *caller);
 void count_busy(const void *caller, const char *call);
@@ -78,6 +108,8 @@ void begin_wait(const void *object);
 enum outcome wait_at(const void *caller, const char *call, const void *object, const pid_t *owner,
                      int64_t deadline);
 void end_wait(void);
+void stop_waiting(const void **object);
+void end_real_wait(const struct real_wait *wait);
 void wake(const void *caller, const char *call, const void *object, int count);
 int create_thread(const void *caller, pthread_t *thread, const pthread_attr_t *attributes,
                   void *(*function)(void *), void *argument);
@@ -97,7 +129,41 @@ bool is_span(const struct timespec *span);
 struct timespec as_timespec(int64_t time);
 int64_t deadline_at(clockid_t clock, const struct timespec *time);
 int64_t deadline_after(const struct timespec *span);
+int64_t deadline_in(int64_t span);
 struct timespec real_deadline(clockid_t clock, int64_t deadline);
+void use_time_since(int64_t then);
+int sleep_until(const void *caller, const char *call, int64_t deadline, struct timespec *left);
+
+/* descriptors.c */
+enum outcome await_change(const void *caller, const char *call, struct awaited *awaited,
+                          int64_t deadline);
+void send_changes(void);
+int await_files(const void *caller, const char *call, struct pollfd *files, size_t count,
+                int64_t deadline, const sigset_t *mask);
+bool await_file(const void *caller, const char *call, int file, short events);
+int select_files(const void *caller, const char *call, int count, fd_set *sets[3], int64_t deadline,
+                 const sigset_t *mask);
+int await_events(const void *caller, const char *call, int set, void *events, int most,
+                 int64_t deadline, const sigset_t *mask);
+
+/* peers.c */
+void let_peer_answer(int file);
+
+/* timerfds.c */
+void expire_timerfds(void);
+int64_t next_timerfd(void);
+void forget_timerfds(void);
+
+/* futexes.c */
+extern _Atomic bool has_requeued;
+long await_word(const void *caller, long arguments[6]);
+
+/* blocked.c */
+void take_over_call(const siginfo_t *info, void *context);
+
+/* random.c */
+void fill_random(void *start, size_t size);
+void forget_random(void);
 
 /* signals.c */
 void watch_process(void);
@@ -105,10 +171,17 @@ void watch_thread(void);
 void unwatch_thread(void);
 
 /* transfers.c */
-long raw_call(long number, long arguments[6]);
+long raw_call(const void *caller, long number, long arguments[6]);
 
 /* timers.c */
 void take_signal(const void *described);
+
+/* For the rest of the block, even if that is left by a cancellation. */
+#define WAITING_AT(object) \
+    const void *waited __attribute__((cleanup(stop_waiting))) = (begin_wait(object), object)
+#define WAITING_FOR_REAL(...)                                                               \
+    const struct real_wait real_wait __attribute__((cleanup(end_real_wait))) = {__VA_ARGS__}; \
+    self.real_wait = &real_wait
 
 /* Defines a function that tries to take an object. A try that fails is a poll. */
 #define TRYING(name, type)                                              \
@@ -116,7 +189,7 @@ void take_signal(const void *described);
         if (!is_simulated(CALLER)) return REAL(name)(object);           \
         offer_turn(CALLER, #name);                                      \
         int status = REAL(name)(object);                                \
-        if (status && origin_of(CALLER) == PROGRAM) gpasim_poll(#name); \
+        if (status && origin_of(CALLER) == PROGRAM) pause_after_poll(CALLER, #name); \
         return status;                                                  \
     }
 

@@ -23,6 +23,7 @@ static struct sigaction *kept_action(int number) {
 static void spare_faults(sigset_t *blocked) {
     sigdelset(blocked, SIGSEGV);
     sigdelset(blocked, SIGTRAP);
+    if (self.role == SIMULATED) sigdelset(blocked, PROBE_SIGNAL);
 }
 
 static void pass_on(int number, siginfo_t *info, ucontext_t *context) {

@@ -2,13 +2,11 @@
  *
  * The real object keeps its state, so every type of mutex behaves as it does, and the driver's
  * threads can share one with the program's. Only the waiting is the simulator's.
+ * Where glibc itself must know of a waiter, the wait is left to it, and blocked.c finds that.
  */
 
 #include <limits.h>
-#include <linux/futex.h>
 #include <semaphore.h>
-#include <stdarg.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core.h"
@@ -21,7 +19,11 @@
     ((condition)->__data.__wrefs & 2 ? CLOCK_MONOTONIC : CLOCK_REALTIME)
 #define BARRIER_COUNT(barrier) (((const unsigned *)(barrier))[2])
 #define BARRIER_IS_SHARED(barrier) (((const unsigned *)(barrier))[3])
-#define ONCE_IS_RUNNING(once) (__atomic_load_n(once, __ATOMIC_SEQ_CST) & 1)
+#define MUTEX_IS_ROBUST(mutex) (((pthread_mutex_t *)(mutex))->__data.__kind & 16)
+#define LOCK_PREFERS_WRITERS(lock) \
+    (((pthread_rwlock_t *)(lock))->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP)
+/* One that was running in the parent of a fork has a lower count, and is run again. */
+#define ONCE_IS_RUNNING(once) (__atomic_load_n(once, __ATOMIC_SEQ_CST) == (forks << 2 | 1))
 #define ONCE_IS_DONE(once) (__atomic_load_n(once, __ATOMIC_ACQUIRE) & 2)
 
 /* One way to take an object. */
@@ -58,29 +60,33 @@ static const struct lock WRITING = {take_to_write, LOCK_WRITER, false};
 static const struct lock SEMAPHORE = {take_semaphore, 0, true};
 static const struct lock SPINLOCK = {take_spinlock, 0, false};
 
-static void stop_waiting(const void **object) {
-    (void)object;
-    end_wait();
+static bool is_left_to_glibc(const struct lock *lock, void *object) {
+    if (lock == &MUTEX) return MUTEX_IS_ROBUST(object);
+    return (lock == &READING || lock == &WRITING) && LOCK_PREFERS_WRITERS(object);
 }
 
-/* For the rest of the block, even if that is left by a cancellation. */
-#define WAITING_AT(object) \
-    const void *waited __attribute__((cleanup(stop_waiting))) = (begin_wait(object), object)
+/* A real wait that the simulator has not found has to take its time all the same. */
+static int after_real_wait(const void *caller, const char *call, int status, int64_t deadline) {
+    if (status == ETIMEDOUT && deadline > simulated_now) sleep_until(caller, call, deadline, NULL);
+    return status;
+}
 
 static int acquire(const void *caller, const char *call, const struct lock *lock, void *object,
                    int64_t deadline) {
     static const struct timespec at_once;
     offer_turn(caller, call);
     int status = lock->take(object, &at_once);
-    for (enum outcome outcome = OUTCOME_WOKEN; status == ETIMEDOUT;) {
+    const void *owner = lock->owner_at ? (char *)object + lock->owner_at : NULL;
+    bool is_unseen = deadline > simulated_now && is_left_to_glibc(lock, object);
+    for (enum outcome outcome = is_unseen ? OUTCOME_UNSEEN : OUTCOME_WOKEN; status == ETIMEDOUT;) {
         if (outcome == OUTCOME_TIMED_OUT) break;
         if (outcome == OUTCOME_UNSEEN) {
             struct timespec until = real_deadline(CLOCK_REALTIME, deadline);
-            return lock->take(object, &until);
+            WAITING_FOR_REAL(call, owner, deadline);
+            return after_real_wait(caller, call, lock->take(object, &until), deadline);
         }
         WAITING_AT(object);
         if ((status = lock->take(object, &at_once)) != ETIMEDOUT) break;
-        const void *owner = lock->owner_at ? (char *)object + lock->owner_at : NULL;
         outcome = wait_at(caller, call, object, owner, deadline);
         if (lock->can_be_cancelled) pthread_testcancel();
         status = lock->take(object, &at_once);
@@ -146,12 +152,30 @@ RELEASING(sem_post, sem_t, 1)
 RELEASING(pthread_cond_signal, pthread_cond_t, 1)
 RELEASING(pthread_cond_broadcast, pthread_cond_t, INT_MAX)
 
+/* As in glibc, it waits until each waiter has been signalled. */
+GPASIM_EXPORT int pthread_cond_destroy(pthread_cond_t *condition) {
+    if (is_waited_at(condition) && is_simulated(CALLER)) gpasim_await_no_waiters(__func__, condition);
+    return REAL(pthread_cond_destroy)(condition);
+}
+
+/* A waiter that is cancelled must not use up a signal. */
+static void pass_signal_on(pthread_cond_t **condition) {
+    if (*condition) gpasim_wake(*condition, 1);
+}
+
+static int await_shared_condition(const void *caller, const char *call, pthread_cond_t *condition,
+                                  pthread_mutex_t *mutex, int64_t deadline) {
+    struct timespec until = real_deadline(CONDITION_CLOCK(condition), deadline);
+    WAITING_FOR_REAL(call, NULL, deadline);
+    gpasim_wake_from(caller, mutex, 1);
+    int status = REAL(pthread_cond_timedwait)(condition, mutex, &until);
+    return after_real_wait(caller, call, status, deadline);
+}
+
 int await_condition(const void *caller, const char *call, pthread_cond_t *condition,
                     pthread_mutex_t *mutex, int64_t deadline) {
-    if (CONDITION_IS_SHARED(condition)) {
-        struct timespec until = real_deadline(CONDITION_CLOCK(condition), deadline);
-        return REAL(pthread_cond_timedwait)(condition, mutex, &until);
-    }
+    if (CONDITION_IS_SHARED(condition))
+        return await_shared_condition(caller, call, condition, mutex, deadline);
     offer_turn(caller, call);
     pthread_testcancel();
     begin_wait(condition);
@@ -160,11 +184,14 @@ int await_condition(const void *caller, const char *call, pthread_cond_t *condit
     if (!status) {
         /* It is batched, so no other thread can signal between the unlock and the wait. */
         gpasim_wake_from(caller, mutex, 1);
+        if (origin_of(caller) == PROGRAM) gpasim__may_wake_by_itself();
         outcome = wait_at(caller, call, condition, NULL, deadline);
     }
     end_wait();
     if (status || (status = lock_mutex(caller, call, mutex, NEVER))) return status;
+    pthread_cond_t *signalled __attribute__((cleanup(pass_signal_on))) = condition;
     pthread_testcancel();
+    signalled = NULL;
     return outcome == OUTCOME_TIMED_OUT ? ETIMEDOUT : 0;
 }
 
@@ -191,8 +218,11 @@ GPASIM_EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mute
 /* Barriers and once */
 
 GPASIM_EXPORT int pthread_barrier_wait(pthread_barrier_t *barrier) {
-    if (!is_simulated(CALLER) || BARRIER_IS_SHARED(barrier))
+    if (!is_simulated(CALLER)) return REAL(pthread_barrier_wait)(barrier);
+    if (BARRIER_IS_SHARED(barrier)) {
+        WAITING_FOR_REAL(__func__, NULL, NEVER);
         return REAL(pthread_barrier_wait)(barrier);
+    }
     return gpasim_barrier(__func__, barrier, BARRIER_COUNT(barrier)) ? PTHREAD_BARRIER_SERIAL_THREAD
                                                                      : 0;
 }
@@ -214,38 +244,4 @@ int run_once(const void *caller, const char *call, pthread_once_t *once, void (*
 
 GPASIM_EXPORT int pthread_once(pthread_once_t *once, void (*function)(void)) {
     return run_once(CALLER, __func__, once, function);
-}
-
-/* Futexes, on which C++ builds futures, atomic waits and the guards of static variables */
-
-static enum outcome await_futex(const void *caller, const uint32_t *word, uint32_t expected,
-                                int64_t deadline) {
-    offer_turn(caller, "a futex wait");
-    WAITING_AT(word);
-    if (__atomic_load_n(word, __ATOMIC_SEQ_CST) != expected) return OUTCOME_WOKEN;
-    return wait_at(caller, "a futex wait", word, NULL, deadline);
-}
-
-/* The C library reads six arguments too, however many there are. */
-__attribute__((no_sanitize("address"))) GPASIM_EXPORT long syscall(long number, ...) {
-    long a[6];
-    va_list arguments;
-    va_start(arguments, number);
-    for (int i = 0; i < 6; i++) a[i] = va_arg(arguments, long);
-    va_end(arguments);
-    int command = number == SYS_futex ? (int)a[1] & FUTEX_CMD_MASK : -1;
-    struct timespec *time = (struct timespec *)a[3], until;
-    bool waits = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
-    if (waits && is_simulated(CALLER) && (!time || is_valid(time))) {
-        clockid_t clock = a[1] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
-        int64_t deadline = command == FUTEX_WAIT ? deadline_after(time) : deadline_at(clock, time);
-        enum outcome outcome = await_futex(CALLER, (uint32_t *)a[0], (uint32_t)a[2], deadline);
-        if (outcome != OUTCOME_UNSEEN) return with_errno(outcome == OUTCOME_WOKEN ? 0 : ETIMEDOUT);
-        until = real_deadline(clock, deadline);
-        if (command == FUTEX_WAIT_BITSET) a[3] = (long)&until;
-    }
-    long result = raw_call(number, a);
-    if (command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET)
-        wake(CALLER, "a futex wake", (void *)a[0], command == FUTEX_WAKE ? (int)a[2] : INT_MAX);
-    return result;
 }

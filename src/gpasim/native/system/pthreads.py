@@ -9,16 +9,16 @@ import asyncio
 import sys
 from collections.abc import Callable
 from functools import partial
-from time import monotonic
 from typing import Final
 
+from gpasim._words import listing
 from gpasim.kernel.hangs.census import title
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.native.ipc.table import Bool, Bytes, Handle, Int, Table, Text, UInt
 from gpasim.native.ipc.wire import NEVER, Outcome
 from gpasim.native.process import procfs
 from gpasim.native.process.process import Process
-from gpasim.native.system.thread import Thread
+from gpasim.native.system.thread import ALL_BITS, Thread
 from gpasim.native.system.turns import Turns
 
 TABLE: Final = Table("core", 0)
@@ -28,7 +28,8 @@ _WAITS: Final = {
     "cnd_": "waits on a condition that nothing has signalled",
     "sem_": "waits for a semaphore that nothing has posted",
     "once": "waits for another thread's call of the function to return",
-    "futex": "waits for a future, an atomic or a static variable that nothing has set",
+    "barrier": "waits at a barrier that too few threads have reached",
+    "futex": "waits for a future, an atomic or a lock that nothing has set or released",
 }
 
 
@@ -40,7 +41,11 @@ class Threads:
         """Those that have ended are here too, since one may have left a mutex locked."""
         self.by_handle: dict[int, Thread] = {}
         self._turns = process.world.part(Turns)
-        self._waiters: dict[int, dict[Thread, None]] = {}
+        self._kernel = process.world.kernel
+        self._waiters: dict[int, dict[Thread, int]] = {}
+        """Each with the bits of the wakes that it takes."""
+        self._places: dict[Thread, int] = {}
+        self._destroyers: dict[int, Thread] = {}
         self._arrived: dict[int, list[Thread]] = {}
 
     def add(self, thread: Thread) -> None:
@@ -51,24 +56,62 @@ class Threads:
         self, thread: Thread, address: int, why: Callable[[], Reason], deadline: int = NEVER
     ) -> Outcome:
         """Wait until `wake_at` picks this thread, or until the deadline."""
-        if deadline <= thread.world.kernel.ticks:
+        bits, thread.futex_bits = thread.futex_bits, ALL_BITS
+        if deadline <= self._kernel.ticks:
             if address:
-                thread.world.kernel.deadlines.note(thread.actor, thread.call)
+                self._kernel.deadlines.note(thread.actor, thread.call)
             await thread.pause_after_poll()
             return Outcome.TIMED_OUT
-        waiters = self._waiters.setdefault(address, {})
-        waiters[thread] = None
+        self._enter(thread, address, bits)
         try:
             return await thread.wait(why, deadline, is_sleep=not address)
         finally:
-            del waiters[thread]
-            if not waiters:
-                del self._waiters[address]
+            self._leave(thread)
 
-    def wake_at(self, address: int, count: int = sys.maxsize) -> None:
-        """Wake up to `count` of those that wait at `address`."""
-        waiters = [thread for thread in self._waiters.get(address, ()) if thread.is_waiting]
-        self._turns.wake(waiters, count)
+    def _enter(self, thread: Thread, address: int, bits: int) -> None:
+        self._waiters.setdefault(address, {})[thread] = bits
+        self._places[thread] = address
+
+    def _leave(self, thread: Thread) -> int:
+        waiters = self._waiters[address := self._places.pop(thread)]
+        bits = waiters.pop(thread)
+        if not waiters:
+            del self._waiters[address]
+        if destroyer := self._destroyers.get(address):
+            destroyer.wake()
+        return bits
+
+    def waiting_at(self, address: int, bits: int = ALL_BITS) -> list[Thread]:
+        """Return the threads that nothing has woken, oldest first."""
+        waiters = self._waiters.get(address, {})
+        return [thread for thread, its in waiters.items() if thread.is_waiting and its & bits]
+
+    def wake_at(self, address: int, count: int = sys.maxsize, bits: int = ALL_BITS) -> int:
+        """Wake up to `count` of those that wait at `address`, and return how many."""
+        waiters = self.waiting_at(address, bits)
+        if count:
+            self._turns.wake(waiters, count)
+        return min(count, len(waiters))
+
+    def move(self, address: int, other: int, count: int) -> int:
+        """Have up to `count` of those wait at another address, and return how many."""
+        moved = self.waiting_at(address)[:count]
+        for thread in moved:
+            self._enter(thread, other, self._leave(thread))
+        return len(moved)
+
+    async def await_no_waiters(self, thread: Thread, address: int) -> None:
+        """Wait until all that wait at an address have been woken."""
+
+        def why() -> Reason:
+            tasks = [each.task for each in self.waiting_at(address)]
+            names = listing([title(task) for task in tasks])
+            return Reason(f"waits for a signal to reach {names}", tasks)
+
+        self._destroyers[address] = thread
+        while self.waiting_at(address):
+            await thread.wait(why)
+        del self._destroyers[address]
 
     async def meet_at(self, thread: Thread, address: int, count: int) -> bool:
         """Wait until `count` threads are at a barrier, and tell whether this was the last."""
@@ -167,16 +210,16 @@ async def wait(
     """Wait at an address. A sleep waits at none."""
     process, threads = thread.process, thread.process.part(Threads)
     thread.call = str(call)
-    if thread.signals:
+    may_wake, thread.may_wake_by_itself = thread.may_wake_by_itself, False
+    if thread.signals or (may_wake and thread.world.part(Turns).wakes_by_itself(thread)):
         return Outcome.WOKEN
     if deadline != NEVER:
-        since = process.has_children_since or monotonic()
-        process.has_children_since = since if has_children else None
-    if address:
+        process.note_children(has_children)
+    if address and deadline > thread.world.kernel.ticks:
         mapping = process.memory.at(address)
         if (owner and owner not in threads.by_id) or (mapping is not None and mapping.is_shared):
             return Outcome.UNSEEN
-    why = partial(_why, thread, address, owner_at, owner)
+    why = partial(why_at, thread, address, owner_at, owner)
     return await threads.wait_at(thread, address, why, deadline)
 
 
@@ -184,6 +227,35 @@ async def wait(
 def wake(thread: Thread, address: Handle, count: Int) -> None:
     """Wake some of those that wait at an address."""
     thread.process.part(Threads).wake_at(address, count)
+
+
+@TABLE.batched
+def _may_wake_by_itself(thread: Thread) -> None:
+    """The thread's next wait is on a condition."""
+    thread.may_wake_by_itself = True
+
+
+@TABLE.call
+async def await_no_waiters(thread: Thread, call: Text, address: Handle) -> None:
+    """Wait until a condition can be destroyed."""
+    thread.call = str(call)
+    await thread.process.part(Threads).await_no_waiters(thread, address)
+
+
+@TABLE.batched
+def _choose_bits(thread: Thread, bits: UInt) -> None:
+    """The thread's next wait takes only the wakes with one of these bits."""
+    thread.futex_bits = bits
+
+
+@TABLE.call
+def _wake_futex(
+    thread: Thread, address: Handle, count: Int, bits: UInt, other: Handle, moved: Int
+) -> Int:
+    """Wake some waiters, move some more to another address, and count them all."""
+    threads = thread.process.part(Threads)
+    thread.world.part(Turns).release_spinners()
+    return threads.wake_at(address, count, bits) + threads.move(address, other, moved)
 
 
 @TABLE.call
@@ -211,7 +283,8 @@ def _for_the_end_of(other: Thread) -> Reason:
     return Reason(f"waits for {title(other.task)} to end", [other.task])
 
 
-def _why(thread: Thread, address: int, owner_at: int, owner: int) -> Reason:
+def why_at(thread: Thread, address: int, owner_at: int, owner: int) -> Reason:
+    """Say what a thread waits for at an address."""
     if not address:
         return Reason("sleeps")
     if not owner_at:

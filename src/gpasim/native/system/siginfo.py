@@ -13,6 +13,7 @@ SI_TIMER: Final = -2
 
 _SI_QUEUE: Final = -1
 _SIGINFO: Final = struct.Struct("=i4xi4xiIQ96x")
+_WORDS: Final = struct.Struct("=3i8xIQ96x")
 # The system calls rt_sigqueueinfo and rt_tgsigqueueinfo, which the C library does not wrap.
 _TO_PROCESS, _TO_THREAD = (138, 240) if platform.machine() == "aarch64" else (129, 297)
 
@@ -39,8 +40,18 @@ class Siginfo(NamedTuple):
         """Really send it to a thread, or with a `tid` of 0 to a process."""
         # Linux does not let another process pose as kill or pthread_kill.
         info = self if self.code == SI_TIMER else self._replace(code=_SI_QUEUE)
-        call = (_TO_THREAD, pid, tid) if tid else (_TO_PROCESS, pid)
-        ctypes.CDLL(None).syscall(*map(ctypes.c_long, (*call, self.number)), info.packed())
+        _send(pid, tid, self.number, info.packed())
+
+
+def send_words(pid: int, tid: int, number: int, words: tuple[int, int, int]) -> None:
+    """Send a thread a signal that carries numbers as its errno, its user and its value."""
+    error, user, value = words
+    _send(pid, tid, number, _WORDS.pack(number, error, _SI_QUEUE, user & 0xFFFF_FFFF, value))
+
+
+def _send(pid: int, tid: int, number: int, info: bytes) -> None:
+    call = (_TO_THREAD, pid, tid) if tid else (_TO_PROCESS, pid)
+    ctypes.CDLL(None).syscall(*map(ctypes.c_long, (*call, number)), info)
 
 
 def name_of(number: int) -> str:

@@ -37,7 +37,9 @@ static void on_crash(int number, siginfo_t *info, void *context) {
 }
 
 static void on_probe(int number, siginfo_t *info, void *context) {
-    (void)number, (void)info;
+    (void)number;
+    self.was_probed = true;
+    if (info->si_code == SI_QUEUE) return take_over_call(info, context);
     if (self.inside || self.role != SIMULATED) return;
     const mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
 #if defined(__x86_64__)

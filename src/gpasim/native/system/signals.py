@@ -6,6 +6,7 @@ every run. Masks, handlers, `pause`, `sigsuspend` and `sigwait` are Linux's own.
 
 from __future__ import annotations
 
+import re
 import signal
 from functools import partial
 from typing import Final
@@ -26,7 +27,7 @@ from gpasim.native.watchdog.watch import PROBE_SIGNAL
 
 _NO_WAKERS: Final = f"SIGSEGV SIGABRT SIGBUS SIGFPE SIGILL SIGTRAP SIGSYS SIGPIPE {PROBE_SIGNAL}"
 """A handler of one of these is gpasim's, or answers something that a running thread has done."""
-_ENDED_BY_HANDLERS: Final = ("sem_", "cond_", "cnd_", "futex", "sleep")
+_ENDED_BY_HANDLERS: Final = re.compile("sem_|cond_|cnd_|futex|sleep|poll|select|^read|recv|accept")
 """Parts of the names of the calls whose waits a handler may end."""
 
 
@@ -95,7 +96,7 @@ class Signals:
                 f"{name_of(held.signals[0].number)} may end the wait of {held.actor.title}, "
                 f"but gpasim does not simulate a signal during {held.call}"
             )
-        if not any(part in thread.call for thread in threads for part in _ENDED_BY_HANDLERS):
+        if not any(_ENDED_BY_HANDLERS.search(thread.call) for thread in threads):
             return None
         if self.has_real_timers:
             return "A timer may end a wait, but gpasim does not simulate SIGEV_THREAD or CPU timers"

@@ -23,6 +23,8 @@ from gpasim.native.process.symbols import NativeSite
 from gpasim.native.system.siginfo import Siginfo
 from gpasim.native.watchdog.watch import Watch
 
+ALL_BITS: Final = 0xFFFF_FFFF
+
 _MILLISECOND: Final = 1_000_000
 _SOMEWHERE: Final = NativeSite("a place that is not known", 0)
 
@@ -35,6 +37,9 @@ class Owner(Protocol):
 
     def take_channel(self, thread: Thread, number: int) -> Channel:
         """Return the channel that `thread` has just opened."""
+
+    def has_busy_helpers(self, process: Process) -> bool:
+        """Tell whether any other process of the program is running."""
 
     async def after_probe(self, thread: Thread, spins: bool) -> None:
         """Decide what becomes of a thread that a probe has interrupted."""
@@ -70,6 +75,8 @@ class Thread:
         self.has_waited = False
         """Whether its present call has taken time."""
         self.has_ended = False
+        self.futex_bits, self.may_wake_by_itself = ALL_BITS, False
+        """These are about its next wait."""
         self.watch: Watch | None = None
         """Watches it if it has taken long since its last call."""
         self._kernel = process.world.kernel

@@ -14,8 +14,9 @@
 
 #define BUSY_AFTER 1000
 
-static struct slot slots[MOST_THREADS];
-static atomic_int slots_used, waiting;
+struct slot slots[MOST_THREADS];
+atomic_int slots_used, forks;
+static atomic_int waiting;
 static atomic_bool has_joined;
 static pthread_key_t end_key;
 
@@ -26,7 +27,7 @@ static bool has_any(const char *text, const char *const *parts) {
     return *parts;
 }
 
-static const char *file_at(const void *address) {
+const char *file_at(const void *address) {
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
     struct dl_find_object found;
     return _dl_find_object((void *)address, &found) ? "" : found.dlfo_link_map->l_name;
@@ -46,17 +47,27 @@ enum origin origin_of(const void *caller) {
     return is_installed && !strstr(file, "++.so") ? SYSTEM : PROGRAM;
 }
 
+static bool matches(const char *path, const char *const *patterns) {
+    while (*patterns && fnmatch(*patterns, path, 0)) patterns++;
+    return *patterns;
+}
+
+static int is_for_graphics(struct dl_phdr_info *library, size_t size, void *unused) {
+    static const char *const names[] = {GRAPHICS_LIBRARIES, NULL};
+    (void)size, (void)unused;
+    return has_any(library->dlpi_name, names);
+}
+
 static bool is_wrapper(void) {
-    static const char *const wrappers[] = {WRAPPERS, NULL};
+    static const char *const launchers[] = {LAUNCHERS, NULL}, *const installed[] = {INSTALLED, NULL};
     char path[PATH_MAX] = "";
     const char *preloaded = getenv("LD_PRELOAD");
     if (!getenv("GPASIM_SOCKET") || readlink("/proc/self/exe", path, sizeof path - 1) < 0)
         return true;
     /* RenderDoc's launcher gives its child little real time to reach main. */
     if (preloaded && strstr(preloaded, "librenderdoc")) return true;
-    for (const char *const *pattern = wrappers; *pattern; pattern++)
-        if (!fnmatch(*pattern, path, 0)) return true;
-    return false;
+    return matches(path, launchers) ||
+           (matches(path, installed) && !dl_iterate_phdr(is_for_graphics, NULL));
 }
 
 /* Joining and leaving the simulation */
@@ -88,8 +99,12 @@ static void start_afresh_in_child(void) {
         if (slot->tid) close(slot->socket);
         slot->tid = 0;
         slot->waits_at = NULL;
+        slot->awaits = NULL;
     }
     waiting = 0;
+    forks++;
+    forget_timerfds();
+    forget_random();
     self.role = UNSEEN;
     forget_thread();
 }
@@ -160,12 +175,21 @@ bool is_simulated(const void *caller) {
 /* Turns and waits */
 
 void count_busy(const void *caller, const char *call) {
-    if (origin_of(caller) == PROGRAM && ++self.busy >= BUSY_AFTER) gpasim_busy_from(caller, call);
+    int64_t then = simulated_now;
+    if (++self.busy >= BUSY_AFTER) gpasim_busy_from(caller, call);
+    use_time_since(then);
+}
+
+void pause_after_poll(const void *caller, const char *call) {
+    int64_t then = simulated_now;
+    gpasim_poll_from(caller, call);
+    use_time_since(then);
 }
 
 void offer_turn(const void *caller, const char *call) {
+    if (origin_of(caller) != PROGRAM) return;
     count_busy(caller, call);
-    if (turns_are_open && origin_of(caller) == PROGRAM) gpasim_offer_from(caller, call);
+    if (turns_are_open) gpasim_offer_from(caller, call);
 }
 
 /* Say where the thread will wait, before its last look at the object. A free thread that changes
@@ -180,7 +204,17 @@ void end_wait(void) {
     waiting--;
 }
 
-static bool has_children(void) {
+void stop_waiting(const void **object) {
+    (void)object;
+    end_wait();
+}
+
+void end_real_wait(const struct real_wait *wait) {
+    (void)wait;
+    self.real_wait = NULL;
+}
+
+bool has_children(void) {
     int error = errno;
     siginfo_t child = {0};
     bool found = !waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) && !child.si_pid;
@@ -196,12 +230,23 @@ enum outcome wait_at(const void *caller, const char *call, const void *object, c
     return (enum outcome)gpasim_wait_from(caller, call, object, owner, held_by, deadline, children);
 }
 
+/* A futex's waiters can be moved to another address, which only the simulator then knows. */
+static bool waits_at(const struct slot *slot, const void *object) {
+    return slot->waits_at == object || (has_requeued && slot->waits_at);
+}
+
+bool is_waited_at(const void *object) {
+    for (struct slot *slot = slots; waiting && slot < slots + slots_used; slot++)
+        if (waits_at(slot, object)) return true;
+    return false;
+}
+
 /* Wake up to `count` of the simulated threads that wait at `object`. Any thread may call this. */
 void wake(const void *caller, const char *call, const void *object, int count) {
     bool has_turn = self.role == SIMULATED && !self.inside;
     atomic_thread_fence(memory_order_seq_cst);
     for (struct slot *slot = slots; waiting && slot < slots + slots_used; slot++) {
-        if (slot->waits_at != object) continue;
+        if (!waits_at(slot, object)) continue;
         if (!has_turn) {
             notify(GREETING_WAKE, (uint64_t)slot->tid);
         } else {
@@ -261,7 +306,9 @@ int join_thread(const void *caller, const char *call, pthread_t thread, void **r
         outcome = (enum outcome)gpasim_await_end_from(caller, call, (uintptr_t)thread, deadline);
     pthread_testcancel();
     if (outcome == OUTCOME_TIMED_OUT) return ETIMEDOUT;
-    if (outcome == OUTCOME_WOKEN || deadline == NEVER) return REAL(pthread_join)(thread, result);
+    if (outcome == OUTCOME_WOKEN) return REAL(pthread_join)(thread, result);
+    WAITING_FOR_REAL(call, NULL, deadline);
+    if (deadline == NEVER) return REAL(pthread_join)(thread, result);
     struct timespec until = real_deadline(CLOCK_REALTIME, deadline);
     return REAL(pthread_timedjoin_np)(thread, result, &until);
 }

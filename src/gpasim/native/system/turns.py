@@ -7,6 +7,7 @@ until it waits, and then the one that has been ready longest runs.
 from __future__ import annotations
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Final
@@ -23,7 +24,16 @@ TURN: Final = Order("native turn", "thread {passed} loses its turn to {winner}",
 WAKE: Final = Order(
     "native wake", "thread {winner} is woken before {passed}", among_threads=True, once=True
 )
+SPURIOUS: Final = Order(
+    "native spurious wake-up",
+    "thread {passed} wakes from a condition that nothing has signalled, as POSIX allows",
+    among_threads=True,
+    once=True,
+)
 
+_NOBODY: Final = Actor("thread", "nobody", origin="spurious wake-up")
+_MOST_SPURIOUS: Final = 2
+"""How many of a thread's waits at one place can end so."""
 _MOST_CONTENDERS: Final = 8
 _MOST_HOLD_UPS: Final = 2
 """Between two waits of a thread. More would add up to delays that no sound timeout allows for."""
@@ -40,6 +50,9 @@ class Turns:
         self._passed: dict[Thread, set[tuple[str, int]]] = {}
         """Where each thread could have been held up since it last waited."""
         self._hold_ups: dict[Thread, int] = {}
+        self._waits: Counter[tuple[Thread, int, bytes]] = Counter()
+        self.replies = 0
+        """How often a thread has been let go on."""
         kernel.instruments.wait_began += (self._name_the_call,)
 
     def unique(self, name: str) -> str:
@@ -116,6 +129,14 @@ class Turns:
             waiters.insert(0, waiters.pop(self._kernel.decisions.first(WAKE, actors)))
         for thread in waiters[:count]:
             thread.wake()
+
+    def wakes_by_itself(self, thread: Thread) -> bool:
+        """Tell whether a wait on a condition ends with no signal. Only a busy machine does that."""
+        kernel, place = self._kernel, (thread, thread.caller, thread.callers)
+        if not kernel.lateness or self._waits[place] >= _MOST_SPURIOUS:
+            return False
+        self._waits[place] += 1
+        return bool(kernel.decisions.first(SPURIOUS, [thread.actor, _NOBODY]))
 
     async def await_another(self, thread: Thread) -> None:
         """Stop a thread that spins until another has run, and may have changed its memory."""

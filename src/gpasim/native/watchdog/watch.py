@@ -14,12 +14,26 @@ from typing import Final
 
 from gpasim.native.ipc.wire import Hello
 from gpasim.native.process import procfs
+from gpasim.native.system.siginfo import send_words
 
 PROBE_SIGNAL: Final = "SIGURG"
 """Ignored by default, so a late one is harmless."""
 
 _LEAST_BETWEEN_PROBES: Final = 200_000  # nanoseconds of processor time
 _REPEATS: Final = 3
+_TAKEN_OVER: Final = (
+    "futex",
+    "read",
+    "write",
+    "recv",
+    "recvmsg",
+    "send",
+    "accept",
+    "poll",
+    "epoll_wait",
+)
+_STANDARD_OUTPUTS: Final = (1, 2)
+"""The simulator itself may be their reader."""
 _SIGNAL_WAITS: Final = ("pause", "sigsuspend", "sigwait")
 _RED_ZONE, _STACK_BYTES = 128, 1024
 
@@ -32,6 +46,16 @@ class Activity(enum.Enum):
     """The driver works for it, a debugger has stopped it, or its process is exiting."""
     BLOCKED = enum.auto()
     BLOCKED_IN_DRIVER = enum.auto()
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether it waits for something that gpasim cannot see."""
+        return self in (Activity.BLOCKED, Activity.BLOCKED_IN_DRIVER)
+
+
+def is_terminal(file: str) -> bool:
+    """Tell whether a wait for a file is for a person to type, which may take any time."""
+    return file.startswith(("/dev/pts/", "/dev/tty"))
 
 
 class Watch:
@@ -48,6 +72,7 @@ class Watch:
         self._used = procfs.status_of(self._pid, self._tid).seconds
         self._states: Counter[bytes] = Counter()
         self._probed_at = 0
+        self._tried: procfs.SystemCall | None = None
 
     def look(self) -> Activity:
         """Bring `activity` and `seconds` up to date."""
@@ -73,8 +98,18 @@ class Watch:
         return procfs.blocking_call(self._pid, self._tid)[0] in _SIGNAL_WAITS
 
     def reads_terminal(self) -> bool:
-        """Tell whether it waits for a person to type, which may take any time."""
-        return procfs.blocking_call(self._pid, self._tid)[1].startswith(("/dev/pts/", "/dev/tty"))
+        """Tell whether it is in a `read` from one."""
+        return is_terminal(procfs.blocking_call(self._pid, self._tid)[1])
+
+    def is_awaited(self) -> bool:
+        """Tell whether it is in a call that `take_over_call` has yet to try."""
+        call = procfs.system_call(self._pid, self._tid)
+        return call is not None and call.name in _TAKEN_OVER and call != self._tried
+
+    def find_stuck(self) -> None:
+        """Give up on it."""
+        self.verdict = self.describe()
+        self.probe()  # for the line at which it stands
 
     def describe(self) -> str:
         """Complete a sentence that starts with the thread's name."""
@@ -92,6 +127,19 @@ class Watch:
     def probe(self) -> None:
         """Interrupt the thread, so that it makes a call that leads to `sample`."""
         ctypes.CDLL(None).tgkill(self._pid, self._tid, int(signal.Signals[PROBE_SIGNAL]))
+
+    def take_over_call(self) -> bool:
+        """Have a blocked thread wait in simulated time, if it can. See system/blocked.c."""
+        call = procfs.system_call(self._pid, self._tid)
+        if call is None or call.name not in _TAKEN_OVER or call == self._tried:
+            return False
+        is_output = call.name == "write" and call.arguments[0] in _STANDARD_OUTPUTS
+        # Beside a thread that runs, it may only have met a lock of the C library's.
+        if is_output or procfs.is_running(self._pid):
+            return False
+        self._tried, words = call, (call.number, call.place, call.arguments[0])
+        send_words(self._pid, self._tid, signal.Signals[PROBE_SIGNAL], words)
+        return True
 
     def sample(self, registers: bytes, stack: int, used: int) -> bool:
         """Take the answer to a probe, and tell whether it has caught the thread spinning."""

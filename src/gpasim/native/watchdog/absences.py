@@ -32,6 +32,7 @@ class _Absence:
     since: float
     awaits_signal: bool
     runs_since: float | None = None
+    has_called: bool = False
 
 
 class Absences:
@@ -52,6 +53,7 @@ class Absences:
 
         def come_back() -> None:
             inputs.ignore(file)
+            absence.has_called = True
             self.back.append(thread)
 
         self.away[thread] = absence = _Absence(program, watch, self._now(), watch.awaits_signal())
@@ -63,7 +65,8 @@ class Absences:
             if self.away.pop(thread, None) is not None:
                 inputs.ignore(file)
         # It has run beside the others, so what it is about to wait for may have happened already.
-        thread.nudge()
+        if absence.has_called:
+            thread.nudge()
 
     def look(self) -> bool:
         """Tell whether any is on its way back."""

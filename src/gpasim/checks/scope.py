@@ -2,7 +2,19 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from gpasim.world.world import World
+
+
+class ProgramOutput(NamedTuple):
+    """What a native program has printed, and how it has ended."""
+
+    name: str
+    returncode: int | None
+    stdout: str
+    stderr: str
+    notes: tuple[str, ...]
 
 
 class Scope:
@@ -15,6 +27,8 @@ class Scope:
         """Whether that has made a difference. If such a run fails, it is made again in full."""
         self.unchecked: dict[str, None] = {}
         """A line for each thing that could not be checked, for the verdict."""
+        self.programs: list[ProgramOutput] = []
+        """The native ones that it has run. They use the real machine, so it may not repeat."""
 
     def wants_costly_check(self) -> bool:
         """Tell whether to make one. It must change nothing in the run but its hazards."""

@@ -116,6 +116,13 @@ def _exec(
     runs: Annotated[
         int | None, Option(metavar="N", min=1, help="Search this many schedules for a failure.")
     ] = None,
+    frames: Annotated[
+        int | None, Option(metavar="N", min=1, help="End a run after N presents, and pass.")
+    ] = None,
+    stop_after: Annotated[
+        str | None,
+        Option(metavar="TIME", help="End a run after this much simulated time, and pass."),
+    ] = None,
     replay: options.Replay = None,
     faults: options.Faults = None,
     no_timing: options.NoTiming = False,
@@ -137,7 +144,8 @@ def _exec(
 
     It passes if it exits with 0 and meets no hazard. Its GPUPerfAPI and Vulkan calls, threads and
     clocks are simulated. A single run passes its output through, and reports on stderr. --workers,
-    --max-failures and --corpus also ask for a search, by default of 100 runs.
+    --max-failures and --corpus also ask for a search, by default of 100 runs. With `gdb --args
+    PROGRAM` as the program, a single run stops in gdb at a hazard or a hang.
     """
     from gpasim.cli.exec import exec_command, setting_of
     from gpasim.errors import InputError
@@ -145,7 +153,15 @@ def _exec(
     streams = context.obj
     streams.as_json = json  # the program's own arguments may have said otherwise
     setting = setting_of(
-        argv or [], card, stuck_after, faults, allow_hazards, limits, replays=replay is not None
+        argv or [],
+        card,
+        stuck_after,
+        faults,
+        allow_hazards,
+        limits,
+        frames=frames,
+        stop_after=stop_after,
+        replays=replay is not None,
     )
     if (runs, workers, max_failures, corpus) == (None, None, None, None):
         return exec_command(streams, setting, seed, replay, time_limit, html=html, trace=trace)

@@ -2,38 +2,42 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import Any, Final
 
 import attrs
 
 from gpasim._words import counted
-from gpasim.checks.scope import Scope
+from gpasim.checks.scope import ProgramOutput, Scope
 from gpasim.cli.documents import check_outputs
-from gpasim.cli.exec_scenario import ExecSetting, Execution
+from gpasim.cli.exec_scenario import ExecSetting, Execution, repeatable_input
 from gpasim.cli.failures import users_traceback
 from gpasim.cli.options import DEFAULT_CARD
 from gpasim.cli.run import run_document, save_views, show_allowed_hazards, show_unchecked
 from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.setting import Setting
 from gpasim.cli.signals import on_signals
-from gpasim.cli.streams import FAILED, INTERRUPTED, PASSED, Streams
+from gpasim.cli.streams import FAILED, INTERRUPTED, PASSED, Streams, in_shell_terms
 from gpasim.errors import GpasimError, InputError
 from gpasim.faults import MisplacedFault
 from gpasim.gpu.device import Gpu
 from gpasim.kernel.kernel import Kernel
-from gpasim.kernel.units import format_seconds
+from gpasim.kernel.units import TICKS_PER_SECOND, format_seconds
 from gpasim.native.launch.command import Command
 from gpasim.native.launch.launch import CannotStart, Plumbing
 from gpasim.native.process.completed import Completed
+from gpasim.native.process.debugger import Debugger, Rehearsal, debugged_in, is_debugger
+from gpasim.native.process.stopping import StopAt
 from gpasim.native.watchdog.outside import STUCK_AFTER
 from gpasim.runner.outcome import Run, captioned
 from gpasim.runner.replay import ReplayMismatch
 from gpasim.runner.run import attempt, run
+from gpasim.runner.simulation import Simulation
 from gpasim.runner.typed_values import parse_time
 
 _POLLS: Final = 400_000
@@ -57,6 +61,8 @@ def setting_of(
     hazards: Sequence[str] | None,
     limits: Sequence[str] | None,
     *,
+    frames: int | None,
+    stop_after: str | None,
     replays: bool,
 ) -> ExecSetting:
     """Return the setting, or say which option is wrong."""
@@ -66,6 +72,9 @@ def setting_of(
     if not replays and not any("polls=" in text.replace("vain_polls", "") for text in limits or ()):
         given = attrs.evolve(given, limits=attrs.evolve(given.limits, polls=_POLLS))
     patience = STUCK_AFTER if stuck_after is None else parse_time(stuck_after, "--stuck-after")
+    seconds = None if stop_after is None else parse_time(stop_after, "--stop-after")
+    if seconds is not None and seconds * TICKS_PER_SECOND < 1:
+        raise InputError("--stop-after takes a simulated time above 0, as 2s is.")
 
     async def make_gpu() -> None:
         Gpu(card or DEFAULT_CARD)
@@ -73,7 +82,13 @@ def setting_of(
     if isinstance(error := run(make_gpu, check=False).error, GpasimError):
         raise error
     shared = attrs.asdict(given, recurse=False)
-    return ExecSetting(**shared, argv=tuple(argv), card=card or DEFAULT_CARD, stuck_after=patience)
+    return ExecSetting(
+        **shared,
+        argv=tuple(argv),
+        card=card or DEFAULT_CARD,
+        stuck_after=patience,
+        stop_at=StopAt(frames, seconds),
+    )
 
 
 def check_program(setting: ExecSetting, html: str | None, trace: str | None) -> None:
@@ -100,21 +115,24 @@ def exec_command(
     simulation = setting.simulation(seed, replay)
     if html is not None or trace is not None:
         simulation.timeline.watch()
-    if seconds is not None:
-        _stop_after(simulation.kernel, seconds)
-    plumbing = Plumbing(stdin=None, stdout=None if streams.as_json else _descriptor_of(streams))
+    screen = Screen(sys.stderr)
+    plumbing = Plumbing(
+        stdin=None,
+        stdout=None if streams.as_json else _descriptor_of(streams),
+        shares_terminal=is_debugger(setting.argv[0]),
+    )
     execution = Execution(setting, plumbing, in_search=False)
-    with on_signals(lambda: _stop(simulation.kernel, Interrupted(), "the run was interrupted")):
-        outcome = attempt(execution, simulation)
+    if plumbing.shares_terminal:
+        execution.debugger = Debugger(simulation.world, lambda why: _tell_now(screen, why))
+        if replay is not None and debugged_in(setting.argv):
+            execution.debugger.expect(_rehearse(setting, replay, seconds))
+    outcome = _attempt(execution, simulation, seconds)
     error = outcome.error
-    if isinstance(error, ReplayMismatch) and isinstance(error.__cause__, Interrupted | OutOfTime):
-        outcome = attrs.evolve(outcome, error=(error := error.__cause__))
     if isinstance(error, ReplayMismatch | MisplacedFault | CannotStart):
         raise error
     if error is None:
         simulation.world.part(Scope).leave_unchecked(_ONLY_A_SEARCH)
     command = setting.command_for(outcome)
-    screen = Screen(sys.stderr)
     if not streams.as_json:
         _show(screen, setting, outcome, execution.completed, command)
     for file in save_views(captioned(outcome, setting.target, command), html, trace):
@@ -126,7 +144,7 @@ def exec_command(
     return PASSED if error is None else INTERRUPTED if isinstance(error, Interrupted) else FAILED
 
 
-def completed_json(completed: Completed | None) -> dict[str, object]:
+def completed_json(completed: Completed | ProgramOutput | None) -> dict[str, object]:
     """Return a program's status, which is null if it was stopped, its output and the notes."""
     if completed is None:
         return {"returncode": None, "stdout": "", "stderr": "", "notes": []}
@@ -153,6 +171,48 @@ def _descriptor_of(streams: Streams) -> int:
         return 1
 
 
+def _attempt(execution: Execution, simulation: Simulation, time_limit: float | None) -> Run[Any]:
+    """Make the run, unless a signal or `time_limit` ends it first."""
+    kernel, debugger = simulation.kernel, execution.debugger
+
+    def stop(error: GpasimError, headline: str) -> None:
+        if debugger is not None:
+            debugger.is_dismissed = True
+        _stop(kernel, error, headline)
+
+    if time_limit is not None:
+        headline = f"--time-limit stopped the run after {time_limit:g} real s"
+        _call_after(kernel, time_limit, lambda: stop(OutOfTime(), headline))
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(on_signals(lambda: stop(Interrupted(), "the run was interrupted")))
+        if debugger is not None:
+            stack.enter_context(on_signals(lambda: None, ["SIGINT"]))  # Ctrl-C is for gdb
+        outcome = attempt(execution, simulation)
+    if isinstance(error := outcome.error, ReplayMismatch):  # of course, if it was cut short
+        has_stopped = debugger is not None and debugger.has_stopped and error.__cause__ is not None
+        if has_stopped or isinstance(error.__cause__, Interrupted | OutOfTime):
+            return attrs.evolve(outcome, error=error.__cause__)
+    return outcome
+
+
+def _rehearse(setting: ExecSetting, replay: str, time_limit: float | None) -> Rehearsal:
+    """Replay the program that gdb is to run, without gdb and in silence."""
+    bare = attrs.evolve(setting, argv=tuple(debugged_in(setting.argv)))
+    execution = Execution(bare, Plumbing(stdin=repeatable_input()), in_search=False)
+    simulation = bare.simulation(None, replay)
+    rehearsal = Rehearsal(simulation.world)
+    error = _attempt(execution, simulation, time_limit).error
+    if isinstance(error, Interrupted) or isinstance(error and error.__cause__, Interrupted):
+        raise KeyboardInterrupt
+    return rehearsal
+
+
+def _tell_now(screen: Screen, text: str) -> None:
+    screen.block()
+    screen.report(in_shell_terms(text))
+    sys.stderr.flush()
+
+
 def _stop(kernel: Kernel, error: GpasimError, headline: str) -> None:
     """End the run with `error`, which then says where each thread stood."""
 
@@ -165,13 +225,13 @@ def _stop(kernel: Kernel, error: GpasimError, headline: str) -> None:
         kernel.loop.call_soon(describe)
 
 
-def _stop_after(kernel: Kernel, seconds: float) -> None:
+def _call_after(kernel: Kernel, seconds: float, call: Callable[[], None]) -> None:
     deadlines = [monotonic() + seconds]
 
     def look() -> None:
         if deadlines and monotonic() >= deadlines[0]:
             deadlines.clear()
-            _stop(kernel, OutOfTime(), f"--time-limit stopped the run after {seconds:g} real s")
+            call()
 
     kernel.instruments.stepped += (look,)
 
@@ -195,6 +255,8 @@ def _show(
     hazards = counted(len(outcome.hazards), "hazard") if outcome.hazards else "no hazards"
     seed = "" if outcome.seed is None else f" (seed {outcome.seed})"
     time = f"{format_seconds(outcome.elapsed)} of simulated time"
+    if completed is not None and completed.stopped_after:
+        screen.report(f"The program was stopped after {completed.stopped_after}, as asked.")
     screen.verbatim(f"{one_line(outcome.name)} {verdict} {time}, with {hazards}{seed}.", style)
     if error is not None:
         show_replay(screen, outcome.replay, command)
@@ -205,4 +267,5 @@ def _document(
 ) -> dict[str, Any]:
     document = run_document(outcome, None if outcome.error is None else command, events=False)
     del document["value"]
+    document["stopped_after"] = completed and completed.stopped_after
     return {**document, "argv": setting.argv, "card": setting.card, **completed_json(completed)}

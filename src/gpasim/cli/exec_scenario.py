@@ -21,7 +21,9 @@ from gpasim.gpu.device import Gpu
 from gpasim.native.launch.command import Command
 from gpasim.native.launch.launch import Plumbing
 from gpasim.native.process.completed import Completed, ThreadStuck
+from gpasim.native.process.debugger import Debugger, debugged_in
 from gpasim.native.process.program import Program
+from gpasim.native.process.stopping import StopAt
 from gpasim.native.watchdog.outside import STUCK_AFTER
 
 _LOG: Final = logging.getLogger("gpasim")
@@ -36,20 +38,25 @@ class ExecSetting(Setting):
     argv: tuple[str, ...] = ()
     card: str = DEFAULT_CARD
     stuck_after: float = STUCK_AFTER
+    stop_at: StopAt = attrs.field(factory=StopAt)
 
     def command_with(self, options: Sequence[str]) -> str:
         words = ["gpasim", "exec", *["--card", self.card] * (self.card != DEFAULT_CARD)]
         words += ["--stuck-after", f"{self.stuck_after:g}s"] * (self.stuck_after != STUCK_AFTER)
+        if self.stop_at.frames is not None:
+            words += ["--frames", str(self.stop_at.frames)]
+        if self.stop_at.seconds is not None:
+            words += ["--stop-after", f"{self.stop_at.seconds:.15g}s"]
         return shlex.join([*words, *options, "--", *self.argv])
 
     @property
     def name(self) -> str:
         """The program's name, which is also that of the scenario."""
-        return PurePath(self.argv[0]).name
+        return PurePath((debugged_in(self.argv) or self.argv)[0]).name
 
 
 class Execution:
-    """Runs the program on a new GPU, and fails unless it exits with 0."""
+    """Runs the program on a new GPU, and fails unless it exits with 0 or is stopped."""
 
     def __init__(self, setting: ExecSetting, plumbing: Plumbing, *, in_search: bool) -> None:
         self.__name__ = setting.name
@@ -58,7 +65,9 @@ class Execution:
         self.notes: dict[str, str] = {}
         """Those of all runs in this process. Of notes that differ only in numbers, the first."""
         self._argv, self._card, self._stuck_after = setting.argv, setting.card, setting.stuck_after
-        self._plumbing = plumbing
+        self.debugger: Debugger | None = None
+        self._stop_at = setting.stop_at
+        self._plumbing = attrs.evolve(plumbing, is_alone=True)
         self._in_search = in_search
 
     async def __call__(self) -> None:
@@ -66,7 +75,9 @@ class Execution:
         command = Command.checked(self._argv)
         gpu = Gpu(self._card)
         impl_of(gpu).world.kernel.tasks.current().kind = "program"  # a C program has no tasks
-        program = Program(gpu, command, self._plumbing, self._stuck_after)
+        program = Program(
+            gpu, command, self._plumbing, self._stuck_after, self._stop_at, self.debugger
+        )
         _LOG.addFilter(_never)  # a program may well take long, so that is no news
         try:
             (await program.run()).check()

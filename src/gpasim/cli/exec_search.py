@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from typing import Any, Final
+import textwrap
+from typing import Final
 
 from gpasim._words import counted
 from gpasim.cli.documents import save
@@ -27,17 +28,14 @@ from gpasim.cli.stress import (
     status_of,
     story_of,
 )
-from gpasim.explore.causes import NotDeterministic, WorkerDied
-from gpasim.explore.findings import Failure, StressReport
+from gpasim.explore.causes import WorkerDied
+from gpasim.explore.findings import StressReport, output_of, watched_again
 from gpasim.explore.stress import stress
 from gpasim.native.launch.launch import CannotStart, Plumbing, end_launches_in, private_folder
-from gpasim.native.launch.output import lines_in
-from gpasim.native.process.completed import Completed, ProgramFailed
-from gpasim.runner.outcome import Run
+from gpasim.native.process.completed import ProgramFailed
 from gpasim.runner.run import attempt
 from gpasim.runner.simulation import Simulation
 
-_MOST_LINES: Final = 200
 _MOST_KEPT: Final = 2 << 20
 """Bytes of each stream of each run."""
 
@@ -73,18 +71,14 @@ def search_command(
             raise error
         if execution.completed is None and report.runs and not (report.failures or report.stopped):
             attempt(execution, Simulation(limits=setting.limits))  # workers keep their notes
-        runs, outputs = [], []
-        for failure in report.failures:
-            runs.append(again := _run_again(execution, failure))
-            outputs.append(None if again is None else execution.completed)
         if not streams.as_json:
-            _show(Screen(streams.out), report, setting, outputs, list(execution.notes.values()))
+            _show(Screen(streams.out), report, setting, list(execution.notes.values()))
         pages = save_pages(report, html, setting) if html is not None else {}
-    written = [*pages.values(), *_save_trace(runs, trace)]
+        written = [*pages.values(), *_save_trace(report, trace)]
     if streams.as_json:
         document = report_document(report, setting, pages)
-        for told, output in zip(document["failures"], outputs, strict=True):
-            told.update(completed_json(output))
+        for told, failure in zip(document["failures"], report.failures, strict=True):
+            told.update(completed_json(next(iter(failure.programs), None)))
             told.update({key: in_shell_terms(told[key]) for key in ("message", "story")})
         notes = list(execution.notes.values())
         streams.answer({**document, "argv": setting.argv, "card": setting.card, "notes": notes})
@@ -95,20 +89,10 @@ def search_command(
     return status_of(report)
 
 
-def _run_again(execution: Execution, failure: Failure) -> Run[Any] | None:
-    """Repeat a failure for its output, unless it cannot be repeated."""
-    if isinstance(failure.error, WorkerDied | NotDeterministic):
-        return None
-    simulation = Simulation(replay=failure.replay)
-    simulation.timeline.watch()
-    with contextlib.suppress(KeyboardInterrupt):
-        return attempt(execution, simulation)
-    return None
-
-
-def _save_trace(runs: list[Run[Any] | None], trace: str | None) -> list[str]:
+def _save_trace(report: StressReport, trace: str | None) -> list[str]:
     if trace is None:
         return []
+    runs = (watched_again(f) for f in report.failures if not isinstance(f.error, WorkerDied))
     if (first := next(filter(None, runs), None)) is None:
         print(f"gpasim: no failure to show, so {one_line(trace)} was not written.", file=sys.stderr)
         return []
@@ -116,22 +100,15 @@ def _save_trace(runs: list[Run[Any] | None], trace: str | None) -> list[str]:
     return [trace]
 
 
-def _show(
-    screen: Screen,
-    report: StressReport,
-    setting: ExecSetting,
-    outputs: list[Completed | None],
-    notes: list[str],
-) -> None:
-    for number, (failure, output) in enumerate(zip(report.failures, outputs, strict=True), 1):
+def _show(screen: Screen, report: StressReport, setting: ExecSetting, notes: list[str]) -> None:
+    for number, failure in enumerate(report.failures, 1):
         title, story = story_of(failure)
         if isinstance(failure.error, ProgramFailed):
             title = f"{_ending(failure.error)}, in {counted(failure.count, 'run')}"
         screen.block(f"{number}. {title}", "bold red")
         screen.report(story)
-        if output is not None:
-            _show_output(screen, "Its output", output.stdout)
-            _show_output(screen, "Its standard error", output.stderr)
+        for stream in output_of(failure) if failure.repeats else ():  # else its story has them
+            screen.verbatim(textwrap.indent(stream, "  "))
         show_replay(screen, failure.replay, setting.replay_command(failure.replay), "  ")
     show_summary(screen, report)
     show_notes(screen, notes)
@@ -142,9 +119,3 @@ def _ending(error: ProgramFailed) -> str:
     headline = str(error).partition("\n")[0].removesuffix(".")
     name, exited, _ = headline.rpartition(" exited with status ")
     return f"{name} exited with an error" if exited else headline
-
-
-def _show_output(screen: Screen, title: str, text: str) -> None:
-    if lines := text.splitlines():
-        cut = f" (the last {_MOST_LINES} of {lines_in(text):,} lines)" * (len(lines) > _MOST_LINES)
-        screen.verbatim("\n    ".join([f"  {title}{cut}:", *lines[-_MOST_LINES:]]))

@@ -142,7 +142,8 @@ def show_summary(screen: Screen, report: StressReport) -> None:
     verdict, *details = in_shell_terms(report._summary()).splitlines()
     screen.block(verdict, "bold green" if status_of(report) == PASSED else "bold red")
     for line in details:
-        (screen.verbatim if line.startswith(" ") else screen.say)(line)
+        is_whole = line.startswith(" ") or line == report.differed
+        (screen.verbatim if is_whole else screen.say)(line)
 
 
 def _show(screen: Screen, report: StressReport, setting: Setting) -> None:

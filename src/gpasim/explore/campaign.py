@@ -165,6 +165,8 @@ class Campaign:
                 departures=example.rank[0] if example.ended else None,
                 story=example.story,
                 execute=self.execute,
+                programs=example.programs,
+                repeats=example.repeats,
             )
             for example in self._examples()
         ]
@@ -183,6 +185,7 @@ class Campaign:
             strikes=dict(sorted(tally.faults.strikes.items())),
             why_inconclusive=() if failures else tuple(self._doubts()),
             unchecked=() if failures else tuple(self._unchecked()),
+            differed=tally.partings[min(tally.partings)] if tally.partings else None,
             corpus=() if self._corpus is None else tuple(self._corpus.verdicts),
         )
 

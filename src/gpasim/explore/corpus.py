@@ -26,7 +26,6 @@ from gpasim.explore.trial import Trial
 from gpasim.explore.trials import Trials
 from gpasim.faults.base import Fault, FaultCounts
 from gpasim.runner.replay_fields import faults_as_json, faults_from_json
-from gpasim.runner.replay_text import decode
 
 _FORMAT: Final = {"format": "gpasim-failure", "version": 1}
 _PATTERN: Final = "failure-*.json"
@@ -110,7 +109,7 @@ class Corpus:
             unfit = not example.ended or isinstance(example.error, RunStuck | NotDeterministic)
             if unfit or example.cause in self._files or example.rank[0] > _MOST_DEPARTURES:
                 continue
-            trial = trials.repeat(decode(example.replay))
+            trial = trials.repeat(example.loosely_repeated())
             if trial.cause != example.cause:
                 continue
             entry = {

@@ -36,8 +36,32 @@ def is_checked(index: int) -> bool:
     return index in (0, 1, 2, 8, 32) or index % 101 == 0
 
 
-def difference(first: Trial, second: Trial) -> NotDeterministic | None:
-    """Return the error for two runs of one schedule, unless they agree."""
+class Parting(NamedTuple):
+    """Where two runs of one schedule parted."""
+
+    agreed: str
+    one: str
+    other: str
+
+    def error(self) -> NotDeterministic:
+        """Return it as the failure of a scenario that is all Python."""
+        return NotDeterministic(
+            "The scenario is not deterministic: two runs of one schedule parted.\n"
+            f"  Both got as far as: {self.agreed}\n  Then in one:        {self.one}\n"
+            f"  And in the other:   {self.other}\n{ADVICE}"
+        )
+
+    def line(self) -> str:
+        """Return it as a remark on a native program, which has not failed for that."""
+        one, other = (" ".join(text.split()).removesuffix(".") for text in (self.one, self.other))
+        return (
+            "Two runs of one schedule differed, so a replay may not fit. "
+            f"First in one: {one}; in the other: {other}."
+        )
+
+
+def difference(first: Trial, second: Trial) -> Parting | None:
+    """Return where two runs of one schedule parted, unless they agree."""
     ones, others = _events(first), _events(second)
     if ones == others and first.cause == second.cause:
         return None
@@ -84,10 +108,5 @@ def _ending(trial: Trial) -> str:
     return "it passes" if trial.error is None else f"it fails with {headline(trial.error)}"
 
 
-def _parted(agreed: _Event | None, one: str, other: str) -> NotDeterministic:
-    last = "the start" if agreed is None else _told(agreed)
-    return NotDeterministic(
-        "The scenario is not deterministic: two runs of one schedule parted.\n"
-        f"  Both got as far as: {last}\n  Then in one:        {one}\n"
-        f"  And in the other:   {other}\n{ADVICE}"
-    )
+def _parted(agreed: _Event | None, one: str, other: str) -> Parting:
+    return Parting("the start" if agreed is None else _told(agreed), one, other)

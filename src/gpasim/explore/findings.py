@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Final
 
 import attrs
 
 from gpasim._output import printable
 from gpasim._words import counted
+from gpasim.checks.scope import ProgramOutput
 from gpasim.errors import UsageError
 from gpasim.explore import unread
 from gpasim.explore.causes import (
@@ -18,6 +19,7 @@ from gpasim.explore.causes import (
     NotDeterministic,
     RunStuck,
     WorkerDied,
+    cause_of,
     first_leaf,
     message_of,
 )
@@ -39,6 +41,9 @@ PASSED: Final = "passed"
 FAILED: Final = "failed"
 INCONCLUSIVE: Final = "inconclusive"
 
+_TRIES: Final = 3
+_MOST_LINES: Final = 200
+_UNREPEATED: Final = "It did not fail this way when it was run again."
 _TELLING: Final = frozenset(
     ("verdict", "failures", "failed", "why_inconclusive", "stopped", "corpus")
 )
@@ -69,6 +74,10 @@ class Failure:
     """In how many decisions that run differs from the plain schedule. None if it died."""
     story: str = attrs.field(repr=False)
     """Those departures and what came of them, in simulated time."""
+    repeats: bool = attrs.field(default=True, repr=False)
+    """False if a native program did not fail this way when that run was made again."""
+    programs: tuple[ProgramOutput, ...] = attrs.field(default=(), repr=False)
+    """The `name`, `returncode`, `stdout` and `stderr` of each native program in that run."""
     _execute: Execute = attrs.field(repr=False)
     _caption: Caption | None = attrs.field(default=None, repr=False)
 
@@ -76,10 +85,11 @@ class Failure:
         """Run the failure again, and write its page. One with departures has the plain run too."""
         if isinstance(self.error, RunStuck | WorkerDied):
             raise UsageError(f"A run that never ends has no page ({self.cause}). See its story.")
-        replay = decode(self.replay)
         try:
-            failing = self._watched(replay)
-            plain = None if self.departures == 0 else self._watched(Replay(PLAIN, replay.setup))
+            if (failing := watched_again(self)) is None:
+                raise UsageError(f"A run that does not repeat has no page ({self.cause}).")
+            setup = decode(self.replay).setup
+            plain = None if self.departures == 0 else self._watched(Replay(PLAIN, setup))
         except SystemExit:
             raise UsageError("A run that exits the process has no page. See its story.") from None
         if self._caption is not None:
@@ -93,9 +103,34 @@ class Failure:
 
     def __str__(self) -> str:
         details = message_of(self.error).partition("\n")[2]
-        parts = [self.story, textwrap.indent(details, "    "), f"Replay: {self.replay}"]
+        parts = [self.story, textwrap.indent(details, "    ")]
+        if not self.repeats:
+            parts += [_UNREPEATED, *output_of(self)]
+        parts.append(f"Replay: {self.replay}")
         body = textwrap.indent("\n".join(filter(None, parts)), "  ")
         return printable(f"{self.cause}, in {counted(self.count, 'run')}\n{body}")
+
+
+def watched_again(failure: Failure) -> Run[Any] | None:
+    """Repeat a failure for a page or a trace. None: a native program does not fail so again."""
+    replay = decode(failure.replay)
+    if not failure.programs:
+        return failure._watched(replay)
+    runs = (failure._watched(replay._replace(fingerprint=None)) for _ in range(_TRIES))
+    return next((run for run in runs if run.error and cause_of(run.error) == failure.cause), None)
+
+
+def output_of(failure: Failure) -> Iterator[str]:
+    """Yield a paragraph for each stream that a native program has written to in a failure."""
+    for program in failure.programs:
+        from gpasim.native.launch.output import lines_in
+
+        whose = "Its" if len(failure.programs) == 1 else f"{program.name}'s"
+        for stream, text in ("output", program.stdout), ("standard error", program.stderr):
+            if lines := text.splitlines():
+                is_cut = len(lines) > _MOST_LINES
+                cut = f" (the last {_MOST_LINES} of {lines_in(text):,} lines)" * is_cut
+                yield "\n  ".join([f"{whose} {stream}{cut}:", *lines[-_MOST_LINES:]])
 
 
 def captioned_failure(failure: Failure, target: str, command: str) -> Failure:
@@ -133,6 +168,8 @@ class StressReport:
     """How many more runs ended at a deadline that only default lateness made them miss."""
     strikes: Mapping[str, int] = attrs.field(factory=dict, repr=False)
     """How often each fault struck."""
+    differed: str | None = attrs.field(default=None, repr=False)
+    """If a native program took two courses under one schedule, a line on where they parted."""
     _cut_short: str | None = attrs.field(default=None, repr=False)
     _unchecked: tuple[str, ...] = attrs.field(default=(), repr=False)
 
@@ -180,6 +217,7 @@ class StressReport:
             "strikes": dict(self.strikes),
             "unchecked": list(self._unchecked),
             "stopped": self.stopped,
+            "differed": self.differed,
             **({"corpus": list(self.corpus)} if self.corpus else {}),
             "transitions": [
                 {"kind": kind, "from": left, "to": entered, "count": count}
@@ -194,6 +232,7 @@ class StressReport:
                     "departures": failure.departures,
                     "replay": failure.replay,
                     "story": failure.story,
+                    "repeats": failure.repeats,
                 }
                 for failure in self.failures
             ],
@@ -210,6 +249,8 @@ class StressReport:
             verdict = f"{self.failed:,} of {runs} failed, with {causes}"
         elif any(isinstance(failure.error, NotDeterministic) for failure in self.failures):
             verdict = f"{runs} passed, but the scenario is not deterministic"
+        elif self.failures:
+            verdict = f"{runs} passed, but a second run of one schedule failed"
         elif self.why_inconclusive:
             verdict = f"inconclusive, {f'after {runs}' if self.runs else 'no run finished'}"
         else:
@@ -223,14 +264,14 @@ class StressReport:
         ]
         if not self.runs:
             del lines[-1]
-        if self.distinct == 1 < self.runs and not self.missed_deadlines:
+        if self.distinct == 1 < self.runs and not (self.missed_deadlines or self.differed):
             lines.append("Nothing in the scenario is left open.")
         return "\n".join([*lines, *caveats_of(self)])
 
 
 def caveats_of(report: StressReport) -> list[str]:
     """Return a line for each thing that the numbers of `report` do not tell."""
-    lines = list(report._unchecked)
+    lines = [*filter(None, [report.differed]), *report._unchecked]
     if report.missed_deadlines:
         lines.append(
             f"{counted(report.missed_deadlines, 'more run')} missed a deadline only by being late, "

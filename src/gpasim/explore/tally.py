@@ -11,13 +11,13 @@ from typing import Any, Final
 
 import attrs
 
-from gpasim.checks.scope import Scope
+from gpasim.checks.scope import ProgramOutput, Scope
 from gpasim.errors import GpasimError
 from gpasim.explore.aim import Observation, is_observed, observe
 from gpasim.explore.causes import NotDeterministic, RunStuck, cause_of, message_of
 from gpasim.explore.config import PlainRun
 from gpasim.explore.coverage import Coverage
-from gpasim.explore.determinism import ADVICE, difference, is_checked
+from gpasim.explore.determinism import ADVICE, Parting, difference, is_checked
 from gpasim.explore.fault_tally import FaultTally
 from gpasim.explore.late_schedules import within_deadline
 from gpasim.explore.shrink import shrink
@@ -27,6 +27,7 @@ from gpasim.explore.trial import Trial
 from gpasim.explore.trials import Trials
 from gpasim.kernel.decisions import Span
 from gpasim.kernel.process import lazy_collector
+from gpasim.runner.replay import Replay
 from gpasim.runner.replay_text import decode
 from gpasim.runner.schedules import Schedule, draws_for
 
@@ -34,6 +35,7 @@ MOST_LOST: Final = 20
 """Each run that never ends or kills its worker takes long, so a search stops after so many."""
 _RUNAWAY_COST: Final = MOST_LOST // 2  # such runs all have one cause
 _RUNS_TO_FORGIVE: Final = 3
+_TRIES: Final = 3
 
 
 class RemoteError(GpasimError):
@@ -52,13 +54,22 @@ class Example:
     story: str
     ended: bool = True
     """False if it took its process with it, so that its decisions are not known."""
+    programs: tuple[ProgramOutput, ...] = ()
+    repeats: bool = True
+    """False if it has run a native program, and did not fail so when it was run again."""
 
     @classmethod
     def of(cls, trial: Trial, index: int) -> Example:
         assert trial.error is not None
         assert trial.cause is not None
         rank = (trial.departures, index)
-        return cls(trial.cause, rank, trial.error, trial.simulation.replay(), story_of(trial))
+        replay, story = trial.simulation.replay(), story_of(trial)
+        return cls(trial.cause, rank, trial.error, replay, story, programs=trial.programs)
+
+    def loosely_repeated(self) -> Replay:
+        """Return its replay. That of a native program need not fit."""
+        replay = decode(self.replay)
+        return replay._replace(fingerprint=None) if self.programs else replay
 
     def __reduce__(self) -> tuple[Any, ...]:
         from gpasim.explore.distributed.pickled_scenario import dumps
@@ -68,7 +79,8 @@ class Example:
         except Exception:
             packed = b""
         told = (message_of(self.error), list(getattr(self.error, "__notes__", ())))
-        return _arrived, (self.cause, self.rank, packed, told, self.replay, self.story, self.ended)
+        rest = self.replay, self.story, self.ended, self.programs, self.repeats
+        return _arrived, (self.cause, self.rank, packed, told, *rest)
 
 
 def _arrived(
@@ -93,6 +105,8 @@ class Tally:
         self.plain = PlainRun()
         self.faults = FaultTally()
         self.unchecked: set[str] = set()
+        self.partings: dict[int, str] = {}
+        """By the index of a run, a line on where a native program took another course in it."""
         self.cut_short: str | None = None
         """Tells of a run that was under way when the search stopped."""
         self.is_suspect = False
@@ -199,6 +213,7 @@ class Tally:
             self.cut_short, self.is_suspect = other.cut_short, other.is_suspect
         self.faults.merge(other.faults)
         self.unchecked |= other.unchecked
+        self.partings |= other.partings
         self.observations |= other.observations
         self.stuck_in |= other.stuck_in
         self.coverage.merge(other.coverage)
@@ -210,8 +225,11 @@ class Tally:
         steps = max(replay.setup.runaway_steps, trials.config.setup.runaway_steps)
         setup = attrs.evolve(replay.setup, runaway_steps=steps)
         trials.config = attrs.evolve(trials.config, setup=setup)
-        trial = trials.repeat(replay)
+        trial = self._again(trials, replay, example)
         if trial.cut_short is not None:
+            return
+        if trial.cause != example.cause and example.programs:
+            self.examples[example.cause] = attrs.evolve(example, repeats=False)
             return
         if trial.cause != example.cause:
             if not self._compare(trial, partial(trials.repeat, replay), index):
@@ -223,13 +241,26 @@ class Tally:
 
         shrink(trials, trial, keep)
 
+    def _again(self, trials: Trials, replay: Replay, example: Example) -> Trial:
+        """Repeat an example. A native program that takes another course gets a few more tries."""
+        for _ in range(_TRIES if example.programs else 1):
+            trial = trials.repeat(replay)
+            if trial.cause == example.cause or trial.cut_short is not None or not example.programs:
+                break
+            then = "it passes" if trial.cause is None else f"it fails with {trial.cause}"
+            parting = Parting("", f"it fails with {example.cause}", then)
+            self.partings.setdefault(example.rank[1], parting.line())
+        return trial
+
     def bring_home(self, trials: Trials, example: Example) -> None:
         """Run an example from a worker here, for the scenario's own error with its traceback."""
         if not example.ended or isinstance(example.error, RunStuck | NotDeterministic):
             return
-        trial = trials.repeat(decode(example.replay))
+        trial = self._again(trials, example.loosely_repeated(), example)
         if trial.error is not None and trial.cause == example.cause:
             example.error = trial.error
+        elif example.programs:
+            return
         elif trial.cut_short is None and NotDeterministic.__name__ not in self.examples:
             self._differs(example, trial, "on a worker, and in this process")
 
@@ -243,14 +274,17 @@ class Tally:
             return False
         if second.cause not in (None, first.cause):  # it may never show itself again
             self.note(Example.of(second, index), 0)
-        if (error := difference(first, second)) is None:
+        if (parting := difference(first, second)) is None:
             return False
         later = (again() for _ in range(_RUNS_TO_FORGIVE))
         if first.cause == second.cause and not any(
             each.cut_short is None and difference(second, each) for each in later
         ):
             return False
-        self._not_deterministic(error, first, index)
+        if first.programs or second.programs:
+            self.partings.setdefault(index, parting.line())
+        else:
+            self._not_deterministic(parting.error(), first, index)
         return True
 
     def _differs(self, example: Example, again: Trial, when: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
+from gpasim.checks.scope import ProgramOutput, Scope
 from gpasim.explore.causes import RunStuck
 from gpasim.kernel.decisions import Decision
 from gpasim.kernel.hangs.report import Hang
@@ -40,6 +41,11 @@ class Trial(NamedTuple):
     @property
     def log(self) -> Sequence[Decision]:
         return self.simulation.log
+
+    @property
+    def programs(self) -> tuple[ProgramOutput, ...]:
+        """The native ones that it has run. With any, it need not repeat."""
+        return tuple(self.simulation.world.part(Scope).programs)
 
     @property
     def departures(self) -> int:

@@ -52,7 +52,9 @@ class Trials:
         trial = self._make(replay, None, is_quick=self.is_quick)
         is_failure = trial.error is not None and trial.cut_short is None
         if is_failure and trial.simulation.world.part(Scope).has_skipped:
-            trial = self._make(replay, None)  # as its replay will be, which may find the cause
+            full = self._make(replay, None)  # as its replay will be, which may find the cause
+            if full.error is not None or not trial.programs:
+                trial = full
         if (miss := self._deadlines.miss_of(trial)) is not None:
             return trial._replace(error=None, cause=None, miss=miss)
         return trial

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import json
 import os
 import platform
 import shlex
@@ -22,6 +23,8 @@ from gpasim.native.build.stubs import header_of
 _FLAGS: Final = (
     "-std=gnu11 -D_GNU_SOURCE -O2 -g -fPIC -shared -pthread -fvisibility=hidden -Wall -Wextra -I."
 )
+_SIZES: Final = "sizes.json"
+"""Has the size of each file that a launch needs. It is the last to be put in place."""
 
 
 class Unavailable(UsageError):
@@ -29,7 +32,7 @@ class Unavailable(UsageError):
 
 
 def built(part: Part) -> Path:
-    """Return the folder with the libraries of `part`. Builds them if this is their first use."""
+    """Return the folder with the libraries of `part`. Builds them unless they are all there."""
     if sys.platform != "linux":
         raise Unavailable(
             "Native programs run only on Linux, because gpasim reaches into them through its "
@@ -39,9 +42,17 @@ def built(part: Part) -> Path:
         raise Unavailable(problem)
     flags = os.environ.get("GPASIM_CFLAGS", "")
     folder = _cache() / f"{part.table.name}-{_key(part, flags)}"
-    if not folder.is_dir():
+    if not _is_whole(folder):
         _build(part, folder, shlex.split(flags))
     return folder
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        sizes = json.loads((folder / _SIZES).read_bytes())
+        return all((folder / name).stat().st_size == size for name, size in sizes.items())
+    except (OSError, ValueError, AttributeError):
+        return False
 
 
 def _cache() -> Path:
@@ -58,12 +69,12 @@ def _files(part: Part) -> dict[str, str]:
 @functools.cache
 def _key(part: Part, flags: str) -> str:
     machine = platform.machine(), platform.libc_ver()
-    content = repr((_files(part), part.libraries, _FLAGS, flags, machine))
+    content = repr((_files(part), part.libraries, _FLAGS, flags, machine, _SIZES))
     return hashlib.blake2b(content.encode(), digest_size=8).hexdigest()
 
 
 def _build(part: Part, folder: Path, flags: list[str]) -> None:
-    """Build beside `folder` and rename, so that two runs which start together are both right."""
+    """Build beside `folder` and move each file, so that runs which start together are all right."""
     compiler = _compiler()
     for header, problem in part.headers.items():
         test = [*compiler, *flags, "-E", "-include", header, "-xc", os.devnull]
@@ -72,24 +83,30 @@ def _build(part: Part, folder: Path, flags: list[str]) -> None:
     core = [] if part is CORE else [str(built(CORE) / CORE_LIBRARY)]
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix="building-", dir=folder.parent))
+        with tempfile.TemporaryDirectory(prefix="building-", dir=folder.parent) as name:
+            scratch = Path(name)
+            for file in _fill(scratch, part, [*compiler, *_FLAGS.split(), *flags], core):
+                (folder / file).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / file).replace(folder / file)
     except OSError as error:
         raise Unavailable(
             f"Cannot build gpasim's libraries in {folder.parent}: {error.strerror}. "
             "Set XDG_CACHE_HOME to a folder that can be written."
         ) from None
-    try:
-        for name, text in _files(part).items():
-            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / name).write_text(text, encoding="utf-8")
-        for library in part.libraries:
-            _compile([*compiler, *_FLAGS.split(), *flags], library, core, scratch)
-        scratch.rename(folder)
-    except OSError:
-        if not folder.is_dir():
-            raise
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _fill(scratch: Path, part: Part, compiler: list[str], core: list[str]) -> list[str]:
+    """Write all the files of `part`, and return their names."""
+    for name, text in _files(part).items():
+        (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+        (scratch / name).write_text(text, encoding="utf-8")
+    for library in part.libraries:
+        _compile(compiler, library, core, scratch)
+    names = [*_files(part), *(library.name for library in part.libraries)]
+    needed = [name for name in names if not name.endswith((".c", ".h"))]
+    sizes = {name: (scratch / name).stat().st_size for name in needed}
+    (scratch / _SIZES).write_text(json.dumps(sizes), encoding="utf-8")
+    return [*names, _SIZES]
 
 
 def _compiler() -> list[str]:
@@ -107,7 +124,12 @@ def _compile(compiler: list[str], library: Library, core: list[str], folder: Pat
     command = [*compiler, f"-Wl,-soname,{library.name}", "-o", library.name, *library.sources]
     command += ["-fno-sanitize=all"] if library.standalone else core
     done = subprocess.run(
-        [*command, *library.flags], cwd=folder, capture_output=True, text=True, errors="replace"
+        [*command, *library.flags],
+        cwd=folder,
+        env={**os.environ, "TMPDIR": str(folder)},  # the system's may be of no use
+        capture_output=True,
+        text=True,
+        errors="replace",
     )
     if done.returncode:
         raise UsageError(f"{compiler[0]} could not build {library.name}:\n{done.stderr.rstrip()}")

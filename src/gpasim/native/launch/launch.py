@@ -6,14 +6,12 @@ import contextlib
 import ctypes
 import errno
 import os
-import select
 import signal
 import socket
 import subprocess
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from time import monotonic
 from typing import IO, Final
 
 import attrs
@@ -21,12 +19,11 @@ import attrs
 from gpasim.errors import InputError
 from gpasim.gpu.device import Gpu
 from gpasim.native.launch.command import Command
+from gpasim.native.launch.family import Family, adopting_orphans, all_processes, send
 from gpasim.native.launch.output import MOST_KEPT, KeptOutput
-from gpasim.native.process import procfs
 
 _LONGEST_FOLDER: Final = 80  # the path of a socket has at most 107 bytes
 _SESSION_FILE: Final = "session"
-_GRACE: Final = 0.5
 _NO_RANDOM_ADDRESSES: Final = 0x0040000
 
 
@@ -46,13 +43,30 @@ class Plumbing:
     """Bytes of each stream."""
     folder: str | None = None
     """In which its private folder is made, for `end_launches_in`."""
+    shares_terminal: bool = False
+    """Whether it stays in this session, as a debugger must to get the terminal and Ctrl-C."""
+    is_alone: bool = False
+    """Whether this process runs nothing else meanwhile, so that any orphan is the program's."""
 
 
 def private_folder(parent: str | None = None) -> tempfile.TemporaryDirectory[str]:
     """Return a new folder that only this user can open, with room for a socket two levels down."""
-    if parent is None and len(os.fsencode(tempfile.gettempdir())) > _LONGEST_FOLDER - 16:
-        parent = "/tmp"
-    return tempfile.TemporaryDirectory(prefix="gpasim-", dir=parent, ignore_cleanup_errors=True)
+    with _in_temporary_folder():
+        if parent is None and len(os.fsencode(tempfile.gettempdir())) > _LONGEST_FOLDER - 16:
+            parent = "/tmp"
+        return tempfile.TemporaryDirectory(prefix="gpasim-", dir=parent, ignore_cleanup_errors=True)
+
+
+@contextlib.contextmanager
+def _in_temporary_folder() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        raise CannotStart(
+            f"gpasim needs a temporary folder, and cannot use one: {error.strerror or error}"
+            f"{where}. Set TMPDIR to a folder with a short path that can hold files and sockets."
+        ) from None
 
 
 class Launch:
@@ -61,7 +75,7 @@ class Launch:
     def __init__(self, command: Command, gpu: Gpu, plumbing: Plumbing) -> None:
         self.stdout, self.stderr = KeptOutput(plumbing.most_kept), KeptOutput(plumbing.most_kept)
         self.pipes: dict[int, KeptOutput] = {}
-        with contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as stack, _in_temporary_folder():
             folder = Path(stack.enter_context(private_folder(plumbing.folder)))
             environment = command.environment(gpu, folder)
             environment.update(GPASIM_SOCKET=str(folder / "socket"), GPASIM_PID=str(os.getpid()))
@@ -69,11 +83,15 @@ class Launch:
             self.listener.bind(environment["GPASIM_SOCKET"])
             self.listener.listen(socket.SOMAXCONN)
             self.listener.setblocking(False)
+            strangers = all_processes()
+            if plumbing.is_alone:
+                stack.enter_context(adopting_orphans())
             with _input(plumbing.stdin, folder) as stdin, _fixed_addresses():
-                self.child = stack.enter_context(
-                    _start(command, environment, stdin, plumbing.stdout)
-                )
+                self.child = stack.enter_context(_start(command, environment, stdin, plumbing))
             stack.callback(self.child.kill)
+            self.family = Family(self.child.pid, _mark_of(folder), strangers)
+            if plumbing.is_alone:
+                stack.enter_context(self.family.owning_orphans())
             (folder / _SESSION_FILE).write_text(str(self.child.pid))
             for pipe, kept in (self.child.stdout, self.stdout), (self.child.stderr, self.stderr):
                 if pipe is not None:
@@ -93,14 +111,15 @@ class Launch:
     def close(self, waiting: Collection[int], hang_up: Callable[[], None]) -> None:
         """End every process. Those in `waiting` flush their output and exit on `hang_up`."""
         with self._cleanup:
-            members = procfs.members_of(self.child.pid)
-            _signal([pid for pid in members if pid not in waiting], signal.SIGTERM)
+            members = self.family.members()
+            send([pid for pid in members if pid not in waiting], signal.SIGTERM)
             hang_up()
             self.listener.close()
-            _end_session(self.child.pid, [*members, *waiting], self._drain_all)
-            self._drain_all()
+            self.family.end([*members, *waiting], self.drain_all)
+            self.drain_all()
 
-    def _drain_all(self) -> None:
+    def drain_all(self) -> None:
+        """Keep what the program has written to either pipe."""
         for pipe in self.pipes:
             self.drain(pipe)
 
@@ -109,25 +128,13 @@ def end_launches_in(folder: str) -> None:
     """End what is left of the launches that processes made in `folder` before they were killed."""
     for file in Path(folder).glob(f"*/{_SESSION_FILE}"):
         if session := file.read_text():
-            _signal(members := procfs.members_of(int(session)), signal.SIGTERM)
-            _end_session(int(session), members, lambda: None)
+            family = Family(int(session), _mark_of(file.parent))
+            send(members := family.members(), signal.SIGTERM)
+            family.end(members, lambda: None)
 
 
-def _end_session(session: int, members: list[int], meanwhile: Callable[[], None]) -> None:
-    """Give `members` a moment to end by themselves, and then kill all that is left."""
-    start = monotonic()
-    while members and monotonic() < start + 4 * _GRACE:
-        if monotonic() > start + _GRACE:
-            _signal(members, signal.SIGKILL)
-        meanwhile()
-        select.select([], [], [], 0.001)
-        members = list(filter(procfs.has_not_ended, members)) or procfs.members_of(session)
-
-
-def _signal(pids: Collection[int], number: int) -> None:
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            os.kill(pid, number)
+def _mark_of(folder: Path) -> str:
+    return f"GPASIM_SOCKET={folder / 'socket'}"
 
 
 def _input(
@@ -154,8 +161,9 @@ def _fixed_addresses() -> Iterator[None]:
 
 
 def _start(
-    command: Command, environment: dict[str, str], stdin: IO[bytes] | None, stdout: int | None
+    command: Command, environment: dict[str, str], stdin: IO[bytes] | None, plumbing: Plumbing
 ) -> subprocess.Popen[bytes]:
+    stdout = plumbing.stdout
     try:
         return subprocess.Popen(
             command.argv,
@@ -165,7 +173,7 @@ def _start(
             stdin=stdin,
             stdout=subprocess.PIPE if stdout is None else stdout,
             stderr=subprocess.PIPE if stdout is None else None,
-            start_new_session=True,
+            start_new_session=not plumbing.shares_terminal,
         )
     except OSError as error:
         hints = {

@@ -60,7 +60,9 @@ class Completed:
 
     argv: tuple[str, ...]
     returncode: int | None
-    """Its exit status, or minus the number of the signal that ended it."""
+    """Its exit status, or minus the number of the signal that ended it. None if it was stopped."""
+    stopped_after: str | None = None
+    """If `frames` or `stop_after` has ended it, which: such as "60 frames" or "2 s"."""
     stdout: str
     """Of more than 64 MiB, it has the first and the last 32, with a line that says so between."""
     stderr: str
@@ -72,7 +74,7 @@ class Completed:
     _last_calls: tuple[CallMade, ...] = attrs.field(repr=False)
 
     def check(self) -> None:
-        """Raise `ProgramFailed` unless the status is 0. It says how the program ended."""
+        """Raise `ProgramFailed` unless the status is 0 or it was stopped. It says how it ended."""
         __tracebackhide__ = True
         if not self.returncode:
             return

@@ -64,7 +64,7 @@ def test_a_replay_stops_in_the_call_of_its_hazard_and_can_go_on(compiled):
     status, before, after = in_gdb(replay, ["bt", "continue"], engine)
     assert status == 1
     assert "Hazard: early-poll" in before
-    assert re.search(r"(?m)^#\d+ .* in Engine::draw\(", after)
+    assert re.search(r"(?m)^#\d+ .* in Engine::draw \(", after)
     assert "[Inferior 1" in after
 
 

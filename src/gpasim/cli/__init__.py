@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import typer
 
 from gpasim.cli.app import app
+from gpasim.cli.quick import plain_options
 from gpasim.cli.streams import BAD_USAGE, INTERRUPTED, OUTPUT_FAILED, Streams, guarded_streams
 from gpasim.errors import GpasimError
 
@@ -47,7 +49,11 @@ def _run(words: list[str], streams: Streams) -> int:
 
 
 def _dispatch(words: list[str], streams: Streams) -> int:
-    command = typer.main.get_command(app)
+    command: Any = typer.main.get_command(app)
+    if words[:1] == ["exec"]:
+        execute = command.commands["exec"]
+        if (values := plain_options(execute, words[1:])) is not None:
+            return int(execute.callback.__wrapped__(typer.Context(execute, obj=streams), **values))
     return int(command.main(words or ["--help"], "gpasim", standalone_mode=False, obj=streams) or 0)
 
 

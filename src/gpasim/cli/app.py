@@ -7,6 +7,7 @@ from typer import Argument, Context, Option
 
 import gpasim
 from gpasim.cli import options
+from gpasim.cli.quick import cheap_imports
 
 app = typer.Typer(
     add_completion=False,
@@ -147,8 +148,9 @@ def _exec(
     --max-failures and --corpus also ask for a search, by default of 100 runs. With `gdb --args
     PROGRAM` as the program, a single run stops in gdb at a hazard or a hang.
     """
-    from gpasim.cli.exec import exec_command, setting_of
-    from gpasim.errors import InputError
+    with cheap_imports():
+        from gpasim.cli.exec import exec_command, setting_of
+        from gpasim.errors import InputError
 
     streams = context.obj
     streams.as_json = json  # the program's own arguments may have said otherwise

@@ -19,7 +19,6 @@ from gpasim.faults import MisplacedFault
 from gpasim.faults.base import FaultCounts
 from gpasim.kernel.subjects import Mark
 from gpasim.kernel.units import format_seconds
-from gpasim.report.terminal import timeline_view
 from gpasim.runner.outcome import Run, captioned
 from gpasim.runner.replay import ReplayMismatch
 from gpasim.runner.run import attempt
@@ -110,6 +109,8 @@ def show_unchecked(screen: Screen, outcome: Run[Any]) -> None:
 def _show(
     screen: Screen, outcome: Run[Any], command: str | None, *, events: bool, full: bool
 ) -> None:
+    from gpasim.report.terminal import timeline_view
+
     if outcome.elapsed:
         screen.block()
         screen.show(timeline_view(outcome))

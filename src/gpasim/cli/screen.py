@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Final, TextIO
-
-from rich.cells import cell_len, set_cell_size
-from rich.console import Console, RenderableType
-from rich.text import Text
+from typing import TYPE_CHECKING, Final, TextIO
 
 from gpasim._output import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
 
 _GAP: Final = "  "
 _NARROWEST: Final = 16
@@ -23,9 +23,18 @@ class Screen:
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self._console = Console(file=stream, markup=False, emoji=False, highlight=False)
         self._has_printed = False
-        self.width = self._console.width
+
+    @functools.cached_property
+    def _console(self) -> Console:
+        from rich.console import Console  # only now, so that a program need not wait for it
+
+        return Console(file=self._stream, markup=False, emoji=False, highlight=False)
+
+    @functools.cached_property
+    def width(self) -> int:
+        """In columns."""
+        return self._console.width
 
     def block(self, title: str = "", style: str = "bold") -> None:
         """Begin a block."""
@@ -50,6 +59,8 @@ class Screen:
     def verbatim(self, text: str, style: str = "") -> None:
         """Print lines as they are, so that a command or a path can be copied whole."""
         if style:
+            from rich.text import Text
+
             self._console.print(Text(printable(text), style), soft_wrap=True)
         else:
             self._stream.write(f"{printable(text)}\n")
@@ -83,6 +94,8 @@ class Screen:
         A heading may have two lines. Only a "c" or "w" column ever gives way, so no number is cut.
         rich's tables take seconds over the thousands of rows that a capture or a card has.
         """
+        from rich.cells import cell_len
+
         top = [heading.split("\n") for heading in headings]
         depth = max(map(len, top))
         lines = [[(parts + [""] * depth)[level] for parts in top] for level in range(depth)]
@@ -101,6 +114,8 @@ class Screen:
 
 def _laid_out(cells: Sequence[str], widths: Sequence[int], align: str) -> str:
     """Return one row. A column that wraps must be the last."""
+    from rich.cells import cell_len, set_cell_size
+
     line = ""
     for cell, width, how in zip(cells, widths, align, strict=True):
         slack = width - cell_len(cell)

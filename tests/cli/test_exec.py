@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -8,7 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer
 
+from gpasim.cli.app import app as commands
+from gpasim.cli.quick import plain_options
 from gpasim.native.process import procfs
 from tests.native.programs import SOURCES, compiled, strict_build
 
@@ -149,6 +153,39 @@ def test_a_signal_gives_the_report_so_far_and_leaves_nothing(app, tmp_path, sear
     assert "Traceback" not in said
     assert procfs.members_of(int(session)) == []
     assert not Path(socket).parent.exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "is_plain"),
+    [
+        ("app --json -- x", True),
+        ("--json --runs=3 --runs 4 --fault a --fault=b=c --card -- --no-timing -- -app", True),
+        ("--frames 2 --stop-after 1s --limit time=5s --seed 7 --html= app", True),
+        ("--runs 0 app", False),
+        ("--seed -1 app", False),
+        ("--json=1 app", False),
+        ("--help app", False),
+        ("--card", False),
+    ],
+)
+def test_the_quick_reading_of_options_is_typers(line, is_plain):
+    command = typer.main.get_command(commands).commands["exec"]
+    values = plain_options(command, line.split())
+    assert (values is not None) == is_plain
+    if is_plain:
+        read = command.make_context("exec", line.split()).params
+        read = {name: list(v) if isinstance(v, tuple) else v for name, v in read.items()}
+        assert values == {name: value for name, value in read.items() if value or value == ""}
+
+
+def test_a_program_starts_without_the_slow_imports_and_with_its_own_environment():
+    script = 'echo "threads=$OPENBLAS_NUM_THREADS" >&2'
+    env = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    env.pop("OPENBLAS_NUM_THREADS", None)
+    with gpasim_exec("--frames", 1, "--", "sh", "-c", script, env=env) as process:
+        before, _ = process.communicate()[1].split("threads=\n")
+    assert " gpasim.cli.exec\n" in before
+    assert not re.search(r" (pydantic|rich|gpasim\.report|gpasim\.explore\.stress)\n", before)
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,8 @@ def _exec(
         stop_after=stop_after,
         replays=replay is not None,
     )
-    if (runs, workers, max_failures, corpus) == (None, None, None, None):
+    only_lists = "--gtest_list_tests" in setting.argv  # CMake needs the output of that
+    if only_lists or (runs, workers, max_failures, corpus) == (None, None, None, None):
         return exec_command(streams, setting, seed, replay, time_limit, html=html, trace=trace)
     if replay is not None:
         raise InputError("--replay repeats one run. Drop --runs and the other options of a search.")

@@ -19,7 +19,6 @@ import attrs
 
 from gpasim.errors import InputError
 from gpasim.kernel.decisions import Decision
-from gpasim.runner.old_replays import read_old
 from gpasim.runner.replay import PYTHON, Fingerprint, Replay, Setup
 from gpasim.runner.replay_fields import Fields, packed
 from gpasim.runner.schedules import Scripted
@@ -64,7 +63,11 @@ def decode(text: object) -> Replay:
         )
     try:
         fields = Fields(match[2])
-        return _read(fields) if version == _VERSION else read_old(version, fields)
+        if version == _VERSION:
+            return _read(fields)
+        from gpasim.runner.old_replays import read_old
+
+        return read_old(version, fields)
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, zlib.error):
         problem = f"The replay string {shown} is damaged or cut short. Copy all of it again."
         raise InputError(problem) from None

@@ -52,7 +52,7 @@ def test_the_same_holds_for_a_scenario_that_runs_it(argv):
     assert report.to_json()["differed"].startswith(DIFFERED)
 
 
-@pytest.mark.parametrize("run", [1, 2, 10, 11])
+@pytest.mark.parametrize("run", [1, 2, 3, 10, 11])
 def test_a_failure_that_never_comes_back_is_reported_with_its_output(argv, tmp_path, run):
     report = search([*argv, str(run), str(run)], corpus=tmp_path / "corpus")
     (failure,) = report.failures

@@ -106,6 +106,16 @@ def test_a_run_ends_after_just_so_many_presents(compiled, mode, frames):
     assert run.value.stdout.startswith("0 1 2 0 1 "[: 2 * frames])
 
 
+def test_a_crash_in_the_last_frame_counts(compiled):
+    needs("xvfb-run", "xauth")
+    needs_part(vulkan.PART)
+    present = "CHECK(vkQueuePresentKHR(queue, &present));"
+    source = (VULKAN / "window.c").read_text().replace(present, f"{present} abort();")
+    window = compiled(source, f"-I{VULKAN}", "-lvulkan", "-l:libX11.so.6")
+    with pytest.raises(native.ProgramFailed, match="SIGABRT"):
+        stopped(*XVFB, window, "2", frames=1).value.check()
+
+
 def test_an_access_that_waits_for_its_work_to_run_is_judged_at_the_end(compiled):
     needs_part(vulkan.PART)
     program = compiled(READS_EARLY, f"-I{VULKAN}", "-lvulkan")

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import shlex
 import sys
-from collections.abc import Callable, Sequence
-from time import monotonic
+from collections.abc import Sequence
 from typing import Any, Final
 
 import attrs
@@ -15,42 +13,32 @@ import attrs
 from gpasim._words import counted
 from gpasim.checks.scope import ProgramOutput, Scope
 from gpasim.cli.documents import check_outputs
-from gpasim.cli.exec_scenario import ExecSetting, Execution, repeatable_input
+from gpasim.cli.exec_once import Interrupted, attempt_once, rehearse
+from gpasim.cli.exec_scenario import ExecSetting, Execution
 from gpasim.cli.failures import users_traceback
 from gpasim.cli.options import DEFAULT_CARD
 from gpasim.cli.run import run_document, save_views, show_allowed_hazards, show_unchecked
 from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.setting import Setting
-from gpasim.cli.signals import on_signals
 from gpasim.cli.streams import FAILED, INTERRUPTED, PASSED, Streams, in_shell_terms
 from gpasim.errors import GpasimError, InputError
 from gpasim.faults import MisplacedFault
 from gpasim.gpu.device import Gpu
-from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.units import TICKS_PER_SECOND, format_seconds
 from gpasim.native.launch.command import Command
 from gpasim.native.launch.launch import CannotStart, Plumbing
 from gpasim.native.process.completed import Completed
-from gpasim.native.process.debugger import Debugger, Rehearsal, debugged_in, is_debugger
+from gpasim.native.process.debugger import Debugger, debugged_in, is_debugger
 from gpasim.native.process.stopping import StopAt
 from gpasim.native.watchdog.outside import STUCK_AFTER
 from gpasim.runner.outcome import Run, captioned
 from gpasim.runner.replay import ReplayMismatch
-from gpasim.runner.run import attempt, run
-from gpasim.runner.simulation import Simulation
+from gpasim.runner.run import run
 from gpasim.runner.typed_values import parse_time
 
 _POLLS: Final = 400_000
 """A program's poll costs far more real time than a task's, so an endless one is stopped sooner."""
 _ONLY_A_SEARCH: Final = "Only a search (--runs 60) finds what late work or a late thread breaks."
-
-
-class Interrupted(GpasimError):
-    """The run was stopped by Ctrl-C or another signal."""
-
-
-class OutOfTime(GpasimError):
-    """The run was stopped by --time-limit."""
 
 
 def setting_of(
@@ -125,8 +113,8 @@ def exec_command(
     if plumbing.shares_terminal:
         execution.debugger = Debugger(simulation.world, lambda why: _tell_now(screen, why))
         if replay is not None and debugged_in(setting.argv):
-            execution.debugger.expect(_rehearse(setting, replay, seconds))
-    outcome = _attempt(execution, simulation, seconds)
+            execution.debugger.expect(rehearse(setting, replay, seconds))
+    outcome = attempt_once(execution, simulation, seconds)
     error = outcome.error
     if isinstance(error, ReplayMismatch | MisplacedFault | CannotStart):
         raise error
@@ -171,69 +159,10 @@ def _descriptor_of(streams: Streams) -> int:
         return 1
 
 
-def _attempt(execution: Execution, simulation: Simulation, time_limit: float | None) -> Run[Any]:
-    """Make the run, unless a signal or `time_limit` ends it first."""
-    kernel, debugger = simulation.kernel, execution.debugger
-
-    def stop(error: GpasimError, headline: str) -> None:
-        if debugger is not None:
-            debugger.is_dismissed = True
-        _stop(kernel, error, headline)
-
-    if time_limit is not None:
-        headline = f"--time-limit stopped the run after {time_limit:g} real s"
-        _call_after(kernel, time_limit, lambda: stop(OutOfTime(), headline))
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(on_signals(lambda: stop(Interrupted(), "the run was interrupted")))
-        if debugger is not None:
-            stack.enter_context(on_signals(lambda: None, ["SIGINT"]))  # Ctrl-C is for gdb
-        outcome = attempt(execution, simulation)
-    if isinstance(error := outcome.error, ReplayMismatch):  # of course, if it was cut short
-        has_stopped = debugger is not None and debugger.has_stopped and error.__cause__ is not None
-        if has_stopped or isinstance(error.__cause__, Interrupted | OutOfTime):
-            return attrs.evolve(outcome, error=error.__cause__)
-    return outcome
-
-
-def _rehearse(setting: ExecSetting, replay: str, time_limit: float | None) -> Rehearsal:
-    """Replay the program that gdb is to run, without gdb and in silence."""
-    bare = attrs.evolve(setting, argv=tuple(debugged_in(setting.argv)))
-    execution = Execution(bare, Plumbing(stdin=repeatable_input()), in_search=False)
-    simulation = bare.simulation(None, replay)
-    rehearsal = Rehearsal(simulation.world)
-    error = _attempt(execution, simulation, time_limit).error
-    if isinstance(error, Interrupted) or isinstance(error and error.__cause__, Interrupted):
-        raise KeyboardInterrupt
-    return rehearsal
-
-
 def _tell_now(screen: Screen, text: str) -> None:
     screen.block()
     screen.report(in_shell_terms(text))
     sys.stderr.flush()
-
-
-def _stop(kernel: Kernel, error: GpasimError, headline: str) -> None:
-    """End the run with `error`, which then says where each thread stood."""
-
-    def describe() -> None:
-        error.args = kernel.hang(headline, None).args
-
-    if not kernel.loop.is_closed():
-        error.args = (f"{headline.capitalize()}.",)
-        kernel.fail(error)
-        kernel.loop.call_soon(describe)
-
-
-def _call_after(kernel: Kernel, seconds: float, call: Callable[[], None]) -> None:
-    deadlines = [monotonic() + seconds]
-
-    def look() -> None:
-        if deadlines and monotonic() >= deadlines[0]:
-            deadlines.clear()
-            call()
-
-    kernel.instruments.stepped += (look,)
 
 
 def _show(

@@ -247,6 +247,7 @@ class Tally:
             trial = trials.repeat(replay)
             if trial.cause == example.cause or trial.cut_short is not None or not example.programs:
                 break
+            self._note_other(trial, example.cause, example.rank[1])
             then = "it passes" if trial.cause is None else f"it fails with {trial.cause}"
             parting = Parting("", f"it fails with {example.cause}", then)
             self.partings.setdefault(example.rank[1], parting.line())
@@ -269,14 +270,16 @@ class Tally:
 
         A library may set something up on first use, so it does not if the next ones all agree.
         """
-        second = again()
-        if second.cut_short is not None:
+
+        def once_more() -> Trial:
+            self._note_other(trial := again(), first.cause, index)
+            return trial
+
+        if (second := once_more()).cut_short is not None:
             return False
-        if second.cause not in (None, first.cause):  # it may never show itself again
-            self.note(Example.of(second, index), 0)
         if (parting := difference(first, second)) is None:
             return False
-        later = (again() for _ in range(_RUNS_TO_FORGIVE))
+        later = (once_more() for _ in range(_RUNS_TO_FORGIVE))
         if first.cause == second.cause and not any(
             each.cut_short is None and difference(second, each) for each in later
         ):
@@ -286,6 +289,11 @@ class Tally:
         else:
             self._not_deterministic(parting.error(), first, index)
         return True
+
+    def _note_other(self, trial: Trial, cause: str | None, index: int) -> None:
+        """Keep the failure of a run that was to end with `cause`. It may never come back."""
+        if trial.cut_short is None and trial.cause not in (None, cause):
+            self.note(Example.of(trial, index), 0)
 
     def _differs(self, example: Example, again: Trial, when: str) -> None:
         then = "passed" if again.cause is None else f"failed with {again.cause}"

@@ -173,6 +173,8 @@ class Program:
             site = self._symbols.site_in(procfs.MemoryMap(hello.pid), connection.read_stack())
             names = (each.actor.name for each in self._actors.threads if each.tid == hello.tid)
             self._crash = Crash(hello.number, next(names, None), site)
+            if self._stopper.reached:  # in the last frame, and there is no time to see it end
+                self._returncode = -hello.number
 
     def has_news(self) -> bool:
         has_arrivals = bool(self._arrivals.joining or self._arrivals.woken)
@@ -188,9 +190,8 @@ class Program:
         if self._has_exited():
             self._returncode = self._launch.child.returncode
             self._finish()
-        elif self._arrivals.joining or self._arrivals.woken or not self._stopper.is_timer_wrong():
-            self._actors.take_arrivals()
         else:
+            self._actors.take_arrivals()
             self._stopper.correct_timer()
 
     def is_running(self) -> bool:

@@ -110,7 +110,8 @@ class Stopper:
 
     def correct_timer(self) -> None:
         """Set the timer, or take it back if the wait that it was to cut short has ended."""
-        assert self._end is not None
+        if self._end is None or not self.is_timer_wrong():
+            return
         if self._timer is None:
             self._timer = self._kernel.call_at_tick(self._end, self._time_is_up, _ACTOR)
         else:

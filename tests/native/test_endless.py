@@ -89,7 +89,9 @@ def test_a_program_that_ends_first_keeps_its_status(compiled):
 
 def test_one_that_presents_nothing_is_a_hang_unless_it_has_a_time_too(app):
     limits = Limits(polls=3000)
-    with pytest.raises(Hang, match=r"presented 0 of 5 frames.*stop_after="):
+    with pytest.raises(
+        Hang, match=r"woke 300 times with no present, after 0 of 5 frames.*stop_after="
+    ):
         stopped(app, "ticks", frames=5, limits=limits)
     assert stopped(app, "ticks", frames=5, stop_after=500.5, limits=limits).elapsed == 500.5
 

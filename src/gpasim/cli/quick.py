@@ -15,7 +15,7 @@ _THREADS: Final = "OPENBLAS_NUM_THREADS"
 def plain_options(command: Any, words: Sequence[str]) -> dict[str, Any] | None:
     """Return the arguments for a typer command's function, if `words` are plainly right.
 
-    With None, typer is to read them. Its checks take a sixth of the start, and have the messages.
+    With None, typer is to read them. Its checks are slow to import, and have the messages.
     """
     options = {name: each for each in command.params for name in each.opts if name[0] == "-"}
     kinds = get_type_hints(command.callback.__wrapped__)

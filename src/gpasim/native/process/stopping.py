@@ -140,9 +140,8 @@ class Stopper:
             self._last_step, self._late_until = kernel.steps, kernel.late_until
         if kernel.steps - self._last_step > (most := kernel.limits.polls // _SHARE_OF_POLLS):
             raise Stuck(
-                f"the program has presented {self._frames:,} of "
-                f"{counted(self._at.frames or 0, 'frame')}, and none in the last {most:,} moves "
-                "of the clock. If it has no window, end it with --stop-after "
-                "(stop_after= in Python)",
+                f"tasks woke {most:,} times with no present, after {self._frames:,} of "
+                f"{counted(self._at.frames or 0, 'frame')}. If the program has no window, end it "
+                "with --stop-after (stop_after= in Python)",
                 "polls",
             )

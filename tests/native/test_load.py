@@ -21,6 +21,6 @@ def test_a_blocked_thread_is_not_stuck_while_what_may_wake_it_has_no_processor(
     program = compiled(SOURCES / "posix.c")
     monkeypatch.setattr(stopwatch, "threads_below", lambda _: [-1])
     monkeypatch.setattr(stopwatch, "usage_of", usage_of)
-    with pytest.raises(Hang, match="'main' is blocked in read"):
+    with pytest.raises(Hang, match="'main' is blocked in flock"):
         run_program(program, "blocked_alone", stuck_after=0.02)
     assert len(looks) >= LOOKS

@@ -15,6 +15,7 @@ EXPECTED = {
     (POSIX, "sleeps"): "slept at 70000\n80 80 80\n",
     (POSIX, "tells_time"): "1704067200 1000\n",
     (POSIX, "event_loop"): "polled at 6\n",
+    (POSIX, "pipe_between_threads"): "read at 20\n",
     (POSIX, "mutex_types"): "as specified at 2000\n",
     (POSIX, "barriers"): "timeout at 1000\nmet at 6000\n",
     (POSIX, "c11"): "timeout at 1000\njoined at 4000\n",
@@ -129,16 +130,30 @@ def test_a_long_computation_keeps_its_turn(compiled):
 
 
 def test_the_others_go_on_while_a_thread_is_blocked_unseen(compiled):
-    done = run_program(compiled(POSIX), "pipe_between_threads").value
-    assert (done.returncode, done.stdout[:8]) == (0, "read at ")
-    assert done.notes[0].startswith("Thread 'reader' is blocked in read")
+    done = run_program(compiled(POSIX), "lock_between_threads").value
+    assert (done.returncode, done.stdout[:10]) == (0, "locked at ")
+    assert done.notes[0].startswith("Thread 'locker' is blocked in flock")
+
+
+@pytest.mark.parametrize(
+    ("use", "headline", "reason"),
+    [
+        ("reads_for_ever", "nothing can ever run again", "'reader' is in read, and waits for pipe"),
+        ("reads_a_socket", "Something outside may yet", "'main' is in read, and waits for socket"),
+    ],
+)
+def test_a_wait_for_a_file_is_a_deadlock_if_nothing_outside_has_it(compiled, use, headline, reason):
+    with pytest.raises(Hang, match=headline) as raised:
+        run_program(compiled(POSIX), use, stuck_after=0.3)
+    assert reason in str(raised.value)
+    assert line_of(POSIX, "/* the read */") in str(raised.value)
 
 
 @pytest.mark.parametrize(
     ("use", "verdict", "line"),
     [
-        ("blocked_for_ever", "'reader' is blocked in read", "the unseen wait"),
-        ("blocked_alone", "'main' is blocked in read", "the unseen wait"),
+        ("blocked_for_ever", "'locker' is blocked in flock", "the unseen wait"),
+        ("blocked_alone", "'main' is blocked in flock", "the unseen wait"),
         ("spins_for_ever", "'main' spins", "the spin"),
         ("counts_for_ever", "'main' spins or computes", "the count"),
     ],

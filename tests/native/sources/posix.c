@@ -1,6 +1,7 @@
 /* Uses of POSIX's and C11's threads, clocks and processes. The first argument names one. */
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -8,8 +9,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/select.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <threads.h>
@@ -155,7 +158,7 @@ static int ends[2];
 
 static void *reader(void *unused) {
     char byte;
-    if (read(ends[0], &byte, 1) == 1) say("read"); /* the unseen wait */
+    if (read(ends[0], &byte, 1) == 1) say("read"); /* the read */
     return unused;
 }
 
@@ -165,6 +168,35 @@ static void pipe_between_threads(void) {
     usleep(20000);
     if (write(ends[1], "x", 1) != 1) abort();
     pthread_join(thread, NULL);
+}
+
+static void reads_for_ever(void) {
+    if (!pipe(ends)) pthread_join(run(reader, NULL), NULL);
+}
+
+static void reads_a_socket(void) {
+    if (!socketpair(AF_UNIX, SOCK_STREAM, 0, ends)) reader(NULL);
+}
+
+/* Return one opening of a file, which is locked, and keep another for `locker`. */
+static int locked_file(void) {
+    int held = open("/proc/self/stat", O_RDONLY);
+    ends[0] = open("/proc/self/stat", O_RDONLY);
+    return flock(held, LOCK_EX) ? -1 : held;
+}
+
+static void *locker(void *unused) {
+    flock(ends[0], LOCK_EX); /* the unseen wait */
+    pthread_mutex_lock(&mutex), say("locked"), pthread_mutex_unlock(&mutex);
+    return unused;
+}
+
+static void lock_between_threads(void) {
+    int held = locked_file();
+    pthread_t thread = run(locker, NULL);
+    pthread_mutex_lock(&mutex), close(held);
+    for (volatile int i = 0; i < 20000000; i++) continue; /* meanwhile it asks for the mutex */
+    pthread_mutex_unlock(&mutex), pthread_join(thread, NULL);
 }
 
 static void event_loop(void) {
@@ -181,14 +213,8 @@ static void deadlock_beside_listener(void) {
     pthread_mutex_lock(&mutex), pthread_mutex_lock(&mutex);
 }
 
-static void blocked_for_ever(void) {
-    if (pipe(ends)) abort();
-    pthread_join(run(reader, NULL), NULL);
-}
-
-static void blocked_alone(void) {
-    if (!pipe(ends)) reader(NULL);
-}
+static void blocked_for_ever(void) { locked_file(), pthread_join(run(locker, NULL), NULL); }
+static void blocked_alone(void) { locked_file(), locker(NULL); }
 
 static volatile long counter;
 
@@ -251,6 +277,7 @@ int main(int count, char **words) {
         USE(blocked_for_ever), USE(blocked_alone), USE(spins_for_ever), USE(counts_for_ever),
         USE(long_computation), USE(crashes),       USE(overflows),      USE(echoes),
         USE(tells_time),       USE(sleeps_for_ever), USE(event_loop), USE(deadlock_beside_listener),
+        USE(reads_for_ever),   USE(reads_a_socket), USE(lock_between_threads),
     };
     start = in_seconds(CLOCK_MONOTONIC, 0);
     for (size_t i = 0; count > 1 && i < sizeof uses / sizeof *uses; i++)

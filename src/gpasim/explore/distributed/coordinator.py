@@ -148,6 +148,9 @@ class _Coordinator:
             return refused
 
     def _poll(self) -> None:
+        if getattr(self._executor, "_shutdown", False):  # Dask can leave a job pending for ever
+            for future in self._pending:
+                future.cancel()
         futures.wait(self._pending, _POLL_SECONDS, futures.FIRST_COMPLETED)
         for future in [future for future in self._pending if future.done()]:
             batch = self._pending.pop(future)

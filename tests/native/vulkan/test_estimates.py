@@ -33,7 +33,7 @@ def drawn(vertices, instances=1, views=1, stages=None, **settings):
         pipeline.stages = {at: StageCode(code, at, "main", ()) for at, code in stages.items()}
         pipeline.subpass = Subpass.of((RGBA8, 0, RGBA16F), True, 0)
         named = {Setting[name.upper()]: value for name, value in settings.items()}
-        return draw(drawing(pipeline, named, views), vertices, instances)
+        return draw(drawing(pipeline, named, Subpass(view_mask=2**views - 1)), vertices, instances)
 
     return gpasim.run(scenario).value
 

@@ -9,6 +9,8 @@ import struct
 from collections import defaultdict
 from typing import Final, NamedTuple
 
+import attrs
+
 from gpasim.gpu.work import Shader
 from gpasim.native.spirv.declarations import Declarations
 from gpasim.native.spirv.flow import MOST_RUNS
@@ -24,6 +26,7 @@ COUNTS: Final = (
 
 _SET_UP: Final = 4  # scalar instructions with which every wave starts and ends
 _MOST_LDS: Final = 65536
+_CORNERS: Final = {Mode.OUTPUT_POINTS: 1, Mode.OUTPUT_LINES: 2}
 
 
 class EntryPoint(NamedTuple):
@@ -35,6 +38,10 @@ class EntryPoint(NamedTuple):
     """The most that a geometry shader emits."""
     tests_late: bool = False
     """Whether it writes depth, so that depth is tested only once it has run."""
+    output_primitives: int = 0
+    """The most that a group of a mesh shader makes."""
+    corners: int = 3
+    """Of each of those."""
 
 
 @functools.lru_cache(maxsize=256)
@@ -60,11 +67,19 @@ def read_entry_point(
             module.modes.get((function, Mode.OUTPUT_VERTICES), [0])[0],
             (function, Mode.DEPTH_REPLACING) in module.modes
             and (function, Mode.EARLY_FRAGMENT_TESTS) not in module.modes,
+            module.modes.get((function, Mode.OUTPUT_PRIMITIVES), [0])[0],
+            next((n for mode, n in _CORNERS.items() if (function, mode) in module.modes), 3),
         )
     except SpirvError:
         raise
     except (ArithmeticError, LookupError, TypeError, ValueError, struct.error) as error:
         raise SpirvError("The SPIR-V module is damaged. Check it with spirv-val.") from error
+
+
+def with_calls(caller: Shader, callee: Shader, often: float) -> Shader:
+    """Return a shader that also does the work of another, so many times in each thread."""
+    sums = {kind: getattr(caller, kind) + often * getattr(callee, kind) for kind in COUNTS}
+    return attrs.evolve(caller, **{kind: min(count, MOST_RUNS) for kind, count in sums.items()})
 
 
 def _group_size(declared: Declarations, function: int) -> tuple[int, ...]:

@@ -83,6 +83,13 @@ class Model(enum.IntEnum):
     GEOMETRY = 3
     FRAGMENT = 4
     COMPUTE = 5
+    RAY_GENERATION = 5313
+    INTERSECTION = 5314
+    ANY_HIT = 5315
+    CLOSEST_HIT = 5316
+    MISS = 5317
+    TASK = 5364
+    MESH = 5365
 
 
 class Mode(enum.IntEnum):
@@ -92,7 +99,10 @@ class Mode(enum.IntEnum):
     DEPTH_REPLACING = 12
     LOCAL_SIZE = 17
     OUTPUT_VERTICES = 26
+    OUTPUT_POINTS = 27
     LOCAL_SIZE_ID = 38
+    OUTPUT_LINES = 5269
+    OUTPUT_PRIMITIVES = 5270
 
 
 class Storage(enum.IntEnum):

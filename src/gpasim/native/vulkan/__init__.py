@@ -4,6 +4,7 @@ There is one timeline. Fences, semaphores and events exist only in the simulator
 a batch when its simulated time is over, while the program's threads stand still.
 """
 
+import json
 from pathlib import Path
 
 from gpasim.native.build.part import Library, Part
@@ -16,19 +17,28 @@ from gpasim.native.vulkan.calls import (  # noqa: F401  (each adds its calls to 
     presenting,
     recording,
     submitting,
+    tracing,
     waiting,
 )
 from gpasim.native.vulkan.calls.declaring import TABLE
 from gpasim.native.vulkan.constants import SCRATCH_BYTES, SHARED_ENUMS
-from gpasim.native.vulkan.launch import LIBRARY, MANIFEST, manifest, missing, prepare
+from gpasim.native.vulkan.launch import (
+    LIBRARY,
+    MANIFEST,
+    OWN_EXTENSIONS,
+    manifest,
+    missing,
+    prepare,
+)
 
 _FOLDER = Path(__file__).with_name("c")
 
 
 def _generated() -> dict[str, str]:
     numbers = f"enum {{ SCRATCH_BYTES = {SCRATCH_BYTES} }};\n"
+    names = f"#define OWN_EXTENSIONS {', '.join(map(json.dumps, OWN_EXTENSIONS))}\n"
     return {
-        "vulkan_calls.h": header_of(TABLE, SHARED_ENUMS) + numbers,
+        "vulkan_calls.h": header_of(TABLE, SHARED_ENUMS) + numbers + names,
         # As one unit, the build reads Vulkan's headers only once.
         "layer.c": "".join(f'#include "{path.name}"\n' for path in sorted(_FOLDER.glob("*.c"))),
         MANIFEST: manifest(),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Final, NamedTuple
@@ -15,18 +16,20 @@ from gpasim.gpu.execution.engine import Execution
 from gpasim.gpu.work import Dispatch, Work
 from gpasim.kernel.subjects import Subject
 from gpasim.native.spirv.opcodes import Model
+from gpasim.native.vulkan.constants import Setting
 from gpasim.native.vulkan.descriptors import DescriptorSet
-from gpasim.native.vulkan.indirect import Indirect, Scratch, Snapshot
+from gpasim.native.vulkan.indirect import GRID_BYTES, Indirect, Scratch, Snapshot
 from gpasim.native.vulkan.ordering import Command, Dependency, Stage
 from gpasim.native.vulkan.pipelines import Pipeline
 from gpasim.native.vulkan.resources import Subpass
 from gpasim.native.vulkan.steps import STOPS, EventWait, Step
 from gpasim.native.vulkan.tracked import Tracked, Uses, add_uses
 from gpasim.native.vulkan.wording import in_vulkan
-from gpasim.native.vulkan.work import Drawing, dispatch, drawing
+from gpasim.native.vulkan.work import Drawing, dispatch, drawing, tracing
 
-GRAPHICS, COMPUTE = range(2)
-"""The bind points that are simulated."""
+GRAPHICS, COMPUTE, RAY_TRACING = 0, 1, 1000165000
+STAGES_AT: Final = {GRAPHICS: 0xDF, COMPUTE: 0x20, RAY_TRACING: 0x3F00}
+"""The VkShaderStageFlags of each bind point."""
 
 _TYPICAL_GROUP: Final = (64, 1, 1)
 _ADDED_FIRST: Final = ("vkCmdDispatchIndirect", "vkCmdCopyQueryPoolResults")
@@ -103,6 +106,10 @@ class CommandBuffer:
         self._sets_used: set[tuple[Pipeline, int, DescriptorSet]] = set()
         self._settings: dict[int, int] = {}
         self._bound: dict[int, Pipeline] = {}
+        self._shaders: dict[int, Pipeline | None] = {}
+        """The shader objects that are bound for drawing, by stage."""
+        self._joined: dict[tuple[Pipeline, ...], Pipeline] = {}
+        """What each choice of those has come to."""
         self._drawing: Drawing | None = None
         self._pipelines: dict[Pipeline | None, None] = {}
         """Those of the present command. A secondary buffer may be inside its caller's."""
@@ -135,7 +142,22 @@ class CommandBuffer:
         self._bound[point] = pipeline
         if point == GRAPHICS:
             self._settings |= pipeline.settings
-            self._drawing = None
+            self._shaders, self._drawing = {}, None
+
+    def bind_shaders(self, shaders: Iterable[tuple[int, Pipeline | None]]) -> None:
+        """Bind shader objects, each with its stage, in the place of a pipeline."""
+        for stage, shader in shaders:
+            if stage & STAGES_AT[GRAPHICS]:
+                self._shaders[stage], self._drawing = shader, None
+                self._bound.pop(GRAPHICS, None)
+            elif shader:
+                self._bound[COMPUTE] = shader
+
+    def _join_shaders(self) -> None:
+        shaders = tuple(filter(None, map(self._shaders.get, sorted(self._shaders))))
+        if shaders not in self._joined:
+            self._joined[shaders] = Pipeline.of_shaders(impl_of(self.list).world, shaders)
+        self._bound[GRAPHICS] = self._joined[shaders]
 
     def bind_sets(self, point: int, first: int, sets: Sequence[DescriptorSet | None]) -> None:
         """Bind descriptor sets. None stands for one whose contents are not known."""
@@ -157,12 +179,22 @@ class CommandBuffer:
         """Change a dynamic setting."""
         self._settings[setting], self._drawing = value, None
 
+    def set_blending(self, first: int, blends: Sequence[int]) -> None:
+        """Change which attachments are blended, from one on."""
+        mask = self._settings.get(Setting.BLEND, 0)
+        for index, is_on in enumerate(blends, first):
+            mask = mask & ~(1 << index) | bool(is_on) << index
+        self.set(Setting.BLEND, mask)
+
     def drawing(self) -> Drawing:
         """Return how it draws now, for a draw that is being recorded."""
+        if self._shaders and GRAPHICS not in self._bound:
+            self._join_shaders()
         self._use_sets(GRAPHICS)
         if self._drawing is None:
             pipeline = self._bound.get(GRAPHICS) or Pipeline(impl_of(self.list).world)
-            self._drawing = drawing(pipeline, self._settings, self.views)
+            subpass = self.subpasses[0] if self.subpasses else Subpass()
+            self._drawing = drawing(pipeline, self._settings, subpass)
             self._pipelines[self._bound.get(GRAPHICS)] = None
         return self._drawing
 
@@ -173,6 +205,11 @@ class CommandBuffer:
         if pipeline and (entry := pipeline.entry_point(Model.COMPUTE)):
             return partial(dispatch, pipeline.name, entry.shader, entry.group_size)
         return partial(dispatch, None, None, _TYPICAL_GROUP)
+
+    def tracing(self) -> Callable[[tuple[int, ...]], Dispatch]:
+        """Return what makes the work for a grid of rays, with what is bound now."""
+        self._use_sets(RAY_TRACING)
+        return tracing(self._bound.get(RAY_TRACING) or Pipeline(impl_of(self.list).world))
 
     def add_step(self, step: Step) -> None:
         """Have `step` taken whenever the queue gets here."""
@@ -205,6 +242,15 @@ class CommandBuffer:
         command = Indirect(place, self.take_scratch(size), size, make)
         self.recording.indirect.append(command)
         return command.start
+
+    def add_indirect_dispatch(
+        self, make: Callable[[tuple[int, ...]], Dispatch], source: int, offset: int
+    ) -> None:
+        """Add work whose three counts are in a buffer."""
+        start = self.add_indirect(
+            GRID_BYTES, lambda data: make(struct.unpack_from("=3I", data)), make((0, 0, 0))
+        )
+        self.snapshots.append(Snapshot(source, offset, start, GRID_BYTES))
 
     def take_snapshots(self, most: int) -> list[Snapshot]:
         """Return some of the copies to record, if this is a place for them."""

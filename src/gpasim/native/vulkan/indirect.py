@@ -7,6 +7,7 @@ in the same submission, are seen as the command saw them.
 
 from __future__ import annotations
 
+import math
 import struct
 from collections import defaultdict
 from collections.abc import Callable
@@ -15,12 +16,13 @@ from typing import Final, NamedTuple
 from gpasim.errors import UsageError
 from gpasim.gpu.work import Draw, Work
 from gpasim.native.vulkan.constants import SCRATCH_BYTES
-from gpasim.native.vulkan.work import Drawing, draws
+from gpasim.native.vulkan.work import Drawing, draw, draws
 
 COUNT_BYTES: Final = 4
 DRAW_BYTES: Final = 8
 """Of a draw's arguments, the part that says how many vertices and instances."""
-DISPATCH_BYTES: Final = 12
+GRID_BYTES: Final = 12
+"""The counts of a dispatch, a grid of rays, or a draw with a mesh shader."""
 
 
 class Snapshot(NamedTuple):
@@ -74,4 +76,14 @@ def indirect_draw(how: Drawing, most: int, stride: int, counted: bool, data: mem
     """Return the work for a draw count, which matters only if `counted`, and the arguments."""
     count = min(struct.unpack_from("=I", data)[0], most) if counted else most
     starts = (COUNT_BYTES + index * stride for index in range(count))
+    if how.meshlets:
+        return draws(how, ((math.prod(struct.unpack_from("=3I", data, at)), 1) for at in starts))
     return draws(how, (struct.unpack_from("=II", data, start) for start in starts))
+
+
+def feedback_draw(
+    how: Drawing, instances: int, skipped: int, stride: int, data: memoryview
+) -> Draw:
+    """Return the work for a count of the bytes that transform feedback has written."""
+    written = struct.unpack_from("=I", data)[0]
+    return draw(how, max(written - skipped, 0) // (stride or 1), instances)

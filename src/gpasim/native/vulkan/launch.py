@@ -67,10 +67,17 @@ class ImplicitLayer(NamedTuple):
             environment["VK_LOADER_LAYERS_ENABLE"] = ",".join(enabled)
 
 
+OWN_EXTENSIONS: Final = {
+    "VK_AMD_gpa_interface": "1",
+    "VK_AMD_shader_core_properties": "2",
+    "VK_KHR_calibrated_timestamps": "1",
+    "VK_KHR_present_id": "1",
+    "VK_KHR_present_wait": "1",
+}
+"""Those that the card has whether or not lavapipe does, with their versions."""
+
 _CARD: Final = ImplicitLayer(
-    "card",
-    "gpasim's simulated AMD card",
-    extensions=(("VK_AMD_gpa_interface", "1"), ("VK_AMD_shader_core_properties", "2")),
+    "card", "gpasim's simulated AMD card", extensions=tuple(OWN_EXTENSIONS.items())
 )
 LIBRARY: Final = _CARD.library
 MANIFEST: Final = _CARD.manifest_file
@@ -109,7 +116,9 @@ def missing() -> str | None:
 
 def prepare(environment: MutableMapping[str, str], folder: Path, gpu: Gpu) -> None:
     """Name the driver, the layer and the card."""
-    environment.update(dict.fromkeys(_DRIVER_VARIABLES, str(lavapipe())))
+    # Given one file, ncnn would open that driver itself. A list it leaves to the loader.
+    environment.update(dict.fromkeys(_DRIVER_VARIABLES, f"{lavapipe()}:"))
+    environment["GPASIM_VULKAN_LAYER"] = str(folder / LIBRARY)
     _CARD.add_to(environment, folder)
     # The loader asks for the card while it holds its lock, which is no time to wait for a turn.
     card, (ticks, nanoseconds) = gpu.card, impl_of(gpu).timer.timestamp_rate

@@ -58,9 +58,12 @@ class Objects:
         self.query_pools = Live[QueryPool]("VkQueryPool")
         self.buffers = Live[Buffer]("VkBuffer")
         self.images = Live[Image]("VkImage")
+        self.view_formats = Live[int]("VkImageView")
+        self.structure_bytes = Live[int]("VkAccelerationStructureKHR")
         self.modules = Live[bytes]("VkShaderModule")
         self.render_passes = Live[list[Subpass]]("VkRenderPass")
         self.pipelines = Live[Pipeline]("VkPipeline")
+        """Shader objects are among them."""
         self.swapchains = Live[Swapchain]("VkSwapchainKHR")
         self.set_layouts = Live[SetLayout]("VkDescriptorSetLayout")
         self.sets = Live[DescriptorSet]("VkDescriptorSet")
@@ -77,6 +80,13 @@ class Objects:
     def use(self, commands: int, *handles: int) -> None:
         """Take note that a command refers to objects."""
         self.commands[commands].use(filter(None, map(self.tracked.get, handles)))
+
+    def buffer_at(self, address: int, size: int) -> tuple[int, int]:
+        """Return a buffer that has the bytes at a device address, and their offset in it."""
+        for handle, buffer in self.buffers.items():
+            if buffer.address and 0 <= address - buffer.address <= buffer.size - size:
+                return handle, address - buffer.address
+        raise UsageError(f"The program used the device address {address:#x}, which no buffer has.")
 
     def reset(self, buffer: CommandBuffer, verb: str, simultaneous: bool = False) -> None:
         """Empty a command buffer. lavapipe is about to, so it first runs what has to."""

@@ -33,6 +33,8 @@ class Buffer:
 
     size: int
     usage: int
+    address: int = 0
+    """On the device, once the program has asked for that."""
 
     @property
     def is_for_shaders(self) -> bool:

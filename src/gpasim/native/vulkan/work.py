@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Final, Literal, NamedTuple
 
 from gpasim.gpu.work import MAX_SIZE, Dispatch, Draw, Shader
+from gpasim.native.spirv.entry_point import EntryPoint, with_calls
 from gpasim.native.spirv.opcodes import Model
 from gpasim.native.vulkan.constants import Setting
 from gpasim.native.vulkan.generated.enums import PolygonMode, PrimitiveTopology
@@ -19,6 +20,9 @@ TRIANGLE_SHARE: Final = 1 / 128
 MESH_SHARE: Final = 1 / 4
 """The most of the viewport that one draw of a mesh covers."""
 TESSELLATION: Final = 4.0
+_RAY_TILE: Final = (8, 8, 1)
+_BUILD_GROUP: Final = 64
+_TYPICAL_MESH: Final = EntryPoint(Shader(), (64, 1, 1), output_primitives=64)
 
 # For each VkPrimitiveTopology: the vertices of the first primitive, of each more, and its corners.
 _TOPOLOGIES: Final = (
@@ -26,6 +30,13 @@ _TOPOLOGIES: Final = (
     *((4, 4, 2), (4, 1, 2), (6, 6, 3), (6, 2, 3)),
 )
 _FILL, _LINE, _POINT = PolygonMode.FILL, PolygonMode.LINE, PolygonMode.POINT
+
+
+class Meshlets(NamedTuple):
+    """What each group of a draw with a mesh shader comes to."""
+
+    threads: int
+    primitives: int
 
 
 class Drawing(NamedTuple):
@@ -44,9 +55,10 @@ class Drawing(NamedTuple):
     blend: bool
     vertex_shader: Shader | None
     pixel_shader: Shader | None
+    meshlets: Meshlets | None
 
 
-def drawing(pipeline: Pipeline, settings: Mapping[int, int], views: int) -> Drawing:
+def drawing(pipeline: Pipeline, settings: Mapping[int, int], inside: Subpass) -> Drawing:
     """Return how a graphics pipeline draws, with these static and dynamic settings."""
     vertex, geometry, pixel = map(
         pipeline.entry_point, (Model.VERTEX, Model.GEOMETRY, Model.FRAGMENT)
@@ -54,7 +66,11 @@ def drawing(pipeline: Pipeline, settings: Mapping[int, int], views: int) -> Draw
     kind = settings.get(Setting.TOPOLOGY, PrimitiveTopology.TRIANGLE_LIST)
     patch = settings.get(Setting.PATCH_SIZE) or 1
     topology = _TOPOLOGIES[kind] if kind < len(_TOPOLOGIES) else (patch, patch, 3)
-    subpass = pipeline.subpass or Subpass()
+    shader, meshlets = vertex.shader if vertex else None, None
+    if Model.MESH in pipeline.stages:
+        shader, meshlets, corners = _meshing(pipeline)
+        topology = (corners, corners, corners)
+    subpass = pipeline.subpass or inside
     viewport = min(
         settings.get(Setting.VIEWPORT_PIXELS, 0), settings.get(Setting.SCISSOR_PIXELS, 0)
     )
@@ -63,7 +79,7 @@ def drawing(pipeline: Pipeline, settings: Mapping[int, int], views: int) -> Draw
         pipeline.name,
         topology,
         0 if settings.get(Setting.DISCARD) else viewport,
-        views,
+        inside.views,
         settings.get(Setting.POLYGON_MODE, _FILL),
         settings.get(Setting.CULL_MODE, 0).bit_count() / 2 if topology[2] == 3 else 0,
         TESSELLATION if Model.TESSELLATION_EVALUATION in pipeline.stages else 0,
@@ -71,14 +87,26 @@ def drawing(pipeline: Pipeline, settings: Mapping[int, int], views: int) -> Draw
         "off" if not tested else "late" if pixel and pixel.tests_late else "early",
         subpass.pixel_bytes if Model.FRAGMENT in pipeline.stages else 0,
         bool(settings.get(Setting.BLEND)),
-        vertex.shader if vertex else None,
+        shader,
         pixel.shader if pixel else None,
+        meshlets,
     )
+
+
+def _meshing(pipeline: Pipeline) -> tuple[Shader, Meshlets, int]:
+    """Each thread of a task shader is taken to launch one group of the mesh shader."""
+    mesh, task = pipeline.entry_point(Model.MESH) or _TYPICAL_MESH, pipeline.entry_point(Model.TASK)
+    threads, launched = math.prod(mesh.group_size), math.prod(task.group_size) if task else 1
+    shader = with_calls(mesh.shader, task.shader, 1 / threads) if task else mesh.shader
+    return shader, Meshlets(launched * threads, launched * mesh.output_primitives), mesh.corners
 
 
 @functools.lru_cache(maxsize=4096)
 def draw(how: Drawing, vertices: int, instances: int) -> Draw:
-    """Return the work of one draw. An indexed one shades a vertex for each index."""
+    """Return the work of one draw. An indexed one shades a vertex for each index.
+
+    With a mesh shader, `vertices` counts groups.
+    """
     return _draw(how, *_counts(how, vertices, instances))
 
 
@@ -105,6 +133,30 @@ def dispatch(
     return Dispatch(name=name, groups=groups, group_size=size, shader=shader)
 
 
+def tracing(pipeline: Pipeline) -> Callable[[tuple[int, ...]], Dispatch]:
+    """Return what makes the work for a grid of rays. Each runs the shaders of a hit, once."""
+    shader = None
+    if start := pipeline.entry_point(Model.RAY_GENERATION):
+        shader = start.shader
+        last = Model.CLOSEST_HIT if Model.CLOSEST_HIT in pipeline.stages else Model.MISS
+        for called in filter(
+            None, map(pipeline.entry_point, (Model.INTERSECTION, Model.ANY_HIT, last))
+        ):
+            shader = with_calls(shader, called.shader, start.shader.rays)
+
+    def trace(grid: tuple[int, ...]) -> Dispatch:
+        groups = tuple(-(-rays // side) for rays, side in zip(grid, _RAY_TILE, strict=True))
+        return dispatch(pipeline.name or "trace rays", shader, _RAY_TILE, groups)
+
+    return trace
+
+
+def structure_build(primitives: int) -> Dispatch:
+    """Return the work of building an acceleration structure: a thread for each primitive."""
+    groups = -(-primitives // _BUILD_GROUP)
+    return Dispatch(name="build acceleration structure", groups=groups, group_size=_BUILD_GROUP)
+
+
 class _Counts(NamedTuple):
     vertices: int
     primitives: int
@@ -116,6 +168,8 @@ class _Counts(NamedTuple):
 def _counts(how: Drawing, vertices: int, instances: int) -> _Counts:
     first, step, corners = how.topology
     primitives = max((vertices - first) // step + 1, 0)
+    if how.meshlets:
+        vertices, primitives = vertices * how.meshlets.threads, vertices * how.meshlets.primitives
     total, culled = primitives * instances, how.culled
     triangle = how.viewport * TRIANGLE_SHARE
     if corners == 1 or (corners == 3 and how.polygon_mode == _POINT):

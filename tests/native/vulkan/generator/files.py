@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.native.vulkan.generator import commands, externsync, values
+from tests.native.vulkan.generator import commands, extensions, externsync, values
 from tests.native.vulkan.generator.registry import registry
 
 FOLDER = Path(__file__).parents[4] / "src/gpasim/native/vulkan/generated"
@@ -21,5 +21,6 @@ def files():
         "enums.py": in_python + values.enums(FOLDER.parents[1]),
         "formats.py": in_python + values.formats(),
         "vk_commands.h": in_c + commands.header(),
+        "vk_extensions.h": in_c + extensions.header(),
         "vk_externsync.h": in_c + externsync.header(),
     }

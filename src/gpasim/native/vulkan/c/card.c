@@ -20,11 +20,22 @@ __attribute__((constructor)) static void read_card(void) {
            &card.wave_size, &card.nanoseconds, &card.ticks, card.name);
 }
 
-static void present(VkPhysicalDeviceProperties *properties) {
+/* With this variable, zink refuses any device but a CPU. These are the words that Mesa takes as no. */
+bool takes_only_cpu(const VkApplicationInfo *application) {
+    static const char *const no[] = {"0", "n", "no", "f", "false"};
+    const char *engine = application ? application->pEngineName : NULL;
+    const char *wish = getenv("LIBGL_ALWAYS_SOFTWARE");
+    if (!wish || !*wish || !engine || strcmp(engine, "mesa zink")) return false;
+    EACH(i, COUNT(no)) if (!strcasecmp(wish, no[i])) return false;
+    return true;
+}
+
+static void present(VkPhysicalDevice physical, VkPhysicalDeviceProperties *properties) {
     properties->vendorID = AMD;
     properties->deviceID = card.id;
     properties->deviceType =
         card.is_apu ? VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU : VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    if (INSTANCE(physical)->must_be_cpu) properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_CPU;
     memcpy(properties->deviceName, card.name, sizeof card.name);
     properties->limits.timestampPeriod = (float)((double)card.nanoseconds / (double)card.ticks);
 }
@@ -32,13 +43,15 @@ static void present(VkPhysicalDeviceProperties *properties) {
 void HOOK(vkGetPhysicalDeviceProperties)(VkPhysicalDevice physical,
                                          VkPhysicalDeviceProperties *properties) {
     INSTANCE(physical)->vkGetPhysicalDeviceProperties(physical, properties);
-    present(properties);
+    present(physical, properties);
 }
 
 void HOOK(vkGetPhysicalDeviceProperties2)(VkPhysicalDevice physical,
                                           VkPhysicalDeviceProperties2 *properties) {
     INSTANCE(physical)->vkGetPhysicalDeviceProperties2(physical, properties);
-    present(&properties->properties);
+    present(physical, &properties->properties);
+    hide_limits(properties);
+    mark_shader_binaries(properties);
     VkPhysicalDeviceShaderCorePropertiesAMD *core =
         FIND(properties, PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD);
     if (!core || !card.arrays) return;

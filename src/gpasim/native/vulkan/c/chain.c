@@ -49,13 +49,6 @@ static void *link_info(const void *chain, VkStructureType type) {
 
 /* At the end of the chain */
 
-static bool has_name(const char *const *names, uint32_t count, const char *name) {
-    while (count && strcmp(names[count - 1], name)) count--;
-    return count;
-}
-#define ENABLES(info, name) \
-    has_name(info->ppEnabledExtensionNames, info->enabledExtensionCount, name)
-
 static VkResult create_instance(const VkInstanceCreateInfo *info,
                                 const VkAllocationCallbacks *allocator, VkInstance *handle) {
     VkLayerInstanceCreateInfo *links = LINKS(info, INSTANCE);
@@ -69,6 +62,7 @@ static VkResult create_instance(const VkInstanceCreateInfo *info,
     made->handle = *handle;
     load_instance_commands(made);
     made->has_properties2 = ENABLES(info, "VK_KHR_get_physical_device_properties2");
+    made->must_be_cpu = takes_only_cpu(info->pApplicationInfo);
     remember(&made->owner, *handle);
     return result;
 }
@@ -82,6 +76,32 @@ void HOOK(vkDestroyInstance)(VkInstance handle, const VkAllocationCallbacks *all
     forget(&instance->owner);
 }
 
+/* gpa/c/audit.c takes a device that is asked for without this for one that the layer has missed. */
+#define FROM_LAYER ((VkStructureType)0x67706173)
+
+GPASIM_EXPORT void gpasim_report_unseen_device(const char *driver) {
+    gpasim_vkCreateDevice_unseen(driver);
+}
+
+static VkResult create_in_driver(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                                 const VkAllocationCallbacks *allocator, VkDevice *handle) {
+    VkDeviceCreateInfo *real = info_for_driver(info);
+    if (!real) return VK_ERROR_OUT_OF_HOST_MEMORY;
+    const VkBaseInStructure mark = {FROM_LAYER, real->pNext};
+    const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                           .queueCount = 1,
+                                           .pQueuePriorities = &(float){1}};
+    real->pNext = &mark;
+    real->queueCreateInfoCount = 1;
+    real->pQueueCreateInfos = &queue;
+    struct instance *instance = INSTANCE(physical);
+    PFN_vkCreateDevice create =
+        (PFN_vkCreateDevice)instance->driver(instance->handle, "vkCreateDevice");
+    VkResult result = IN_DRIVER(create(physical, real, allocator, handle));
+    free(real);
+    return result;
+}
+
 static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                               const VkAllocationCallbacks *allocator, VkDevice *handle) {
     EACH(i, info->queueCreateInfoCount) {
@@ -90,40 +110,23 @@ static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInf
             queues->queueCount > queue_counts[queues->queueFamilyIndex])
             return VK_ERROR_INITIALIZATION_FAILED;
     }
+    VkResult result = IN_DRIVER(check_offered(physical, info));
+    if (result) return result;
     VkLayerDeviceCreateInfo *links = LINKS(info, DEVICE);
     struct device *made = calloc(1, sizeof *made);
     if (!made) return VK_ERROR_OUT_OF_HOST_MEMORY;
     made->driver = links->u.pLayerInfo->pfnNextGetDeviceProcAddr;
     links->u.pLayerInfo = NULL;
-
-    /* The manifest has the loader offer two of AMD's extensions, which lavapipe lacks. */
-    const char *names[info->enabledExtensionCount + 1];
-    VkDeviceCreateInfo real = *info;
-    const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                           .queueCount = 1,
-                                           .pQueuePriorities = &(float){1}};
-    real.queueCreateInfoCount = 1;
-    real.pQueueCreateInfos = &queue;
-    real.enabledExtensionCount = 0;
-    real.ppEnabledExtensionNames = names;
-    EACH(i, info->enabledExtensionCount) {
-        const char *name = info->ppEnabledExtensionNames[i];
-        if (strcmp(name, "VK_AMD_gpa_interface") && strcmp(name, "VK_AMD_shader_core_properties"))
-            names[real.enabledExtensionCount++] = name;
-    }
-    struct instance *instance = INSTANCE(physical);
-    PFN_vkCreateDevice create =
-        (PFN_vkCreateDevice)instance->driver(instance->handle, "vkCreateDevice");
-    VkResult result = IN_DRIVER(create(physical, &real, allocator, handle));
-    if (result) return free(made), result;
+    if ((result = create_in_driver(physical, info, allocator, handle))) return free(made), result;
     made->handle = *handle;
+    made->own_commands = own_commands_of(info);
     load_device_commands(made);
     if ((result = IN_DRIVER(start_executor(made)))) {
         made->vkDestroyDevice(*handle, allocator);
         return free(made), result;
     }
     gpasim_vkCreateDevice_extensions(*handle, ENABLES(info, "VK_AMD_gpa_interface"),
-                                     instance->has_properties2);
+                                     INSTANCE(physical)->has_properties2);
     remember(&made->owner, *handle);
     announce_device(made, info);
     return result;
@@ -148,7 +151,8 @@ void HOOK(vkDestroyDevice)(VkDevice handle, const VkAllocationCallbacks *allocat
 
 static PFN_vkVoidFunction last_device_function(VkDevice handle, const char *name) {
     ANSWER("vkGetDeviceProcAddr", last_device_function);
-    return hooked(name, DEVICE(handle)->driver(handle, name));
+    struct device *device = DEVICE(handle);
+    return own_command(name, device->own_commands) ?: hooked(name, device->driver(handle, name));
 }
 
 static PFN_vkVoidFunction last_instance_function(VkInstance handle, const char *name) {
@@ -156,14 +160,16 @@ static PFN_vkVoidFunction last_instance_function(VkInstance handle, const char *
     ANSWER("vkGetDeviceProcAddr", last_device_function);
     ANSWER("vkCreateInstance", create_instance);
     ANSWER("vkCreateDevice", create_device);
-    return handle ? hooked(name, INSTANCE(handle)->driver(handle, name)) : NULL;
+    if (!handle) return NULL;
+    return own_command(name, ~0u) ?: hooked(name, INSTANCE(handle)->driver(handle, name));
 }
 
 /* Where the loader has put it */
 
 static VkResult link_instance(const VkInstanceCreateInfo *info,
                               const VkAllocationCallbacks *allocator, VkInstance *handle) {
-    gpasim_join();
+    gpasim_vkCreateInstance();
+    gpasim__send_batched();
     VkLayerInstanceCreateInfo *links = LINKS(info, INSTANCE);
     VkLayerInstanceLink *own = links->u.pLayerInfo, *last = own;
     while (last->pNext) last = last->pNext;
@@ -174,7 +180,12 @@ static VkResult link_instance(const VkInstanceCreateInfo *info,
     PFN_vkGetInstanceProcAddr next = own->pfnNextGetInstanceProcAddr;
     PFN_vkCreateInstance create = (PFN_vkCreateInstance)next(NULL, "vkCreateInstance");
     VkResult result = create(info, allocator, handle);
-    if (!result) INSTANCE(*handle)->other_layers = next, INSTANCE(*handle)->outer_handle = *handle;
+    if (!result) {
+        struct instance *made = INSTANCE(*handle);
+        made->outer_handle = *handle;
+        made->other_layers = next;
+        made->other_layers_physical = own->pfnNextGetPhysicalDeviceProcAddr;
+    }
     *last = added;
     return result;
 }
@@ -214,10 +225,18 @@ static PFN_vkVoidFunction instance_function(VkInstance handle, const char *name)
     return checked_for_overlap(name, instance->other_layers(handle, name), instance->next_synced);
 }
 
+/* The loader asks here for the commands of a physical device that are newer than itself. */
+static PFN_vkVoidFunction physical_function(VkInstance handle, const char *name) {
+    if (strstr(name, "vkGetPhysicalDevice") && own_command(name, ~0u)) return hook_of(name);
+    struct instance *instance = handle ? INSTANCE(handle) : NULL;
+    PFN_vkGetInstanceProcAddr next = instance ? instance->other_layers_physical : NULL;
+    return next ? next(handle, name) : NULL;
+}
+
 GPASIM_EXPORT VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *layer) {
     layer->loaderLayerInterfaceVersion = 2;
     layer->pfnGetInstanceProcAddr = instance_function;
     layer->pfnGetDeviceProcAddr = device_function;
-    layer->pfnGetPhysicalDeviceProcAddr = NULL;
+    layer->pfnGetPhysicalDeviceProcAddr = physical_function;
     return VK_SUCCESS;
 }

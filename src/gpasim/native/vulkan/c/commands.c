@@ -6,12 +6,16 @@ VkResult HOOK(vkBeginCommandBuffer)(VkCommandBuffer commands,
                                     const VkCommandBufferBeginInfo *info) {
     if (gpasim_vkBeginCommandBuffer(commands, info->flags)) {
         const VkCommandBufferInheritanceInfo *outer = info->pInheritanceInfo;
-        const VkCommandBufferInheritanceRenderingInfo *rendering =
-            FIND(outer, COMMAND_BUFFER_INHERITANCE_RENDERING_INFO);
+        const VkCommandBufferInheritanceRenderingInfo none = {0},
+            *rendering = FIND(outer, COMMAND_BUFFER_INHERITANCE_RENDERING_INFO) ?: &none;
         if (outer->renderPass)
             gpasim_vkBeginCommandBuffer_subpass(commands, outer->renderPass, outer->subpass);
         else
-            gpasim_vkBeginCommandBuffer_rendering(commands, rendering ? rendering->viewMask : 0);
+            gpasim_vkBeginCommandBuffer_rendering(
+                commands, (const uint32_t *)rendering->pColorAttachmentFormats,
+                rendering->colorAttachmentCount,
+                rendering->depthAttachmentFormat || rendering->stencilAttachmentFormat,
+                rendering->viewMask);
     }
     return DEVICE(commands)->vkBeginCommandBuffer(commands, info);
 }
@@ -45,15 +49,23 @@ static void send_attachment(VkCommandBuffer commands, const VkRenderingAttachmen
     gpasim_vkCmdBeginRendering_uses(commands, views, info->resolveMode ? 2 : 1);
 }
 
+static void send_rendering(VkCommandBuffer commands, const VkRenderingInfo *info) {
+    const VkRenderingAttachmentInfo *depth = info->pDepthAttachment;
+    const VkRenderingAttachmentInfo *stencil = info->pStencilAttachment;
+    GATHER(colours, info->pColorAttachments, info->colorAttachmentCount, imageView);
+    gpasim_vkCmdBeginRendering(commands, colours, info->colorAttachmentCount,
+                               (depth && depth->imageView) || (stencil && stencil->imageView),
+                               info->viewMask);
+    EACH(i, info->colorAttachmentCount) send_attachment(commands, &info->pColorAttachments[i]);
+    send_attachment(commands, depth);
+    send_attachment(commands, stencil);
+}
+
 COMMAND(vkCmdBeginRenderPass, (const VkRenderPassBeginInfo *info, VkSubpassContents contents),
         (info, contents), send_render_pass(commands, info))
 COMMAND(vkCmdBeginRenderPass2, (const VkRenderPassBeginInfo *info, const VkSubpassBeginInfo *begin),
         (info, begin), send_render_pass(commands, info))
-COMMAND(vkCmdBeginRendering, (const VkRenderingInfo *info), (info),
-        gpasim_vkCmdBeginRendering(commands, info->viewMask);
-        EACH(i, info->colorAttachmentCount) send_attachment(commands, &info->pColorAttachments[i]);
-        send_attachment(commands, info->pDepthAttachment);
-        send_attachment(commands, info->pStencilAttachment))
+COMMAND(vkCmdBeginRendering, (const VkRenderingInfo *info), (info), send_rendering(commands, info))
 COMMAND(vkCmdNextSubpass, (VkSubpassContents contents), (contents),
         gpasim_vkCmdNextSubpass(commands))
 COMMAND(vkCmdNextSubpass2, (const VkSubpassBeginInfo *begin, const VkSubpassEndInfo *end),
@@ -99,6 +111,8 @@ SETTER(vkCmdSetDepthTestEnable, VkBool32, DEPTH_TEST)
 SETTER(vkCmdSetRasterizerDiscardEnable, VkBool32, DISCARD)
 SETTER(vkCmdSetPatchControlPointsEXT, uint32_t, PATCH_SIZE)
 SETTER(vkCmdSetPolygonModeEXT, VkPolygonMode, POLYGON_MODE)
+COMMAND(vkCmdSetColorBlendEnableEXT, (uint32_t first, uint32_t count, const VkBool32 *blends),
+        (first, count, blends), gpasim_vkCmdSetColorBlendEnableEXT(commands, first, blends, count))
 
 /* Direct work */
 
@@ -124,6 +138,8 @@ COMMAND(vkCmdDrawMultiIndexedEXT,
         EACH(i, count)
             gpasim_vkCmdDrawMultiIndexedEXT(commands, STRIDED(draws, i, stride)->indexCount,
                                             instances))
+COMMAND(vkCmdDrawMeshTasksEXT, (uint32_t x, uint32_t y, uint32_t z), (x, y, z),
+        gpasim_vkCmdDrawMeshTasksEXT(commands, (uint64_t)x * y * z))
 COMMAND(vkCmdDispatch, (uint32_t x, uint32_t y, uint32_t z), (x, y, z),
         gpasim_vkCmdDispatch(commands, x, y, z))
 COMMAND(vkCmdDispatchBase, (uint32_t x0, uint32_t y0, uint32_t z0, uint32_t x, uint32_t y,

@@ -40,6 +40,9 @@ struct device;
 void load_instance_commands(struct instance *instance);
 void load_device_commands(struct device *device);
 
+/* The hook of a command, or NULL. */
+PFN_vkVoidFunction hook_of(const char *name);
+
 /* What to hand out for a name whose function in the driver is `real`. */
 PFN_vkVoidFunction hooked(const char *name, PFN_vkVoidFunction real);
 

@@ -186,11 +186,55 @@ COMMAND(vkCmdBindDescriptorSets,
          const VkDescriptorSet *sets, uint32_t offset_count, const uint32_t *offsets),
         (point, layout, first, count, sets, offset_count, offsets),
         gpasim_vkCmdBindDescriptorSets(commands, point, first, sets, count))
-COMMAND(vkCmdPushDescriptorSetKHR,
-        (VkPipelineBindPoint point, VkPipelineLayout layout, uint32_t set, uint32_t count,
-         const VkWriteDescriptorSet *writes),
-        (point, layout, set, count, writes),
-        gpasim_vkCmdPushDescriptorSetKHR(commands, point, set, &(uint64_t){0}, 1))
+
+/* The structures of VK_KHR_maintenance6, which is newer than some headers, start like this. */
+struct sets_info {
+    VkBaseInStructure head;
+    VkShaderStageFlags stages;
+    VkPipelineLayout layout;
+    uint32_t first, count;
+    const VkDescriptorSet *sets;
+};
+struct template_info {
+    VkBaseInStructure head;
+    VkDescriptorUpdateTemplate template;
+    VkPipelineLayout layout;
+    uint32_t set;
+};
+
+COMMAND(vkCmdBindDescriptorSets2, (const struct sets_info *info), (info),
+        gpasim_vkCmdBindDescriptorSets2(commands, info->stages, info->first, info->sets, info->count))
+
+/* These put descriptors that are not followed in the place of sets. */
+#define REPLACES(name, parameters, arguments, first, count) \
+    COMMAND(name, parameters, arguments, gpasim_##name(commands, first, count))
+
+REPLACES(vkCmdPushDescriptorSet,
+         (VkPipelineBindPoint point, VkPipelineLayout layout, uint32_t set, uint32_t count,
+          const VkWriteDescriptorSet *writes),
+         (point, layout, set, count, writes), set, 1)
+REPLACES(vkCmdPushDescriptorSetWithTemplate,
+         (VkDescriptorUpdateTemplate template, VkPipelineLayout layout, uint32_t set,
+          const void *data),
+         (template, layout, set, data), set, 1)
+REPLACES(vkCmdSetDescriptorBufferOffsetsEXT,
+         (VkPipelineBindPoint point, VkPipelineLayout layout, uint32_t first, uint32_t count,
+          const uint32_t *buffers, const VkDeviceSize *offsets),
+         (point, layout, first, count, buffers, offsets), first, count)
+REPLACES(vkCmdBindDescriptorBufferEmbeddedSamplersEXT,
+         (VkPipelineBindPoint point, VkPipelineLayout layout, uint32_t set), (point, layout, set),
+         set, 1)
+REPLACES(vkCmdPushDescriptorSet2, (const struct sets_info *info), (info), info->first, 1)
+REPLACES(vkCmdPushDescriptorSetWithTemplate2, (const struct template_info *info), (info), info->set,
+         1)
+REPLACES(vkCmdSetDescriptorBufferOffsets2EXT, (const struct sets_info *info), (info), info->first,
+         info->count)
+REPLACES(vkCmdBindDescriptorBufferEmbeddedSamplers2EXT, (const struct sets_info *info), (info),
+         info->first, 1)
+
+COMMAND(vkCmdBindIndexBuffer2,
+        (VkBuffer buffer, VkDeviceSize offset, VkDeviceSize size, VkIndexType type),
+        (buffer, offset, size, type), gpasim_vkCmdBindIndexBuffer(commands, &buffer, 1))
 COMMAND(vkCmdBindIndexBuffer, (VkBuffer buffer, VkDeviceSize offset, VkIndexType type),
         (buffer, offset, type), gpasim_vkCmdBindIndexBuffer(commands, &buffer, 1))
 COMMAND(vkCmdBindVertexBuffers,

@@ -62,5 +62,14 @@ void HOOK(vkCmdDispatchIndirect)(VkCommandBuffer commands, VkBuffer buffer, VkDe
 
 DRAW(vkCmdDrawIndirect)
 DRAW(vkCmdDrawIndexedIndirect)
+DRAW(vkCmdDrawMeshTasksIndirectEXT)
 COUNTED_DRAW(vkCmdDrawIndirectCount)
 COUNTED_DRAW(vkCmdDrawIndexedIndirectCount)
+COUNTED_DRAW(vkCmdDrawMeshTasksIndirectCountEXT)
+
+COMMAND(vkCmdDrawIndirectByteCountEXT,
+        (uint32_t instances, uint32_t instance, VkBuffer counter, VkDeviceSize at, uint32_t skipped,
+         uint32_t stride),
+        (instances, instance, counter, at, skipped, stride),
+        gpasim_vkCmdDrawIndirectByteCountEXT(commands, instances, counter, at, skipped, stride),
+        need_scratch(commands))

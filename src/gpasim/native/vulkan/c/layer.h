@@ -25,10 +25,10 @@ struct owner {
 struct instance {
     struct owner owner;
     VkInstance handle, outer_handle; /* they differ if a layer in between wraps it */
-    PFN_vkGetInstanceProcAddr other_layers, driver;
+    PFN_vkGetInstanceProcAddr other_layers, other_layers_physical, driver;
     PFN_vkVoidFunction next_synced[SYNCED_COUNT];
     INSTANCE_POINTERS
-    bool has_properties2;
+    bool has_properties2, must_be_cpu;
 };
 
 /* The card's queue families are for graphics, compute and transfer, in that order. */
@@ -52,6 +52,7 @@ struct device {
     VkDevice handle;
     PFN_vkGetDeviceProcAddr other_layers, driver;
     struct queue queues[FAMILIES][MOST_QUEUES];
+    unsigned own_commands; /* a bit for each that is enabled */
     struct executor executor;
     _Atomic uint64_t submitted, retired; /* the last batch, and the last up to which all have run */
     struct retiree *first_retiree, *last_retiree;
@@ -99,6 +100,18 @@ void *owner_of(const void *handle);
     }
 #define DESTROY(name, type) RETIRE(name, type, gpasim_##name(handle))
 
+/* Tell the simulator of a VkPipelineShaderStageCreateInfo. */
+#define SEND_STAGE(call, pipeline, info) \
+    do { \
+        const VkShaderModuleCreateInfo *code = FIND(info, SHADER_MODULE_CREATE_INFO); \
+        VkSpecializationInfo given = {0}; \
+        if ((info)->pSpecializationInfo) given = *(info)->pSpecializationInfo; \
+        gpasim_##call##_stage(pipeline, (info)->stage, (info)->module, code ? code->pCode : NULL, \
+                              code ? code->codeSize : 0, (info)->pName, given.pMapEntries, \
+                              given.mapEntryCount * sizeof *given.pMapEntries, given.pData, \
+                              given.dataSize); \
+    } while (0)
+
 /* Declare `name` as an array of one member of each of `infos`. */
 #define GATHER(name, infos, count, member) \
     uint64_t name[count + 1]; \
@@ -115,6 +128,16 @@ static inline void *find_structure(const void *chain, VkStructureType type) {
     return (void *)at;
 }
 
+/* The same for a type that is newer than some headers, by its number. */
+#define FIND_NEW(chain, number) find_structure(chain, (VkStructureType)(number))
+
+static inline bool has_name(const char *const *names, uint32_t count, const char *name) {
+    while (count && strcmp(names[count - 1], name)) count--;
+    return count;
+}
+#define ENABLES(info, name) \
+    has_name(info->ppEnabledExtensionNames, info->enabledExtensionCount, name)
+
 static inline uint64_t viewport_pixels(const VkViewport *viewport) {
     return (uint64_t)(viewport->width * __builtin_fabsf(viewport->height));
 }
@@ -124,6 +147,7 @@ static inline uint64_t scissor_pixels(const VkRect2D *scissor) {
 
 /* card.c */
 extern const uint32_t queue_counts[FAMILIES];
+bool takes_only_cpu(const VkApplicationInfo *application);
 
 /* An executor's answer to an order. With a `tail`, `value` bytes from there follow it. */
 struct answer {
@@ -144,6 +168,13 @@ VkResult start_executor(struct device *device);
 void stop_executor(struct device *device);
 void record_stop(VkCommandBuffer commands);
 
+/* extensions.c */
+void hide_limits(VkPhysicalDeviceProperties2 *properties);
+VkResult check_offered(VkPhysicalDevice physical, const VkDeviceCreateInfo *info);
+VkDeviceCreateInfo *info_for_driver(const VkDeviceCreateInfo *info); /* to be freed */
+unsigned own_commands_of(const VkDeviceCreateInfo *info);
+PFN_vkVoidFunction own_command(const char *name, unsigned enabled);
+
 /* indirect.c */
 void need_scratch(VkCommandBuffer commands);
 void record_argument_copies(VkCommandBuffer commands);
@@ -157,5 +188,8 @@ void retire(struct device *device, destructor destroy, void *handle,
             const VkAllocationCallbacks *allocator);
 void retire_set(struct device *device, VkDescriptorPool pool, VkDescriptorSet set);
 void destroy_retired(struct device *device);
+
+/* shader_objects.c */
+void mark_shader_binaries(VkPhysicalDeviceProperties2 *properties);
 
 #endif

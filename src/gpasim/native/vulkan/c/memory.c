@@ -104,15 +104,25 @@ VkResult HOOK(vkMapMemory2)(VkDevice device, const void *given, void **start) {
         VkBaseInStructure head;
         VkMemoryMapFlags flags;
         VkDeviceMemory memory;
-        VkDeviceSize offset;
+        VkDeviceSize offset, size;
     } *info = given;
-    bool is_placed = info->flags; /* where the program says, which the layer cannot guard */
-    if (!is_placed && (*start = mapping_of(info->memory, info->offset))) return VK_SUCCESS;
-    return (VkResult)DEVICE(device)->vkMapMemory2(device, given, start);
+    return HOOK(vkMapMemory)(device, info->memory, info->offset, info->size, info->flags, start);
 }
 
 /* The layer keeps all memory mapped. */
 void HOOK(vkUnmapMemory)(VkDevice device, VkDeviceMemory memory) { (void)device, (void)memory; }
+
+VkResult HOOK(vkUnmapMemory2)(VkDevice device, const void *info) {
+    (void)device, (void)info;
+    return VK_SUCCESS;
+}
+
+VkDeviceAddress HOOK(vkGetBufferDeviceAddress)(VkDevice device,
+                                               const VkBufferDeviceAddressInfo *info) {
+    VkDeviceAddress address = DEVICE(device)->vkGetBufferDeviceAddress(device, info);
+    gpasim__address_of(info->buffer, address);
+    return address;
+}
 
 VkResult HOOK(vkBindBufferMemory)(VkDevice device, VkBuffer buffer, VkDeviceMemory memory,
                                   VkDeviceSize offset) {

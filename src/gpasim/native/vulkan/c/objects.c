@@ -13,7 +13,7 @@ static uint64_t usage_of(const VkBufferCreateInfo *info) {
     const struct {
         VkBaseInStructure head;
         uint64_t usage;
-    } *wide = find_structure(info->pNext, (VkStructureType)BUFFER_USAGE_FLAGS_2_CREATE_INFO);
+    } *wide = FIND_NEW(info->pNext, BUFFER_USAGE_FLAGS_2_CREATE_INFO);
     return wide ? wide->usage : info->usage;
 }
 
@@ -22,7 +22,7 @@ CREATE(Image, gpasim_vkCreateImage(*made, info->format, &info->extent.width, 3, 
                                    info->arrayLayers))
 CREATE(ShaderModule, gpasim_vkCreateShaderModule(*made, info->pCode, info->codeSize))
 CREATE(BufferView, gpasim_vkCreateBufferView(*made, &info->buffer, 1))
-CREATE(ImageView, gpasim_vkCreateImageView(*made, &info->image, 1))
+CREATE(ImageView, gpasim_vkCreateImageView(*made, info->image, info->format))
 CREATE(Framebuffer,
        bool is_imageless = info->flags & VK_FRAMEBUFFER_CREATE_IMAGELESS_BIT;
        gpasim_vkCreateFramebuffer(*made, info->pAttachments,
@@ -41,24 +41,11 @@ DESTROY(vkDestroyCommandPool, VkCommandPool)
 DESTROY(vkDestroyBufferView, VkBufferView)
 DESTROY(vkDestroyImageView, VkImageView)
 DESTROY(vkDestroyFramebuffer, VkFramebuffer)
+DESTROY(vkDestroyAccelerationStructureKHR, VkAccelerationStructureKHR)
+DESTROY(vkDestroyShaderEXT, void *)
 RETIRE(vkDestroySampler, VkSampler, )
 RETIRE(vkDestroySamplerYcbcrConversion, VkSamplerYcbcrConversion, )
 RETIRE(vkDestroyPipelineLayout, VkPipelineLayout, )
-RETIRE(vkDestroyAccelerationStructureKHR, VkAccelerationStructureKHR, )
-RETIRE(vkDestroyShaderEXT, void *, )
-
-VkResult HOOK(vkSetDebugUtilsObjectNameEXT)(VkDevice device,
-                                            const VkDebugUtilsObjectNameInfoEXT *info) {
-    gpasim_vkSetDebugUtilsObjectNameEXT(info->objectHandle, info->pObjectName);
-    if (info->objectType == VK_OBJECT_TYPE_QUEUE) return VK_SUCCESS;
-    return DEVICE(device)->vkSetDebugUtilsObjectNameEXT(device, info);
-}
-
-VkResult HOOK(vkSetDebugUtilsObjectTagEXT)(VkDevice device,
-                                           const VkDebugUtilsObjectTagInfoEXT *info) {
-    if (info->objectType == VK_OBJECT_TYPE_QUEUE) return VK_SUCCESS;
-    return DEVICE(device)->vkSetDebugUtilsObjectTagEXT(device, info);
-}
 
 VkResult HOOK(vkCreateCommandPool)(VkDevice device, const VkCommandPoolCreateInfo *info,
                                    const VkAllocationCallbacks *allocator, VkCommandPool *made) {

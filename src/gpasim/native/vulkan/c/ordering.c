@@ -96,28 +96,6 @@ static void below_vkCmdCopyBuffer(VkCommandBuffer commands, VkBuffer source, VkB
     driver.vkCmdCopyBuffer(commands, source, target, count, regions);
 }
 
-/* What these do cannot be undone, or their stages are not followed. */
-
-#define RUNS_ONCE(name, what, parameters, arguments) \
-    COMMAND(name, parameters, arguments, gpasim__run_once(commands, what))
-#define RAYS "ray tracing"
-#define TABLES const void *rays, const void *misses, const void *hits, const void *callables
-
-RUNS_ONCE(vkCmdTraceRaysKHR, RAYS, (TABLES, uint32_t x, uint32_t y, uint32_t z),
-          (rays, misses, hits, callables, x, y, z))
-RUNS_ONCE(vkCmdTraceRaysIndirectKHR, RAYS, (TABLES, uint64_t at),
-          (rays, misses, hits, callables, at))
-RUNS_ONCE(vkCmdTraceRaysIndirect2KHR, RAYS, (uint64_t at), (at))
-RUNS_ONCE(vkCmdBuildAccelerationStructuresKHR, RAYS,
-          (uint32_t count, const void *infos, const void *ranges), (count, infos, ranges))
-RUNS_ONCE(vkCmdCopyAccelerationStructureKHR, RAYS, (const void *info), (info))
-RUNS_ONCE(vkCmdCopyAccelerationStructureToMemoryKHR, RAYS, (const void *info), (info))
-RUNS_ONCE(vkCmdCopyMemoryToAccelerationStructureKHR, RAYS, (const void *info), (info))
-RUNS_ONCE(vkCmdExecuteGeneratedCommandsEXT, "generated commands",
-          (uint32_t is_prepared, const void *info), (is_prepared, info))
-RUNS_ONCE(vkCmdCopyMemoryIndirectKHR, "indirect copies", (const void *info), (info))
-RUNS_ONCE(vkCmdCopyMemoryToImageIndirectKHR, "indirect copies", (const void *info), (info))
-
 /* Barriers. Each is sent as its two stage masks, each followed by its access mask. */
 
 /* The half of a change of owner that is on another queue counts as all stages of this one. */

@@ -33,17 +33,6 @@ static uint32_t view_mask_of(const VkRenderPassCreateInfo *info, uint32_t subpas
 RENDER_PASS(vkCreateRenderPass, VkRenderPassCreateInfo, view_mask_of(info, i))
 RENDER_PASS(vkCreateRenderPass2, VkRenderPassCreateInfo2, subpass->viewMask)
 
-#define SEND_STAGE(call, pipeline, info) \
-    do { \
-        const VkShaderModuleCreateInfo *code = FIND(info, SHADER_MODULE_CREATE_INFO); \
-        VkSpecializationInfo given = {0}; \
-        if ((info)->pSpecializationInfo) given = *(info)->pSpecializationInfo; \
-        gpasim_##call##_stage(pipeline, (info)->stage, (info)->module, code ? code->pCode : NULL, \
-                              code ? code->codeSize : 0, (info)->pName, given.pMapEntries, \
-                              given.mapEntryCount * sizeof *given.pMapEntries, given.pData, \
-                              given.dataSize); \
-    } while (0)
-
 VkResult HOOK(vkCreateComputePipelines)(VkDevice device, VkPipelineCache cache, uint32_t count,
                                         const VkComputePipelineCreateInfo *infos,
                                         const VkAllocationCallbacks *allocator, VkPipeline *made) {

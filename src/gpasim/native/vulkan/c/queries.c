@@ -63,6 +63,18 @@ void HOOK(vkCmdCopyQueryPoolResults)(VkCommandBuffer commands, VkQueryPool pool,
     }
 }
 
+VkResult HOOK(vkGetPhysicalDeviceCalibrateableTimeDomainsEXT)(VkPhysicalDevice physical,
+                                                              uint32_t *count,
+                                                              VkTimeDomainEXT *domains) {
+    static const VkTimeDomainEXT all[] = {VK_TIME_DOMAIN_DEVICE_EXT,
+                                          VK_TIME_DOMAIN_CLOCK_MONOTONIC_EXT,
+                                          VK_TIME_DOMAIN_CLOCK_MONOTONIC_RAW_EXT};
+    (void)physical;
+    if (!domains || *count > COUNT(all)) *count = COUNT(all);
+    EACH(i, domains ? *count : 0) domains[i] = all[i];
+    return *count < COUNT(all) ? VK_INCOMPLETE : VK_SUCCESS;
+}
+
 VkResult HOOK(vkGetCalibratedTimestampsEXT)(VkDevice device, uint32_t count,
                                             const VkCalibratedTimestampInfoEXT *infos,
                                             uint64_t *stamps, uint64_t *deviation) {

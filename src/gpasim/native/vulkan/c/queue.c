@@ -27,15 +27,7 @@ void HOOK(vkGetDeviceQueue2)(VkDevice device, const VkDeviceQueueInfo2 *info, Vk
     HOOK(vkGetDeviceQueue)(device, info->queueFamilyIndex, info->queueIndex, queue);
 }
 
-/* lavapipe must not be shown a queue that is not its own, and has no use for labels. */
-
-#define LABEL(name) \
-    void HOOK(name)(VkQueue queue, const VkDebugUtilsLabelEXT *label) { (void)queue, (void)label; }
-
-LABEL(vkQueueBeginDebugUtilsLabelEXT)
-LABEL(vkQueueInsertDebugUtilsLabelEXT)
-void HOOK(vkQueueEndDebugUtilsLabelEXT)(VkQueue queue) { (void)queue; }
-
+/* lavapipe must not be shown a queue that is not its own. */
 static uint64_t real_object(struct device *device, VkObjectType type, uint64_t object) {
     return type == VK_OBJECT_TYPE_QUEUE ? (uintptr_t)device->executor.queue : object;
 }

@@ -45,11 +45,13 @@ VkResult HOOK(vkAcquireNextImage2KHR)(VkDevice device, const VkAcquireNextImageI
 }
 
 VkResult HOOK(vkQueuePresentKHR)(VkQueue queue, const VkPresentInfoKHR *info) {
-    const VkFence *fences = NULL;
-#ifdef VK_EXT_swapchain_maintenance1
-    const VkSwapchainPresentFenceInfoEXT *given = FIND(info, SWAPCHAIN_PRESENT_FENCE_INFO_EXT);
-    if (given) fences = given->pFences;
-#endif
+    enum { SWAPCHAIN_PRESENT_FENCE_INFO = 1000275001 };
+    const struct {
+        VkBaseInStructure head;
+        uint32_t count;
+        const VkFence *fences;
+    } *given = FIND_NEW(info, SWAPCHAIN_PRESENT_FENCE_INFO);
+    const VkFence *fences = given ? given->fences : NULL;
     const VkPresentIdKHR *ids = FIND(info, PRESENT_ID_KHR);
     uint32_t count = info->swapchainCount;
     return gpasim_vkQueuePresentKHR(queue, info->pWaitSemaphores, info->waitSemaphoreCount,
@@ -63,11 +65,14 @@ VkResult HOOK(vkWaitForPresentKHR)(VkDevice device, VkSwapchainKHR swapchain, ui
     return gpasim_vkWaitForPresentKHR(swapchain, id, timeout);
 }
 
-#ifdef VK_EXT_swapchain_maintenance1
-VkResult HOOK(vkReleaseSwapchainImagesEXT)(VkDevice device,
-                                           const VkReleaseSwapchainImagesInfoEXT *info) {
+VkResult HOOK(vkReleaseSwapchainImagesEXT)(VkDevice device, const void *given) {
+    const struct {
+        VkBaseInStructure head;
+        VkSwapchainKHR swapchain;
+        uint32_t count;
+        const uint32_t *images;
+    } *info = given;
     (void)device;
-    gpasim_vkReleaseSwapchainImagesEXT(info->swapchain, info->pImageIndices, info->imageIndexCount);
+    gpasim_vkReleaseSwapchainImagesEXT(info->swapchain, info->images, info->count);
     return VK_SUCCESS;
 }
-#endif

@@ -56,6 +56,12 @@ def vkCreateBuffer(thread: Thread, handle: Handle, size: UInt, usage: UInt) -> N
 
 
 @TABLE.batched
+def _address_of(thread: Thread, handle: Handle, address: UInt) -> None:
+    if buffer := objects(thread).buffers.get(handle):
+        buffer.address = address
+
+
+@TABLE.batched
 def vkCreateBuffer_scratch(thread: Thread, device: Handle, address: Handle) -> None:
     objects(thread).devices[device].shared.scratch.address = address
 

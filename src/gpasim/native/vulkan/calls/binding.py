@@ -9,6 +9,7 @@ from collections.abc import Callable
 from gpasim.native.ipc.table import Bool, Handle, Handles, UInt, UInt32s
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
+from gpasim.native.vulkan.commands import STAGES_AT
 from gpasim.native.vulkan.descriptors import DescriptorSet, SetLayout
 
 
@@ -19,13 +20,15 @@ def _tracking(kind: str) -> Callable[[Thread, int, tuple[int, ...]], None]:
     return track
 
 
-for _type, _kind in {
-    "BufferView": "buffer view",
-    "ImageView": "image view",
-    "Framebuffer": "framebuffer",
-}.items():
+for _type, _kind in {"BufferView": "buffer view", "Framebuffer": "framebuffer"}.items():
     _parameters = {"handle": Handle, "refers_to": Handles}
     TABLE.add(f"vkCreate{_type}", _tracking(_kind), _parameters, batched=True)
+
+
+@TABLE.batched
+def vkCreateImageView(thread: Thread, handle: Handle, image: Handle, vk_format: UInt) -> None:
+    objects(thread).track(thread, handle, "image view", [image])
+    objects(thread).view_formats[handle] = vk_format
 
 
 @serves(
@@ -82,7 +85,30 @@ def vkUpdateDescriptorSets_copy(
     sets[target].write(places[2], places[3], sets[source].read(places[0], places[1], count))
 
 
-@serves("vkCmdBindDescriptorSets vkCmdPushDescriptorSetKHR")
-def _bind_sets(thread: Thread, commands: Handle, point: UInt, first: UInt, sets: Handles) -> None:
+@TABLE.batched
+def vkCmdBindDescriptorSets(
+    thread: Thread, commands: Handle, point: UInt, first: UInt, sets: Handles
+) -> None:
     known = objects(thread)
     known.commands[commands].bind_sets(point, first, [known.sets.get(each) for each in sets])
+
+
+@TABLE.batched
+def vkCmdBindDescriptorSets2(
+    thread: Thread, commands: Handle, stages: UInt, first: UInt, sets: Handles
+) -> None:
+    for point, its_stages in STAGES_AT.items():
+        if stages & its_stages:
+            vkCmdBindDescriptorSets(thread, commands, point, first, sets)
+
+
+@serves(
+    "vkCmdPushDescriptorSet vkCmdPushDescriptorSetWithTemplate vkCmdPushDescriptorSet2 "
+    "vkCmdPushDescriptorSetWithTemplate2 vkCmdSetDescriptorBufferOffsetsEXT "
+    "vkCmdSetDescriptorBufferOffsets2EXT vkCmdBindDescriptorBufferEmbeddedSamplersEXT "
+    "vkCmdBindDescriptorBufferEmbeddedSamplers2EXT"
+)
+def _replace_sets(thread: Thread, commands: Handle, first: UInt, count: UInt) -> None:
+    """Forget sets at every bind point, as some of these commands do not name theirs."""
+    for point in STAGES_AT:
+        objects(thread).commands[commands].bind_sets(point, first, [None] * count)

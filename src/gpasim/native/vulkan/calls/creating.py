@@ -11,21 +11,19 @@ from typing import Any, Final
 
 from gpasim._faces import impl_of
 from gpasim.checks.hazards import step_here
-from gpasim.native.ipc.table import Bool, Bytes, Handle, Handles, Text, UInt, UInt32s
-from gpasim.native.spirv.opcodes import Model
+from gpasim.errors import UsageError
+from gpasim.native.ipc.table import Bool, Bytes, Handle, Handles, Out, Text, UInt, UInt32s
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.commands import CommandBuffer
 from gpasim.native.vulkan.device import LogicalDevice
 from gpasim.native.vulkan.handles import DeviceFacts, Handles as KnownHandles
-from gpasim.native.vulkan.pipelines import Pipeline, StageCode
+from gpasim.native.vulkan.pipelines import MODELS, Pipeline, StageCode
 from gpasim.native.vulkan.queries import QueryPool
 from gpasim.native.vulkan.queue import Queue
 from gpasim.native.vulkan.resources import Subpass
 from gpasim.native.vulkan.sync import Event, Fence, Semaphore
 
-_MODELS: Final = {1 << model: model for model in Model}
-"""By VkShaderStageFlagBits."""
 _MAP_ENTRY: Final = struct.Struct("@IIN")
 
 
@@ -43,12 +41,14 @@ for _kind, _live in {
     "Event": "events",
     "QueryPool": "query_pools",
     "BufferView": "tracked",
-    "ImageView": "tracked",
+    "ImageView": "view_formats",
     "Framebuffer": "tracked",
     "DescriptorSetLayout": "set_layouts",
     "ShaderModule": "modules",
     "RenderPass": "render_passes",
     "Pipeline": "pipelines",
+    "ShaderEXT": "pipelines",
+    "AccelerationStructureKHR": "structure_bytes",
 }.items():
     TABLE.add(f"vkDestroy{_kind}", _forgetting(attrgetter(_live)), {"handle": Handle}, batched=True)
 
@@ -70,7 +70,26 @@ def vkSetDebugUtilsObjectNameEXT(thread: Thread, handle: UInt, name: Text) -> No
             live[handle].subject.name = name
 
 
-# Devices and command buffers
+# Instances, devices and command buffers
+
+
+@TABLE.batched
+def vkCreateInstance(thread: Thread) -> None:
+    """Count as a call of Vulkan. The loader holds its lock, which is no time to lose the turn."""
+
+
+@TABLE.call
+def _send_batched(thread: Thread) -> None:
+    """Have the batched calls before it taken now, however the process ends."""
+
+
+@TABLE.call
+def vkCreateDevice_unseen(thread: Thread, driver: Text) -> None:
+    raise UsageError(
+        f"The program made a Vulkan device in {driver} without gpasim's layer, so none of its work "
+        "would be simulated. It must reach the driver through the Vulkan loader, libvulkan.so.1, "
+        "with implicit layers on and with the XDG_DATA_DIRS that gpasim has given it."
+    )
 
 
 @TABLE.batched
@@ -202,7 +221,7 @@ def vkCreateRenderPass(
     passes[handle] = [*passes.get(handle, [])[:index], Subpass.of(colours, has_depth, views)]
 
 
-@serves("vkCreateComputePipelines vkCreateGraphicsPipelines")
+@serves("vkCreateComputePipelines vkCreateGraphicsPipelines vkCreateRayTracingPipelinesKHR")
 def _create_pipeline(thread: Thread, handle: Handle, libraries: Handles) -> None:
     objects(thread).track(thread, handle, "pipeline")
     pipelines = objects(thread).pipelines
@@ -211,7 +230,27 @@ def _create_pipeline(thread: Thread, handle: Handle, libraries: Handles) -> None
         pipeline.link(pipelines[library])
 
 
-@serves("vkCreateComputePipelines_stage vkCreateGraphicsPipelines_stage")
+@TABLE.batched
+def vkCreateShadersEXT(thread: Thread, handle: Handle, binary: Bytes) -> None:
+    known = objects(thread)
+    known.track(thread, handle, "shader")
+    known.pipelines[handle] = Pipeline(thread.world)
+    known.pipelines[handle].binary = binary
+
+
+@TABLE.call
+def vkGetShaderBinaryDataEXT(thread: Thread, handle: Handle, data: Out, room: UInt) -> UInt:
+    """Give the binary if it fits, and return its size."""
+    binary = objects(thread).pipelines[handle].binary
+    if data is not None and len(binary) <= room:
+        data.write(binary)
+    return len(binary)
+
+
+@serves(
+    "vkCreateComputePipelines_stage vkCreateGraphicsPipelines_stage "
+    "vkCreateRayTracingPipelinesKHR_stage vkCreateShadersEXT_stage"
+)
 def _add_stage(
     thread: Thread,
     pipeline: Handle,
@@ -223,13 +262,13 @@ def _add_stage(
     data: Bytes,
 ) -> None:
     known = objects(thread)
-    if (model := _MODELS.get(stage)) is not None:
+    if (model := MODELS.get(stage)) is not None:
         constants = tuple(
             (constant, data[start : start + size])
             for constant, start, size in _MAP_ENTRY.iter_unpack(entries)
         )
         code = known.modules[module] if module else code
-        known.pipelines[pipeline].stages[model] = StageCode(code, model, name or "", constants)
+        known.pipelines[pipeline].add_stage(StageCode(code, model, name or "", constants))
 
 
 @TABLE.call

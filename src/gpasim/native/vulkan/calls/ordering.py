@@ -51,11 +51,6 @@ def _start_command(thread: Thread, commands: Handle, name: Text, has_stop: Bool)
 
 
 @TABLE.batched
-def _run_once(thread: Thread, commands: Handle, what: Text) -> None:
-    objects(thread).commands[commands].recording.runs_once = what
-
-
-@TABLE.batched
 def _depend(
     thread: Thread, commands: Handle, source: UInt, did: UInt, target: UInt, will: UInt
 ) -> None:

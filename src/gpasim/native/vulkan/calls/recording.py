@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import struct
 from functools import partial
+from itertools import zip_longest
 from typing import Final
 
 from gpasim.gpu.work import Barrier, Copy
@@ -13,14 +14,15 @@ from gpasim.native.ipc.table import Bool, Handle, Handles, Out, UInt, UInt32s
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls import ordering
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
-from gpasim.native.vulkan.commands import COMPUTE, GRAPHICS, CommandBuffer
+from gpasim.native.vulkan.commands import CommandBuffer
 from gpasim.native.vulkan.constants import WHOLE_SIZE
 from gpasim.native.vulkan.generated.enums import CommandBufferUsageFlagBits, QueryResultFlagBits
 from gpasim.native.vulkan.indirect import (
     COUNT_BYTES,
-    DISPATCH_BYTES,
     DRAW_BYTES,
+    GRID_BYTES,
     Snapshot,
+    feedback_draw,
     indirect_draw,
 )
 from gpasim.native.vulkan.ordering import FULL_BARRIER
@@ -71,9 +73,19 @@ def _enter_subpass(thread: Thread, commands: Handle, render_pass: Handle, index:
     _buffer(thread, commands).enter(objects(thread).render_passes[render_pass][index:])
 
 
-@serves("vkCmdBeginRendering vkBeginCommandBuffer_rendering")
-def _enter_rendering(thread: Thread, commands: Handle, view_mask: UInt) -> None:
-    _buffer(thread, commands).enter([Subpass(view_mask=view_mask)])
+@TABLE.batched
+def vkBeginCommandBuffer_rendering(
+    thread: Thread, commands: Handle, formats: UInt32s, has_depth: Bool, view_mask: UInt
+) -> None:
+    _buffer(thread, commands).enter([Subpass.of(formats, has_depth, view_mask)])
+
+
+@TABLE.batched
+def vkCmdBeginRendering(
+    thread: Thread, commands: Handle, colours: Handles, has_depth: Bool, view_mask: UInt
+) -> None:
+    formats = tuple(objects(thread).view_formats[view] for view in colours if view)
+    _buffer(thread, commands).enter([Subpass.of(formats, has_depth, view_mask)])
 
 
 @serves("vkCmdNextSubpass vkCmdEndRenderPass vkCmdEndRendering")
@@ -88,8 +100,24 @@ def _leave_subpass(thread: Thread, commands: Handle) -> None:
 @TABLE.batched
 def vkCmdBindPipeline(thread: Thread, commands: Handle, point: UInt, pipeline: Handle) -> None:
     objects(thread).use(commands, pipeline)
-    if point in (GRAPHICS, COMPUTE):
-        _buffer(thread, commands).bind(point, objects(thread).pipelines[pipeline])
+    _buffer(thread, commands).bind(point, objects(thread).pipelines[pipeline])
+
+
+@TABLE.batched
+def vkCmdBindShadersEXT(
+    thread: Thread, commands: Handle, stages: UInt32s, handles: Handles
+) -> None:
+    known = objects(thread)
+    known.use(commands, *handles)
+    shaders = [known.pipelines[each] if each else None for each in handles]
+    known.commands[commands].bind_shaders(zip_longest(stages, shaders))
+
+
+@TABLE.batched
+def vkCmdSetColorBlendEnableEXT(
+    thread: Thread, commands: Handle, first: UInt, blends: UInt32s
+) -> None:
+    _buffer(thread, commands).set_blending(first, blends)
 
 
 @serves(
@@ -110,6 +138,11 @@ def _draw(thread: Thread, commands: Handle, vertices: UInt, instances: UInt) -> 
     buffer.list.add(draw(buffer.drawing(), vertices, instances))
 
 
+@TABLE.batched
+def vkCmdDrawMeshTasksEXT(thread: Thread, commands: Handle, groups: UInt) -> None:
+    _draw(thread, commands, groups, 1)
+
+
 @serves("vkCmdDispatch vkCmdDispatchBase")
 def _dispatch(thread: Thread, commands: Handle, x: UInt, y: UInt, z: UInt) -> None:
     buffer = _buffer(thread, commands)
@@ -120,16 +153,13 @@ def _dispatch(thread: Thread, commands: Handle, x: UInt, y: UInt, z: UInt) -> No
 def vkCmdDispatchIndirect(thread: Thread, commands: Handle, source: Handle, offset: UInt) -> None:
     buffer = _buffer(thread, commands)
     objects(thread).use(commands, source)
-    make = buffer.dispatching()
-    start = buffer.add_indirect(
-        DISPATCH_BYTES, lambda data: make(struct.unpack_from("=3I", data)), make((0, 0, 0))
-    )
-    buffer.snapshots.append(Snapshot(source, offset, start, DISPATCH_BYTES))
+    buffer.add_indirect_dispatch(buffer.dispatching(), source, offset)
 
 
 @serves(
     "vkCmdDrawIndirect vkCmdDrawIndexedIndirect "
-    "vkCmdDrawIndirectCount vkCmdDrawIndexedIndirectCount"
+    "vkCmdDrawIndirectCount vkCmdDrawIndexedIndirectCount "
+    "vkCmdDrawMeshTasksIndirectEXT vkCmdDrawMeshTasksIndirectCountEXT"
 )
 def _draw_indirect(
     thread: Thread,
@@ -143,15 +173,33 @@ def _draw_indirect(
 ) -> None:
     buffer = _buffer(thread, commands)
     objects(thread).use(commands, source, counter)
-    room = objects(thread).buffers[source].size - offset - DRAW_BYTES
+    each = GRID_BYTES if buffer.drawing().meshlets else DRAW_BYTES
+    room = objects(thread).buffers[source].size - offset - each
     most = max(min(most, room // (stride or 1) + 1), 0)
-    size = (most - 1) * stride + DRAW_BYTES if most else 0
+    size = (most - 1) * stride + each if most else 0
     make = partial(indirect_draw, buffer.drawing(), most, stride, bool(counter))
     start = buffer.add_indirect(COUNT_BYTES + size, make, draw(buffer.drawing(), 0, 0))
     if size:
         buffer.snapshots.append(Snapshot(source, offset, start + COUNT_BYTES, size))
     if counter:
         buffer.snapshots.append(Snapshot(counter, counter_offset, start, COUNT_BYTES))
+
+
+@TABLE.batched
+def vkCmdDrawIndirectByteCountEXT(
+    thread: Thread,
+    commands: Handle,
+    instances: UInt,
+    counter: Handle,
+    offset: UInt,
+    skipped: UInt,
+    stride: UInt,
+) -> None:
+    buffer = _buffer(thread, commands)
+    objects(thread).use(commands, counter)
+    make = partial(feedback_draw, buffer.drawing(), instances, skipped, stride)
+    start = buffer.add_indirect(COUNT_BYTES, make, draw(buffer.drawing(), 0, 0))
+    buffer.snapshots.append(Snapshot(counter, offset, start, COUNT_BYTES))
 
 
 @TABLE.call
@@ -240,7 +288,7 @@ def vkCmdResetQueryPool(
     _buffer(thread, commands).add_step(QueryReset(known.query_pools[pool], queries))
 
 
-@serves("vkCmdWriteTimestamp vkCmdEndQuery")
+@serves("vkCmdWriteTimestamp vkCmdEndQuery vkCmdWriteAccelerationStructuresPropertiesKHR")
 def _end_query(thread: Thread, commands: Handle, pool: Handle, query: UInt) -> None:
     known, buffer = objects(thread), _buffer(thread, commands)
     _use_queries(thread, commands, pool)

@@ -24,7 +24,8 @@ static VkCommandPool pool;
 static VkPipelineLayout layout;
 
 // With $VALIDATE, the program itself asks for the validation layer, which prints what it finds.
-static void open_device(void) {
+// `more` names further extensions, and all of `more_features` that the card has are turned on.
+static void open_device_with(const char *more, void *more_features) {
     const char *validation = "VK_LAYER_KHRONOS_validation";
     const char *wanted[] = {"VK_KHR_surface", "VK_KHR_xlib_surface", "VK_EXT_debug_utils"};
     VkApplicationInfo application = {TYPE(APPLICATION_INFO), .apiVersion = VK_API_VERSION_1_3};
@@ -35,7 +36,8 @@ static void open_device(void) {
     CHECK(vkCreateInstance(&about, NULL, &instance));
     CHECK(vkEnumeratePhysicalDevices(instance, &(uint32_t){1}, &physical));
 
-    VkPhysicalDeviceMultiDrawFeaturesEXT multi = {TYPE(PHYSICAL_DEVICE_MULTI_DRAW_FEATURES_EXT)};
+    VkPhysicalDeviceMultiDrawFeaturesEXT multi = {TYPE(PHYSICAL_DEVICE_MULTI_DRAW_FEATURES_EXT),
+                                                  more_features};
     VkPhysicalDeviceGraphicsPipelineLibraryFeaturesEXT libraries = {
         TYPE(PHYSICAL_DEVICE_GRAPHICS_PIPELINE_LIBRARY_FEATURES_EXT), &multi};
     VkPhysicalDeviceVulkan13Features v13 = {TYPE(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES), &libraries};
@@ -43,22 +45,26 @@ static void open_device(void) {
     VkPhysicalDeviceVulkan11Features v11 = {TYPE(PHYSICAL_DEVICE_VULKAN_1_1_FEATURES), &v12};
     VkPhysicalDeviceFeatures2 features = {TYPE(PHYSICAL_DEVICE_FEATURES_2), &v11};
     vkGetPhysicalDeviceFeatures2(physical, &features);
-    const char *extensions[] = {"VK_KHR_synchronization2", "VK_KHR_timeline_semaphore",
-                                "VK_KHR_swapchain", "VK_KHR_pipeline_library",
-                                "VK_EXT_graphics_pipeline_library", "VK_EXT_calibrated_timestamps",
-                                "VK_EXT_multi_draw", "VK_AMD_shader_core_properties",
-                                "VK_AMD_gpa_interface"};
+    const char *extensions[16] = {"VK_KHR_synchronization2", "VK_KHR_timeline_semaphore",
+                                  "VK_KHR_swapchain", "VK_KHR_pipeline_library",
+                                  "VK_EXT_graphics_pipeline_library", "VK_EXT_calibrated_timestamps",
+                                  "VK_EXT_multi_draw", "VK_AMD_shader_core_properties",
+                                  "VK_AMD_gpa_interface"};
+    // The validation layer warns of AMD's profiling extension, which it does not know.
+    uint32_t count = 9 - about.enabledLayerCount;
+    for (char *rest = more ? strdupa(more) : NULL; rest;) extensions[count++] = strsep(&rest, " ");
     // With $QUEUES, it has one of each family.
     VkDeviceQueueCreateInfo queues[3];
     const float priority = 1;
     for (uint32_t i = 0; i < 3; i++)
         queues[i] = (VkDeviceQueueCreateInfo){TYPE(DEVICE_QUEUE_CREATE_INFO), NULL, 0, i, 1, &priority};
-    // The validation layer warns of AMD's profiling extension, which it does not know.
     VkDeviceCreateInfo info = {TYPE(DEVICE_CREATE_INFO), &features,
                                .queueCreateInfoCount = getenv("QUEUES") ? 3 : 1,
                                .pQueueCreateInfos = queues, .ppEnabledExtensionNames = extensions,
-                               .enabledExtensionCount = 9 - about.enabledLayerCount};
-    CHECK(vkCreateDevice(physical, &info, NULL, &device));
+                               .enabledExtensionCount = count};
+    VkResult made = vkCreateDevice(physical, &info, NULL, &device);
+    if (more && made == VK_ERROR_EXTENSION_NOT_PRESENT) printf("lacking %s", more), exit(0);
+    CHECK(made);
     vkGetDeviceQueue(device, 0, 0, &queue);
 
     VkCommandPoolCreateInfo pools = {TYPE(COMMAND_POOL_CREATE_INFO),
@@ -70,6 +76,8 @@ static void open_device(void) {
                                           .pPushConstantRanges = &address};
     CHECK(vkCreatePipelineLayout(device, &layouts, NULL, &layout));
 }
+
+static void open_device(void) { open_device_with(NULL, NULL); }
 
 // Command buffers
 
@@ -178,7 +186,8 @@ static VkImage new_image(VkFormat format, uint32_t width, uint32_t height, uint3
 
 // Pipelines
 
-static VkPipelineShaderStageCreateInfo stage(VkShaderStageFlagBits kind, const char *name) {
+// It lasts until this is called again.
+static VkShaderModuleCreateInfo code_of(const char *name) {
     static uint32_t code[8192];
     char path[4096];
     snprintf(path, sizeof path, "%s/%s.spv", getenv("SHADERS"), name);
@@ -186,6 +195,11 @@ static VkPipelineShaderStageCreateInfo stage(VkShaderStageFlagBits kind, const c
     VkShaderModuleCreateInfo module = {TYPE(SHADER_MODULE_CREATE_INFO),
                                        .codeSize = fread(code, 1, sizeof code, file), code};
     fclose(file);
+    return module;
+}
+
+static VkPipelineShaderStageCreateInfo stage(VkShaderStageFlagBits kind, const char *name) {
+    VkShaderModuleCreateInfo module = code_of(name);
     VkPipelineShaderStageCreateInfo info = {TYPE(PIPELINE_SHADER_STAGE_CREATE_INFO), .stage = kind,
                                             .pName = "main"};
     CHECK(vkCreateShaderModule(device, &module, NULL, &info.module));

@@ -31,6 +31,18 @@ def test_an_image_can_be_acquired_before_its_fence_is_signalled(vulkan):
     assert run.value.stdout.startswith("0 1 2 ")
 
 
+def test_a_wait_for_a_present_ends_at_its_refresh(vulkan):
+    run = vulkan(str(FIFO), "pace", source="window.c", flags=("-l:libX11.so.6",), under=XVFB)
+    assert run.value.stdout.split()[1::2] == [f"@{frame}.0" for frame in range(1, 9)]
+
+
+def test_an_image_that_is_released_can_be_acquired_again(vulkan, work):
+    run = vulkan(str(FIFO), "release", source="window.c", flags=("-l:libX11.so.6",), under=XVFB)
+    if run.value.stdout.startswith("lacking"):
+        pytest.skip(f"this lavapipe is {run.value.stdout}")
+    assert work.count(Copy(64 * 32 * 4, name="clear")) == 8
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_vkcube_has_no_hazard_however_late_things_are(seed):
     needs("vkcube")

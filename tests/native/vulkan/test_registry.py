@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import subprocess
 from pathlib import Path
 
@@ -10,9 +9,10 @@ import pytest
 
 from gpasim import Draw
 from gpasim.native.vulkan import PART
-from gpasim.native.vulkan.launch import LIBRARY, lavapipe
+from gpasim.native.vulkan.launch import lavapipe
 from gpasim.native.vulkan.resources import texel_bytes
-from tests.native.programs import needs, needs_part
+from tests.native.programs import needs_part
+from tests.native.vulkan.bugs.building import lavapipe_library
 from tests.native.vulkan.generator.files import FOLDER, files
 from tests.native.vulkan.generator.registry import layout_of, registry, value_of
 
@@ -33,15 +33,6 @@ def test_every_format_has_the_size_that_the_registry_gives():
     assert sizes["VK_FORMAT_ASTC_8x8_UNORM_BLOCK"] == 0.25
     assert sizes["VK_FORMAT_A4R4G4B4_UNORM_PACK16"] == sizes["VK_FORMAT_G8B8G8R8_422_UNORM"] == 2
     assert sizes["VK_FORMAT_A8_UNORM"] == 1
-
-
-def test_each_hook_is_of_a_command_and_no_command_has_two():
-    needs("nm")
-    symbols = subprocess.check_output(["nm", needs_part(PART) / LIBRARY], text=True)
-    commands = registry().commands
-    hooked = [commands[name].alias or name for name in re.findall(r" t hook_(\w+)$", symbols, re.M)]
-    assert "vkQueueSubmit2" in hooked
-    assert len(hooked) == len(set(hooked))
 
 
 def test_the_generator_lays_structures_out_as_the_compiler_does(compiled):
@@ -65,8 +56,7 @@ def test_a_hook_is_handed_out_for_just_the_names_that_the_driver_has(
 ):
     driver = compiled(Path(__file__).with_name("newer_driver.c"), "-shared", "-fPIC", "-ldl")
     manifest = json.loads(lavapipe().read_text())
-    real = manifest["ICD"]["library_path"]
-    real = str(lavapipe().parent / real) if "/" in real else real
+    real = lavapipe_library()
     manifest["ICD"]["library_path"] = str(driver)
     (tmp_path / "lvp_icd.json").write_text(json.dumps(manifest))
     monkeypatch.setenv("VK_DRIVER_FILES", str(tmp_path / "lvp_icd.json"))

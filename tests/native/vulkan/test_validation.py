@@ -84,7 +84,10 @@ def test_a_mistake_is_a_hazard_at_the_programs_line_and_its_twin_passes(program,
 
 @pytest.mark.parametrize(
     "case",
-    ["chosen_halves", "bindless", "atomics", "dynamic_offsets", "timelines", "told_by_event"],
+    [
+        *("chosen_halves", "bindless", "atomics", "dynamic_offsets", "timelines"),
+        *("told_by_event", "spare_access"),
+    ],
 )
 def test_a_known_false_alarm_fails_nothing(program, case):
     assert run(program, case).hazards == ()

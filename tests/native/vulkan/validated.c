@@ -269,6 +269,16 @@ static VkBool32 print(VkDebugUtilsMessageSeverityFlagBitsEXT severity,
     return VK_FALSE;
 }
 
+// As ffmpeg does, it names a shader's write on a queue that runs no shader.
+static void spare_access(void) {
+    VkCommandPoolCreateInfo copies = {TYPE(COMMAND_POOL_CREATE_INFO), .queueFamilyIndex = 2};
+    CHECK(vkCreateCommandPool(device, &copies, NULL, &pool));
+    VkMemoryBarrier2 all = {TYPE(MEMORY_BARRIER_2), NULL, VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT,
+                            VK_ACCESS_2_SHADER_WRITE_BIT, VK_PIPELINE_STAGE_2_TRANSFER_BIT,
+                            VK_ACCESS_2_TRANSFER_READ_BIT};
+    vkCmdPipelineBarrier2(begin(), &(VkDependencyInfo){TYPE(DEPENDENCY_INFO), NULL, 0, 1, &all});
+}
+
 static void listen_to_errors(void) {
     VkDebugUtilsMessengerCreateInfoEXT info = {
         TYPE(DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT), NULL, 0,
@@ -285,12 +295,12 @@ static void listen_to_errors(void) {
 
 int main(int argc, char **argv) {
     fixed = argc > 2;
-    if (!strcmp(argv[1], "wrong_wait")) setenv("QUEUES", "1", 1);
+    if (!strcmp(argv[1], "wrong_wait") || !strcmp(argv[1], "spare_access")) setenv("QUEUES", "1", 1);
     open_device();
     if (getenv("LISTEN")) listen_to_errors();
     CASE(no_barrier) CASE(wrong_stage) CASE(two_submissions) CASE(early_dispatch)
     CASE(wrong_layout) CASE(updated_set) CASE(chosen_halves) CASE(bindless) CASE(atomics)
-    CASE(wrong_wait) CASE(told_by_event)
+    CASE(wrong_wait) CASE(told_by_event) CASE(spare_access)
     CASE(dynamic_offsets) CASE(timelines) CASE(odd_size) CASE(two_threads) return 2;
     CHECK(vkDeviceWaitIdle(device));
 }

@@ -1,6 +1,11 @@
 // Presents 8 frames in the present mode of its argument, and prints each one's image.
 // It takes an image's fence as the sign that its command buffer is free, as Vulkan allows.
-// With a second argument, it also says which images are still on the screen when it gets them.
+// A second argument has it do more:
+//   ask      says which images are still on the screen when it gets them
+//   pace     waits for each present, and prints the time in sixtieths of a second
+//   release  acquires and gives back an image before each frame
+
+#include <time.h>
 
 #include "kit.h"
 
@@ -13,8 +18,41 @@ Window XCreateSimpleWindow(Display *, Window, int, int, unsigned, unsigned, unsi
 int XSync(Display *, int);
 #include <vulkan/vulkan_xlib.h>
 
+static void open_for(const char *job) {
+    VkPhysicalDevicePresentIdFeaturesKHR id = {TYPE(PHYSICAL_DEVICE_PRESENT_ID_FEATURES_KHR)};
+    VkPhysicalDevicePresentWaitFeaturesKHR wait = {TYPE(PHYSICAL_DEVICE_PRESENT_WAIT_FEATURES_KHR),
+                                                   &id};
+    VkPhysicalDeviceSwapchainMaintenance1FeaturesEXT release = {
+        TYPE(PHYSICAL_DEVICE_SWAPCHAIN_MAINTENANCE_1_FEATURES_EXT)};
+    if (!strcmp(job, "pace"))
+        open_device_with("VK_KHR_present_id VK_KHR_present_wait", &wait);
+    else if (!strcmp(job, "release"))
+        open_device_with("VK_EXT_swapchain_maintenance1", &release);
+    else
+        open_device();
+}
+
+static void await_present(VkSwapchainKHR chain, uint64_t id) {
+    if (FUNCTION(vkWaitForPresentKHR)(device, chain, id, 0) != VK_TIMEOUT) printf("early:");
+    CHECK(FUNCTION(vkWaitForPresentKHR)(device, chain, id, FOREVER));
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    printf("@%.1f ", now.tv_nsec * 60e-9);
+}
+
+static void acquire_and_release(VkSwapchainKHR chain, VkFence fence) {
+    uint32_t index;
+    CHECK(vkAcquireNextImageKHR(device, chain, FOREVER, NULL, fence, &index));
+    CHECK(vkWaitForFences(device, 1, &fence, VK_TRUE, FOREVER));
+    CHECK(vkResetFences(device, 1, &fence));
+    VkReleaseSwapchainImagesInfoEXT info = {TYPE(RELEASE_SWAPCHAIN_IMAGES_INFO_EXT), NULL, chain, 1,
+                                            &index};
+    CHECK(FUNCTION(vkReleaseSwapchainImagesEXT)(device, &info));
+}
+
 int main(int argc, char **argv) {
-    open_device();
+    const char *job = argc > 2 ? argv[2] : "";
+    open_for(job);
     Display *display = XOpenDisplay(NULL);
     Window window = XCreateSimpleWindow(display, XDefaultRootWindow(display), 0, 0, 64, 32, 0, 0,
                                         0);
@@ -42,12 +80,13 @@ int main(int argc, char **argv) {
                                 NULL, &ready));
         CHECK(vkCreateSemaphore(device, &(VkSemaphoreCreateInfo){TYPE(SEMAPHORE_CREATE_INFO)},
                                 NULL, &drawn));
-        if (frame == 5 && info.presentMode == VK_PRESENT_MODE_FIFO_KHR) {
+        if (!strcmp(job, "release")) acquire_and_release(chain, acquired);
+        if (frame == 5 && !*job && info.presentMode == VK_PRESENT_MODE_FIFO_KHR) {
             printf("(%d", vkAcquireNextImageKHR(device, chain, 0, ready, acquired, &index));
             printf(" %d) ", vkAcquireNextImageKHR(device, chain, 1000000, ready, acquired, &index));
         }
         CHECK(vkAcquireNextImageKHR(device, chain, FOREVER, ready, acquired, &index));
-        if (argc > 2 && vkGetFenceStatus(device, acquired)) printf("busy:");
+        if (!strcmp(job, "ask") && vkGetFenceStatus(device, acquired)) printf("busy:");
         CHECK(vkWaitForFences(device, 1, &acquired, VK_TRUE, FOREVER));
         CHECK(vkResetFences(device, 1, &acquired));
         printf("%u ", index);
@@ -72,7 +111,10 @@ int main(int argc, char **argv) {
                                                &acquired};
         VkPresentInfoKHR present = {TYPE(PRESENT_INFO_KHR), frame == 7 ? &last : NULL, 1, &drawn,
                                     1, &chain, &index};
+        VkPresentIdKHR id = {TYPE(PRESENT_ID_KHR), present.pNext, 1, &(uint64_t){frame + 1}};
+        if (!strcmp(job, "pace")) present.pNext = &id;
         CHECK(vkQueuePresentKHR(queue, &present));
+        if (!strcmp(job, "pace")) await_present(chain, frame + 1);
     }
     CHECK(vkWaitForFences(device, 1, &acquired, VK_TRUE, FOREVER));
     vkDestroyCommandPool(device, pool, NULL);

@@ -25,6 +25,7 @@ _LEARNT_OTHERWISE: Final = "it misses what the host learns from events, queries 
 _OUT_OF_ORDER: Final = "it misjudges work after a wait that was submitted before its signal"
 _WHOLE_ARRAYS: Final = "it takes a shader to use every descriptor of an array"
 _BEHIND_DESCRIPTORS: Final = re.compile(r"vkDestroy(BufferView|Sampler|Acceleration)")
+_BESIDE_ALL_STAGES: Final = re.compile(r"AccessMask \(.*stage mask \([^)]*ALL_COMMANDS")
 _SHADER_ACCESS: Final = re.compile(r"SHADER_(STORAGE|SAMPLED|READ|WRITE)|UNIFORM_READ")
 
 
@@ -65,8 +66,6 @@ class Doubts:
             return "it has lost track of the program"
         if RENDERDOC in self.seen:
             return "RenderDoc changes the program's calls, and adds its own"
-        if self._has_seen(r"vk(Import|Get)(Fence|Semaphore)Fd") and message.kind is not Kind.MASKS:
-            return "it cannot follow fences and semaphores that are shared"
         if UNKNOWN_EXTENSION in self.seen and message.kind is not Kind.IN_USE:
             return "the program uses an extension that it does not know"
         if message.kind is Kind.RACE:
@@ -75,8 +74,8 @@ class Doubts:
             return self._about_layout(message)
         if message.kind is Kind.IN_USE:
             return self._about_use(message)
-        is_spare = re.search(r"AccessMask \(\w+_HOST_.*ALL_COMMANDS", message.text)
-        return "an access of the host's in a mask does no harm" if is_spare else None
+        is_spare = _BESIDE_ALL_STAGES.search(message.text)
+        return "a spare access in a barrier for all stages does no harm" if is_spare else None
 
     def _about_order(self, message: Message) -> str | None:
         if "vkSetEvent" in self.seen:

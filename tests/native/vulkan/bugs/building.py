@@ -1,6 +1,7 @@
 """Builds the programs that use gpu.h, runs them with no gpasim, and reads their marks."""
 
 import functools
+import json
 import os
 import re
 import subprocess
@@ -47,6 +48,11 @@ def built(source, fixed=False):
     flags = ["-g", "-pthread", "-D_GNU_SOURCE", f"-I{_shaders()}", *["-DFIXED"] * fixed]
     _run("cc", *flags, source, "-o", program, "-lvulkan")
     return program
+
+
+def lavapipe_library():
+    name = json.loads(lavapipe().read_text())["ICD"]["library_path"]
+    return str(lavapipe().parent / name) if "/" in name else name
 
 
 def on_lavapipe():

@@ -4,12 +4,13 @@ from tests.native.vulkan.generator.offered import FROM_LAVAPIPE, HIDDEN_FEATURES
 from tests.native.vulkan.generator.registry import layout_of, registry, scalar_size, value_of
 from tests.native.vulkan.generator.text import macro
 
-_HEAD_BYTES = 16
+_LACKS = "VK_KHR_portability_subset"
+"""Its features say what a device lacks, so to hide it is to leave them alone."""
 
 _KEY = """\
 /* A structure is given by its sType. DRIVER_STRUCTURES are those that lavapipe may be shown in a
- * VkDeviceCreateInfo, with their sizes. HIDDEN_FEATURES and HIDDEN_LIMITS are the bytes that read
- * as zero, each from one offset up to another. */
+ * VkDeviceCreateInfo, with their sizes. HIDDEN_FEATURES are the bytes that read as zero, each from
+ * one offset up to another. HIDDEN_LIMITS are the structures that lavapipe does not fill in. */
 """
 
 
@@ -19,13 +20,18 @@ def header():
         for each in _extending("VkDeviceCreateInfo")
         if _comes_with(each, FROM_LAVAPIPE)
     ]
+    limits = [
+        f"{_type_of(each)},"
+        for each in _extending("VkPhysicalDeviceProperties2")
+        if not _comes_with(each, OFFERED)
+    ]
     return "\n".join(
         [
             _KEY,
             macro("DRIVER_EXTENSIONS", (f'"{name}",' for name in FROM_LAVAPIPE)),
             macro("DRIVER_STRUCTURES", for_driver),
-            macro("HIDDEN_FEATURES", _hidden("VkPhysicalDeviceFeatures2")),
-            macro("HIDDEN_LIMITS", _hidden("VkPhysicalDeviceProperties2")),
+            macro("HIDDEN_FEATURES", _hidden_features()),
+            macro("HIDDEN_LIMITS", limits),
         ]
     )
 
@@ -44,15 +50,14 @@ def _comes_with(struct, extensions):
     return is_core or any(name in extensions for name in struct.extensions)
 
 
-def _hidden(extended):
-    for struct in _extending(extended):
-        members = struct.members[2:]
-        if _comes_with(struct, OFFERED):
-            for member in (each for each in members if each.name in HIDDEN_FEATURES):
-                start = layout_of(struct.name)[0][member.name]
-                yield f"{{{_type_of(struct)},{start},{start + scalar_size(member.type)}}},"
-        elif not any(each.pointer for each in members):  # those would be the program's own
-            offsets, end, _ = layout_of(struct.name)
-            if members[-1].type == "VkBool32":  # the padding after it can hold anything
-                end = offsets[members[-1].name] + scalar_size("VkBool32")
-            yield f"{{{_type_of(struct)},{_HEAD_BYTES},{end}}},"
+def _hidden_features():
+    for struct in _extending("VkPhysicalDeviceFeatures2"):
+        flags = [each.name for each in struct.members if each.type == "VkBool32"]
+        if _comes_with(struct, [*OFFERED, _LACKS]):
+            runs = [(name, name) for name in flags if name in HIDDEN_FEATURES]
+        else:
+            runs = [(flags[0], flags[-1])]
+        offsets = layout_of(struct.name)[0]
+        for first, last in runs:
+            end = offsets[last] + scalar_size("VkBool32")
+            yield f"{{{_type_of(struct)},{offsets[first]},{end}}},"

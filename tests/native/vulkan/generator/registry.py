@@ -59,16 +59,14 @@ def layout_of(struct):
     """Return the offset of each member of a structure, its size and its alignment."""
     offsets, end, widest = {}, 0, 1
     for member in registry().structs[struct].members:
-        if member.bitFieldWidth:
-            raise NotImplementedError(f"{struct}.{member.name} is a bit field.")
+        if member.fixedSizeArray or member.bitFieldWidth:
+            raise NotImplementedError(f"{struct}.{member.name} is an array or a bit field.")
         if member.pointer:
             size = alignment = 8
         elif member.type in registry().structs:
             _, size, alignment = layout_of(member.type)
         else:
             size = alignment = scalar_size(member.type)
-        for length in member.fixedSizeArray:
-            size *= int(length) if length.isdigit() else registry().constants[length].value
         offsets[member.name] = end + -end % alignment
         end, widest = offsets[member.name] + size, max(widest, alignment)
     return offsets, end + -end % widest, widest

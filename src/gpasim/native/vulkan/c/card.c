@@ -48,9 +48,8 @@ void HOOK(vkGetPhysicalDeviceProperties)(VkPhysicalDevice physical,
 
 void HOOK(vkGetPhysicalDeviceProperties2)(VkPhysicalDevice physical,
                                           VkPhysicalDeviceProperties2 *properties) {
-    INSTANCE(physical)->vkGetPhysicalDeviceProperties2(physical, properties);
+    get_offered_limits(physical, properties);
     present(physical, &properties->properties);
-    hide_limits(properties);
     mark_shader_binaries(properties);
     VkPhysicalDeviceShaderCorePropertiesAMD *core =
         FIND(properties, PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD);

@@ -110,7 +110,7 @@ static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInf
             queues->queueCount > queue_counts[queues->queueFamilyIndex])
             return VK_ERROR_INITIALIZATION_FAILED;
     }
-    VkResult result = IN_DRIVER(check_offered(physical, info));
+    VkResult result = IN_DRIVER(check_extensions(physical, info));
     if (result) return result;
     VkLayerDeviceCreateInfo *links = LINKS(info, DEVICE);
     struct device *made = calloc(1, sizeof *made);
@@ -192,6 +192,8 @@ static VkResult link_instance(const VkInstanceCreateInfo *info,
 
 static VkResult link_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                             const VkAllocationCallbacks *allocator, VkDevice *handle) {
+    /* Here, since a layer below may drop the structures that it does not know. */
+    if (wants_hidden_feature(info)) return VK_ERROR_FEATURE_NOT_PRESENT;
     VkLayerDeviceCreateInfo *links = LINKS(info, DEVICE);
     VkLayerDeviceLink *own = links->u.pLayerInfo, *last = own;
     while (last->pNext) last = last->pNext;
@@ -227,7 +229,7 @@ static PFN_vkVoidFunction instance_function(VkInstance handle, const char *name)
 
 /* The loader asks here for the commands of a physical device that are newer than itself. */
 static PFN_vkVoidFunction physical_function(VkInstance handle, const char *name) {
-    if (strstr(name, "vkGetPhysicalDevice") && own_command(name, ~0u)) return hook_of(name);
+    if (strstr(name, "vkGetPhysicalDevice") && own_command(name, ~0u)) return named_hook(name);
     struct instance *instance = handle ? INSTANCE(handle) : NULL;
     PFN_vkGetInstanceProcAddr next = instance ? instance->other_layers_physical : NULL;
     return next ? next(handle, name) : NULL;

@@ -41,7 +41,7 @@ void load_instance_commands(struct instance *instance);
 void load_device_commands(struct device *device);
 
 /* The hook of a command, or NULL. */
-PFN_vkVoidFunction hook_of(const char *name);
+PFN_vkVoidFunction named_hook(const char *name);
 
 /* What to hand out for a name whose function in the driver is `real`. */
 PFN_vkVoidFunction hooked(const char *name, PFN_vkVoidFunction real);

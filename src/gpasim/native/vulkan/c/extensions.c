@@ -38,27 +38,39 @@ VkResult HOOK(vkEnumerateDeviceExtensionProperties)(VkPhysicalDevice physical, c
 
 /* Features and limits */
 
-struct hidden_bytes {
+static const struct hidden_bytes {
     uint32_t type, start, end;
-};
-static const struct hidden_bytes hidden_features[] = {HIDDEN_FEATURES};
-static const struct hidden_bytes hidden_limits[] = {HIDDEN_LIMITS};
+} hidden_features[] = {HIDDEN_FEATURES};
 
-static void clear_hidden(void *chain, const struct hidden_bytes *rows, size_t count) {
-    EACH(i, count) {
-        char *found = find_structure(chain, rows[i].type);
-        if (found) memset(found + rows[i].start, 0, rows[i].end - rows[i].start);
-    }
+static bool is_hidden_limit(const VkBaseOutStructure *structure) {
+    static const uint32_t types[] = {HIDDEN_LIMITS};
+    EACH(i, COUNT(types)) if (types[i] == structure->sType) return true;
+    return false;
 }
 
-void hide_limits(VkPhysicalDeviceProperties2 *properties) {
-    clear_hidden(properties, hidden_limits, COUNT(hidden_limits));
+/* Hidden limits stay as the program has set them, as with any driver that lacks their extension.
+ * libplacebo puts its defaults there. */
+void get_offered_limits(VkPhysicalDevice physical, VkPhysicalDeviceProperties2 *properties) {
+    VkBaseOutStructure *before = (void *)properties;
+    while (before->pNext && !is_hidden_limit(before->pNext)) before = before->pNext;
+    VkBaseOutStructure *hidden = before->pNext;
+    if (!hidden) {
+        INSTANCE(physical)->vkGetPhysicalDeviceProperties2(physical, properties);
+        return;
+    }
+    before->pNext = hidden->pNext;
+    get_offered_limits(physical, properties);
+    before->pNext = hidden;
 }
 
 void HOOK(vkGetPhysicalDeviceFeatures2)(VkPhysicalDevice physical,
                                         VkPhysicalDeviceFeatures2 *features) {
     INSTANCE(physical)->vkGetPhysicalDeviceFeatures2(physical, features);
-    clear_hidden(features, hidden_features, COUNT(hidden_features));
+    EACH(i, COUNT(hidden_features)) {
+        const struct hidden_bytes *row = &hidden_features[i];
+        char *found = find_structure(features, row->type);
+        if (found) memset(found + row->start, 0, row->end - row->start);
+    }
     VkPhysicalDevicePresentIdFeaturesKHR *id =
         FIND(features, PHYSICAL_DEVICE_PRESENT_ID_FEATURES_KHR);
     VkPhysicalDevicePresentWaitFeaturesKHR *wait =
@@ -92,7 +104,7 @@ NOT_EXTERNAL(Semaphore)
 /* Devices */
 
 /* One that lavapipe lacks is another layer's, or the loader would have refused it. */
-VkResult check_offered(VkPhysicalDevice physical, const VkDeviceCreateInfo *info) {
+VkResult check_extensions(VkPhysicalDevice physical, const VkDeviceCreateInfo *info) {
     uint32_t total;
     VkExtensionProperties *all = extensions_of(physical, &total);
     if (!all) return VK_ERROR_OUT_OF_HOST_MEMORY;
@@ -100,14 +112,17 @@ VkResult check_offered(VkPhysicalDevice physical, const VkDeviceCreateInfo *info
     EACH(i, total)
         wants_hidden |= ENABLES(info, all[i].extensionName) && !is_listed(all[i].extensionName);
     free(all);
-    if (wants_hidden) return VK_ERROR_EXTENSION_NOT_PRESENT;
+    return wants_hidden ? VK_ERROR_EXTENSION_NOT_PRESENT : VK_SUCCESS;
+}
+
+bool wants_hidden_feature(const VkDeviceCreateInfo *info) {
     EACH(i, COUNT(hidden_features)) {
         const struct hidden_bytes *row = &hidden_features[i];
         const char *found = find_structure(info->pNext, row->type);
         for (uint32_t at = row->start; found && at < row->end; at++)
-            if (found[at]) return VK_ERROR_FEATURE_NOT_PRESENT;
+            if (found[at]) return true;
     }
-    return VK_SUCCESS;
+    return false;
 }
 
 static size_t size_for_driver(VkStructureType type) {
@@ -164,6 +179,6 @@ unsigned own_commands_of(const VkDeviceCreateInfo *info) {
 
 PFN_vkVoidFunction own_command(const char *name, unsigned enabled) {
     EACH(i, COUNT(own_commands))
-        if (enabled >> i & 1 && !strcmp(name, own_commands[i].name)) return hook_of(name);
+        if (enabled >> i & 1 && !strcmp(name, own_commands[i].name)) return named_hook(name);
     return NULL;
 }

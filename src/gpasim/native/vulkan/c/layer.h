@@ -169,8 +169,9 @@ void stop_executor(struct device *device);
 void record_stop(VkCommandBuffer commands);
 
 /* extensions.c */
-void hide_limits(VkPhysicalDeviceProperties2 *properties);
-VkResult check_offered(VkPhysicalDevice physical, const VkDeviceCreateInfo *info);
+void get_offered_limits(VkPhysicalDevice physical, VkPhysicalDeviceProperties2 *properties);
+VkResult check_extensions(VkPhysicalDevice physical, const VkDeviceCreateInfo *info);
+bool wants_hidden_feature(const VkDeviceCreateInfo *info);
 VkDeviceCreateInfo *info_for_driver(const VkDeviceCreateInfo *info); /* to be freed */
 unsigned own_commands_of(const VkDeviceCreateInfo *info);
 PFN_vkVoidFunction own_command(const char *name, unsigned enabled);

@@ -42,12 +42,12 @@ static PFN_vkVoidFunction find_hook(const struct command_name *row, const char *
     return NULL;
 }
 
-PFN_vkVoidFunction hook_of(const char *name) {
+PFN_vkVoidFunction named_hook(const char *name) {
     return find_hook(device_names, name) ?: find_hook(instance_names, name);
 }
 
 PFN_vkVoidFunction hooked(const char *name, PFN_vkVoidFunction real) {
-    return real ? hook_of(name) ?: real : NULL;
+    return real ? named_hook(name) ?: real : NULL;
 }
 
 /* An extension's alias comes first, as a driver may have the core name and yet not offer it.

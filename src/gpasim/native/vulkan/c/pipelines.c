@@ -121,10 +121,10 @@ static void send_graphics(VkPipeline pipeline, const VkGraphicsPipelineCreateInf
     const VkPipelineDepthStencilStateCreateInfo *depth = info->pDepthStencilState;
     if (parts & FRAGMENTS && STATIC(DEPTH_TEST_ENABLE))
         SET(DEPTH_TEST, targets & HAS_DEPTH && depth && depth->depthTestEnable);
-    if (parts & OUTPUT) {
+    if (parts & OUTPUT && STATIC_3(COLOR_BLEND_ENABLE_EXT)) {
         const VkPipelineColorBlendStateCreateInfo *colour = info->pColorBlendState;
         bool blends = false;
-        if (targets & HAS_COLOUR && colour && STATIC_3(COLOR_BLEND_ENABLE_EXT))
+        if (targets & HAS_COLOUR && colour)
             EACH(i, colour->attachmentCount) blends |= colour->pAttachments[i].blendEnable;
         SET(BLEND, blends);
     }

@@ -1,4 +1,4 @@
-// Uses what is newer than Vulkan 1.3. It says "lacking" if the card does not list what a case needs.
+// Uses what is newer than Vulkan 1.3. It says "lacking" if the card has not what a case needs.
 
 #include <unistd.h>
 
@@ -9,8 +9,8 @@
 #define NEW_TYPE(number) {(VkStructureType)(number)}
 
 static VkDeviceAddress address_of(struct buffer buffer) {
-    return vkGetBufferDeviceAddress(
-        device, &(VkBufferDeviceAddressInfo){TYPE(BUFFER_DEVICE_ADDRESS_INFO), NULL, buffer.handle});
+    VkBufferDeviceAddressInfo info = {TYPE(BUFFER_DEVICE_ADDRESS_INFO), NULL, buffer.handle};
+    return vkGetBufferDeviceAddress(device, &info);
 }
 
 static void begin_rendering(VkCommandBuffer commands, const struct target *target) {
@@ -304,15 +304,18 @@ static void rays(void) {
                       .data = {address_of(one)}}};
     VkCommandBuffer commands = begin();
     VkStridedDeviceAddressRegionKHR t[4];
-    bind_tracer(commands, place_of(build(commands, VK_GEOMETRY_TYPE_INSTANCES_KHR, data, 1)), hits, t);
+    VkAccelerationStructureKHR scene = build(commands, VK_GEOMETRY_TYPE_INSTANCES_KHR, data, 1);
+    bind_tracer(commands, place_of(scene), hits, t);
     FUNCTION(vkCmdTraceRaysKHR)(commands, &t[0], &t[1], &t[2], &t[3], 20, 1, 1);
     barrier(commands);
 
     struct buffer counts = new_buffer(256, FOR_RAYS);
     memcpy(counts.words + 1, (uint32_t[]){32, 1, 1}, 12);
     *(VkTraceRaysIndirectCommand2KHR *)(counts.words + 4) = (VkTraceRaysIndirectCommand2KHR){
-        t[0].deviceAddress, 64, t[1].deviceAddress, 64, 64, t[2].deviceAddress, 64, 64, .width = 40, 1, 1};
-    FUNCTION(vkCmdTraceRaysIndirectKHR)(commands, &t[0], &t[1], &t[2], &t[3], address_of(counts) + 4);
+        t[0].deviceAddress, 64, t[1].deviceAddress, 64, 64, t[2].deviceAddress, 64, 64,
+        .width = 40, 1, 1};
+    FUNCTION(vkCmdTraceRaysIndirectKHR)(commands, &t[0], &t[1], &t[2], &t[3],
+                                        address_of(counts) + 4);
     barrier(commands);
     FUNCTION(vkCmdTraceRaysIndirect2KHR)(commands, address_of(counts) + 16);
     barrier(commands);

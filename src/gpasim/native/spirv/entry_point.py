@@ -7,7 +7,7 @@ import graphlib
 import math
 import struct
 from collections import defaultdict
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import attrs
 
@@ -79,7 +79,8 @@ def read_entry_point(
 def with_calls(caller: Shader, callee: Shader, often: float) -> Shader:
     """Return a shader that also does the work of another, so many times in each thread."""
     sums = {kind: getattr(caller, kind) + often * getattr(callee, kind) for kind in COUNTS}
-    return attrs.evolve(caller, **{kind: min(count, MOST_RUNS) for kind, count in sums.items()})
+    counts: dict[str, Any] = {kind: min(count, MOST_RUNS) for kind, count in sums.items()}
+    return attrs.evolve(caller, **counts)
 
 
 def _group_size(declared: Declarations, function: int) -> tuple[int, ...]:

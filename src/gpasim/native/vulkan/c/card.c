@@ -20,7 +20,7 @@ __attribute__((constructor)) static void read_card(void) {
            &card.wave_size, &card.nanoseconds, &card.ticks, card.name);
 }
 
-/* With this variable, zink refuses any device but a CPU. These are the words that Mesa takes as no. */
+/* With this variable, zink refuses any device but a CPU. Mesa takes these words as no. */
 bool takes_only_cpu(const VkApplicationInfo *application) {
     static const char *const no[] = {"0", "n", "no", "f", "false"};
     const char *engine = application ? application->pEngineName : NULL;

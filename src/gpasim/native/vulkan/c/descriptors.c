@@ -203,7 +203,8 @@ struct template_info {
 };
 
 COMMAND(vkCmdBindDescriptorSets2, (const struct sets_info *info), (info),
-        gpasim_vkCmdBindDescriptorSets2(commands, info->stages, info->first, info->sets, info->count))
+        gpasim_vkCmdBindDescriptorSets2(commands, info->stages, info->first, info->sets,
+                                        info->count))
 
 /* These put descriptors that are not followed in the place of sets. */
 #define REPLACES(name, parameters, arguments, first, count) \

@@ -24,8 +24,9 @@ static bool is_listed(const char *name) {
 
 VkResult HOOK(vkEnumerateDeviceExtensionProperties)(VkPhysicalDevice physical, const char *layer,
                                                     uint32_t *count, VkExtensionProperties *out) {
+    struct instance *instance = INSTANCE(physical);
     if (layer && *layer)
-        return INSTANCE(physical)->vkEnumerateDeviceExtensionProperties(physical, layer, count, out);
+        return instance->vkEnumerateDeviceExtensionProperties(physical, layer, count, out);
     uint32_t total, listed = 0;
     VkExtensionProperties *all = extensions_of(physical, &total);
     if (!all) return VK_ERROR_OUT_OF_HOST_MEMORY;
@@ -95,7 +96,8 @@ void HOOK(vkGetPhysicalDeviceFormatProperties2)(VkPhysicalDevice physical, VkFor
         VkPhysicalDevice physical, const VkPhysicalDeviceExternal##kind##Info *info, \
         VkExternal##kind##Properties *properties) { \
         (void)physical, (void)info; \
-        *properties = (VkExternal##kind##Properties){properties->sType, properties->pNext, 0, 0, 0}; \
+        *properties = (VkExternal##kind##Properties){.sType = properties->sType, \
+                                                     .pNext = properties->pNext}; \
     }
 
 NOT_EXTERNAL(Fence)
@@ -173,7 +175,8 @@ static const struct {
 unsigned own_commands_of(const VkDeviceCreateInfo *info) {
     unsigned enabled = 0;
     EACH(i, COUNT(own_commands))
-        if (own_commands[i].extension && ENABLES(info, own_commands[i].extension)) enabled |= 1 << i;
+        if (own_commands[i].extension && ENABLES(info, own_commands[i].extension))
+            enabled |= 1 << i;
     return enabled;
 }
 

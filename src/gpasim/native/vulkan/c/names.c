@@ -1,5 +1,5 @@
-/* Takes the names, tags and labels that are for debuggers. lavapipe has no use for them, must not be
- * shown a queue that is not its own, and may lack these commands where the loader offers them. */
+/* Takes the names, tags and labels that are for debuggers. lavapipe has no use for them, must not
+ * be shown a queue that is not its own, and may lack these where the loader offers them. */
 
 #include "layer.h"
 

@@ -108,4 +108,5 @@ VkResult HOOK(vkCreateShadersEXT)(VkDevice device, uint32_t count, const struct 
 }
 
 COMMAND(vkCmdBindShadersEXT, (uint32_t count, const uint32_t *stages, void *const *shaders),
-        (count, stages, shaders), gpasim_vkCmdBindShadersEXT(commands, stages, count, shaders, count))
+        (count, stages, shaders),
+        gpasim_vkCmdBindShadersEXT(commands, stages, count, shaders, count))

@@ -6,13 +6,15 @@ VkResult HOOK(vkCreateAccelerationStructureKHR)(VkDevice device,
                                                 const VkAccelerationStructureCreateInfoKHR *info,
                                                 const VkAllocationCallbacks *allocator,
                                                 VkAccelerationStructureKHR *made) {
-    VkResult result = DEVICE(device)->vkCreateAccelerationStructureKHR(device, info, allocator, made);
+    VkResult result =
+        DEVICE(device)->vkCreateAccelerationStructureKHR(device, info, allocator, made);
     if (!result) gpasim_vkCreateAccelerationStructureKHR(*made, info->buffer, info->size);
     return result;
 }
 
 void HOOK(vkCmdBuildAccelerationStructuresKHR)(
-    VkCommandBuffer commands, uint32_t count, const VkAccelerationStructureBuildGeometryInfoKHR *infos,
+    VkCommandBuffer commands, uint32_t count,
+    const VkAccelerationStructureBuildGeometryInfoKHR *infos,
     const VkAccelerationStructureBuildRangeInfoKHR *const *ranges) {
     gpasim_enter_driver(); /* lavapipe makes pipelines for it */
     DEVICE(commands)->vkCmdBuildAccelerationStructuresKHR(commands, count, infos, ranges);
@@ -39,7 +41,8 @@ COMMAND(vkCmdWriteAccelerationStructuresPropertiesKHR,
         (uint32_t count, const VkAccelerationStructureKHR *structures, VkQueryType type,
          VkQueryPool pool, uint32_t first),
         (count, structures, type, pool, first),
-        EACH(i, count) gpasim_vkCmdWriteAccelerationStructuresPropertiesKHR(commands, pool, first + i))
+        EACH(i, count)
+            gpasim_vkCmdWriteAccelerationStructuresPropertiesKHR(commands, pool, first + i))
 
 /* Nothing is deferred, which a driver is free to choose. */
 VkResult HOOK(vkCreateRayTracingPipelinesKHR)(VkDevice device, VkDeferredOperationKHR operation,
@@ -60,11 +63,12 @@ VkResult HOOK(vkCreateRayTracingPipelinesKHR)(VkDevice device, VkDeferredOperati
     return operation && !result ? VK_OPERATION_NOT_DEFERRED_KHR : result;
 }
 
-#define TABLE_PARAMETERS const void *rays, const void *misses, const void *hits, const void *callables
+#define TABLE_PARAMETERS \
+    const void *rays, const void *misses, const void *hits, const void *callables
 #define TABLES rays, misses, hits, callables
 
-COMMAND(vkCmdTraceRaysKHR, (TABLE_PARAMETERS, uint32_t x, uint32_t y, uint32_t z), (TABLES, x, y, z),
-        gpasim_vkCmdTraceRaysKHR(commands, x, y, z))
+COMMAND(vkCmdTraceRaysKHR, (TABLE_PARAMETERS, uint32_t x, uint32_t y, uint32_t z),
+        (TABLES, x, y, z), gpasim_vkCmdTraceRaysKHR(commands, x, y, z))
 
 /* The counts are copied first, as the rays may overwrite them. */
 #define TRACE_INDIRECT(name, parameters, arguments, counts_at) \

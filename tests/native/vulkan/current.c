@@ -13,13 +13,6 @@ static VkDeviceAddress address_of(struct buffer buffer) {
     return vkGetBufferDeviceAddress(device, &info);
 }
 
-static void begin_rendering(VkCommandBuffer commands, const struct target *target) {
-    VkRenderingAttachmentInfo colour = {TYPE(RENDERING_ATTACHMENT_INFO), NULL, target->view,
-                                        VK_IMAGE_LAYOUT_GENERAL};
-    vkCmdBeginRendering(commands, &(VkRenderingInfo){TYPE(RENDERING_INFO), NULL, 0, target->area,
-                                                     1, 0, 1, &colour});
-}
-
 // Shader objects
 
 struct shader_info {
@@ -112,11 +105,7 @@ static void set_all_state(VkCommandBuffer commands, VkRect2D area) {
 static void drawing_objects(void) {
     open_with_shader_objects();
     struct target target = new_target(256, 128, 1);
-    VkGraphicsPipelineCreateInfo info = describe_cube(&target, 0);
-    info.pNext = &(VkPipelineRenderingCreateInfo){TYPE(PIPELINE_RENDERING_CREATE_INFO), NULL, 0, 1,
-                                                  &(VkFormat){VK_FORMAT_B8G8R8A8_UNORM}};
-    info.renderPass = NULL, info.pDepthStencilState = NULL;
-    VkPipeline pipeline = new_graphics(info);
+    VkPipeline pipeline = new_cube_without_pass(&target);
     struct shader_info vertex = describe_shader(VK_SHADER_STAGE_VERTEX_BIT, "cube");
     vertex.next_stages = VK_SHADER_STAGE_FRAGMENT_BIT;
     void *shaders[5] = {new_shader(vertex)};

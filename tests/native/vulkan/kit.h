@@ -286,3 +286,20 @@ static VkPipeline new_graphics(VkGraphicsPipelineCreateInfo info) {
     CHECK(vkCreateGraphicsPipelines(device, VK_NULL_HANDLE, 1, &info, NULL, &made));
     return made;
 }
+
+// The cube's pipeline for dynamic rendering, and the start of that.
+
+static VkPipeline new_cube_without_pass(const struct target *target) {
+    VkGraphicsPipelineCreateInfo info = describe_cube(target, 0);
+    info.pNext = &(VkPipelineRenderingCreateInfo){TYPE(PIPELINE_RENDERING_CREATE_INFO), NULL, 0, 1,
+                                                  &(VkFormat){VK_FORMAT_B8G8R8A8_UNORM}};
+    info.renderPass = NULL, info.pDepthStencilState = NULL;
+    return new_graphics(info);
+}
+
+static void begin_rendering(VkCommandBuffer commands, const struct target *target) {
+    VkRenderingAttachmentInfo colour = {TYPE(RENDERING_ATTACHMENT_INFO), NULL, target->view,
+                                        VK_IMAGE_LAYOUT_GENERAL};
+    vkCmdBeginRendering(commands, &(VkRenderingInfo){TYPE(RENDERING_INFO), NULL, 0, target->area,
+                                                     1, 0, 1, &colour});
+}

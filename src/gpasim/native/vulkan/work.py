@@ -139,9 +139,8 @@ def tracing(pipeline: Pipeline) -> Callable[[tuple[int, ...]], Dispatch]:
     if start := pipeline.entry_point(Model.RAY_GENERATION):
         shader = start.shader
         last = Model.CLOSEST_HIT if Model.CLOSEST_HIT in pipeline.stages else Model.MISS
-        for called in filter(
-            None, map(pipeline.entry_point, (Model.INTERSECTION, Model.ANY_HIT, last))
-        ):
+        on_the_way = map(pipeline.entry_point, (Model.INTERSECTION, Model.ANY_HIT, last))
+        for called in filter(None, on_the_way):
             shader = with_calls(shader, called.shader, start.shader.rays)
 
     def trace(grid: tuple[int, ...]) -> Dispatch:

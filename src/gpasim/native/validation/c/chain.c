@@ -32,6 +32,7 @@ static struct owner *remember(const struct owner *made, const void *handle) {
 /* What is being created, for the link below the validation layer. */
 static __thread struct owner *making;
 static __thread const VkInstanceCreateInfo *wanted;
+static __thread const VkDeviceCreateInfo *wanted_device;
 
 /* Both kinds of create info start alike. */
 static void *link_info(const void *chain, VkStructureType type) {
@@ -85,6 +86,8 @@ static VkResult create_checked_instance(const VkInstanceCreateInfo *info,
 
 static VkResult create_checked_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                                       const VkAllocationCallbacks *allocator, VkDevice *handle) {
+    /* Its copy lacks the structures that it does not know. */
+    if (!making->instance->is_asked_for) info = wanted_device;
     struct visit *visit = leave_validation();
     VkResult result = create_next_device(physical, info, allocator, handle);
     enter_validation(visit);
@@ -200,6 +203,7 @@ static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInf
     if (instance->checking_instance) {
         VkLayerDeviceLink link = {own->pNext, lower_instance_function, lower_device_function};
         links->u.pLayerInfo = &link;
+        wanted_device = info;
         enter_validation(&(struct visit){.name = "vkCreateDevice"});
         PFN_vkGetInstanceProcAddr find = instance->checking_instance;
         making->checking_device =

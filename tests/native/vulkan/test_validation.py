@@ -103,6 +103,11 @@ def test_another_message_is_passed_on_once(program, capfd):
     assert "".join(capfd.readouterr()).count("VUID-vkCmdFillBuffer-size-00028") == 1
 
 
+def test_the_layer_is_left_out_once_exit_may_have_destroyed_its_state(program):
+    done = run(program, "atomics", env={"AT_EXIT": "1"})
+    assert done.value.notes == run(program, "atomics").value.notes
+
+
 def test_a_search_tells_the_story_and_the_timeline_has_the_mark(program, capfd, tmp_path):
     assert main(["exec", "--runs", "3", "--json", "--", program, "no_barrier"]) == 1
     (failure,) = json.loads(capfd.readouterr().out)["failures"]

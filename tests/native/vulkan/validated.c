@@ -296,6 +296,7 @@ static void listen_to_errors(void) {
 int main(int argc, char **argv) {
     fixed = argc > 2;
     if (!strcmp(argv[1], "wrong_wait") || !strcmp(argv[1], "spare_access")) setenv("QUEUES", "1", 1);
+    if (getenv("AT_EXIT")) atexit(odd_size);
     open_device();
     if (getenv("LISTEN")) listen_to_errors();
     CASE(no_barrier) CASE(wrong_stage) CASE(two_submissions) CASE(early_dispatch)

@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "validation.h"
 
@@ -159,6 +160,24 @@ bool escape_from_crash(int number, void *address, void *context) {
     siglongjmp(*current->way_out, 1);
 }
 
+/* exit() destroys the layer's static objects, and may then run destructors of the program's that
+ * call Vulkan. Those of the exiting thread's own variables come before both. */
+static _Atomic bool is_exiting;
+extern void *__dso_handle;
+int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *library);
+
+static void note_exit(void *unused) {
+    (void)unused;
+    is_exiting = true;
+}
+
+static void watch_for_exit(void) {
+    static __thread bool has_looked;
+    if (has_looked) return;
+    has_looked = true;
+    if (gettid() == getpid()) __cxa_thread_atexit_impl(note_exit, NULL, &__dso_handle);
+}
+
 /* Every relayed call is made here, so that they all have one return address. */
 __attribute__((noinline, noclone)) static uint64_t forward(PFN_vkVoidFunction function,
                                                            const struct arguments *arguments) {
@@ -297,7 +316,8 @@ __attribute__((used)) static uint64_t on_way_in(WORDS(WORD), FLOATS(FLOAT)) {
     bool is_optional = !owner->instance->is_asked_for;
     struct visit visit = {.name = function->name, .caller = __builtin_return_address(0),
                           .below = owner->below[at], .is_optional = is_optional};
-    if (is_optional && has_lost_track) return call_below(&visit, &arguments);
+    watch_for_exit();
+    if (is_optional && (has_lost_track || is_exiting)) return call_below(&visit, &arguments);
     if (function->traits & USES_QUEUE) visit.new_queue = place_of(owner, visit.queue = word0);
     describe(function, visit.caller, arguments.words);
     if (is_optional && function->traits & WAITS_FOR_SEMAPHORES && getenv(OLD_LAYER))

@@ -1,19 +1,22 @@
-"""Searches of real Vulkan programs: as they are, which must pass, and with their waits taken out.
+"""Real Vulkan programs: their output and time beside bare lavapipe, and what a search finds.
 
-Run it as `xvfb-run ./dev python tests/benchmarks/real_programs.py [NAME...]`. It takes those that
-are installed: vkcube (Debian's vulkan-tools), ffmpeg, glmark2 (glmark2-x11, with zink from
-libgl1-mesa-dri) and PyPI's wgpu. One that fails on bare lavapipe is not searched.
+Run it as `xvfb-run -s -noreset ./dev python tests/benchmarks/real_programs.py [NAME...]`. It takes
+those that are installed: Debian's vulkan-tools, glmark2-x11 with libgl1-mesa-dri, mpv and
+gstreamer1.0-plugins-bad; any ffmpeg; conda-forge's gtk4 and sdl3, whose prefix `--prefix` names;
+and PyPI's wgpu and ncnn. One that fails on bare lavapipe is not searched. With `--no-wait` the
+programs' waits for the GPU are taken out, which a search must find.
 """
 
 import argparse
 import importlib.util
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
+from operator import itemgetter
 from pathlib import Path
 
 from searches import UNTIL_IT_FAILS, finding, print_row, search
@@ -23,6 +26,14 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 from tests.native.vulkan.bugs.building import on_lavapipe
 
 SOURCES = Path(__file__).with_name("programs")
+GSTREAMER = (
+    "gst-launch-1.0 -q videotestsrc num-buffers=10 ! video/x-raw,width=64,height=64 "
+    "! vulkanupload ! vulkancolorconvert ! vulkansink"
+)
+MPV = (
+    "mpv --no-config --really-quiet --vo=gpu --gpu-api=vulkan --ao=null --frames=10 "
+    "av://lavfi:testsrc=s=64x64"
+)
 
 
 def ffmpeg(filters):
@@ -35,22 +46,57 @@ PROGRAMS = {
     "vkcube": ["vkcube", "--c", "10", "--width", "64", "--height", "64"],
     "ffmpeg": ffmpeg("hflip_vulkan"),
     "libplacebo": ffmpeg("libplacebo=w=32:h=32"),
-    "glmark2": ["glmark2", "-s", "64x64", "-b", "buffer:nframes=10:columns=10:rows=10"],
+    "glmark2": ["glmark2", "--validate", "-b", "build", "-b", "texture"],
+    "GStreamer": GSTREAMER.split(),
+    "mpv": MPV.split(),
+    "GTK4": ["gtk4-demo", "--autoquit", "--run=spinner"],
+    "SDL3": ["sdl_resize"],
     "wgpu": [sys.executable, str(SOURCES / "wgpu_doubling.py")],
+    "ncnn": [sys.executable, str(SOURCES / "ncnn_layers.py")],
 }
 SETTINGS = {
-    "glmark2": {"MESA_LOADER_DRIVER_OVERRIDE": "zink", "GALLIUM_DRIVER": "zink"},
-    "wgpu": {"WGPU_BACKEND_TYPE": "Vulkan"},
+    "MESA_LOADER_DRIVER_OVERRIDE": "zink",
+    "GALLIUM_DRIVER": "zink",
+    "LIBGL_ALWAYS_SOFTWARE": "1",
+    "GSK_RENDERER": "vulkan",
+    "WGPU_BACKEND_TYPE": "Vulkan",
 }
-# zink takes a CPU device only with this, and any other device only without it.
-ON_A_CPU = {"LIBGL_ALWAYS_SOFTWARE": "1"}
+ON_A_DISPLAY = ("vkcube", "glmark2", "GStreamer", "mpv", "GTK4", "SDL3")
 
 
-def obstacle(name):
-    is_there = importlib.util.find_spec(name) if name == "wgpu" else shutil.which(PROGRAMS[name][0])
-    if not is_there:
-        return "not installed"
-    return "no display" if name in ("vkcube", "glmark2") and "DISPLAY" not in os.environ else None
+def command_of(name, prefix, folder):
+    """Return how to start a program, or None if it cannot be."""
+    program, *arguments = PROGRAMS[name]
+    if name in ON_A_DISPLAY and "DISPLAY" not in os.environ:
+        return None
+    if program == sys.executable:
+        return PROGRAMS[name] if importlib.util.find_spec(name) else None
+    if name == "SDL3":
+        flags = f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lSDL3"
+        build = ["cc", "-g", SOURCES / f"{program}.c", "-o", folder / program, *flags]
+        return None if subprocess.run(build).returncode else [str(folder / program)]
+    found = shutil.which(program, path=f"{prefix}/bin") or shutil.which(program)
+    return [found, *arguments] if found else None
+
+
+def timed(argv, env):
+    """Return a finished process, and the processor time that it took."""
+    before = sum(os.times()[2:4])
+    done = subprocess.run(argv, env=env, capture_output=True, text=True, timeout=120)
+    return done, sum(os.times()[2:4]) - before
+
+
+def on_a_processor(name, env):
+    """mpv takes lavapipe only by its name."""
+    if name != "mpv":
+        return []
+    device = re.search(r"deviceName *= (.*)", timed(["vulkaninfo", "--summary"], env)[0].stdout)
+    return [f"--vulkan-device={device[1]}"]
+
+
+def results_in(output):
+    """Leave out the lines that name the device."""
+    return [line for line in output.splitlines() if "GL_" not in line]
 
 
 def no_wait_layer(folder, nth):
@@ -72,41 +118,56 @@ def no_wait_layer(folder, nth):
     return {"XDG_DATA_DIRS": f"{folder}:{others}", "NO_WAIT": str(nth)}
 
 
-def measure(name, no_wait, options):
-    """Yield the cells of a program's row."""
-    argv, env = PROGRAMS[name], on_lavapipe() | SETTINGS.get(name, {})
-    start = time.perf_counter()
-    if subprocess.run(argv, env=env | ON_A_CPU, capture_output=True, timeout=60).returncode:
-        yield "fails"
+def measure(name, argv, env, options):
+    """Yield the cells of a program's row. Hazards that a plain run has are named, and allowed."""
+    bare_argv = [*argv, *on_a_processor(name, env)]
+    bare, bare_time = min((timed(bare_argv, env) for _ in range(3)), key=itemgetter(1))
+    if bare.returncode:
+        yield "fails bare"
         return
-    yield f"{time.perf_counter() - start:.1f} s"
-    for settings in ({}, no_wait):
-        limit = "--time-limit", options.time_limit
-        report, seconds = search(argv, options.runs, *UNTIL_IT_FAILS, *limit, env=env | settings)
-        yield from (finding(report), report["runs"], f"{seconds:.1f}")
-        if options.verbose:
-            failures = [failure["message"] for failure in report["failures"]]
-            print(*failures, *report["unchecked"], sep="\n", file=sys.stderr)
+    once = [sys.executable, "-m", "gpasim", "exec", "--json"]
+    done, time = min((timed([*once, "--", *argv], env) for _ in range(3)), key=itemgetter(1))
+    plain = json.loads(done.stdout)
+    hazards = sorted({hazard["name"] for hazard in plain["hazards"]})
+    allowed = ["--allow-hazard", ",".join(hazards)] if hazards else []
+    is_same = not plain["returncode"] and results_in(plain["stdout"]) == results_in(bare.stdout)
+    seeded = (timed([*once, *allowed, "--seed", "1", "--", *argv], env)[0] for _ in range(3))
+    digests = {json.loads(each.stdout)["digest"] for each in seeded}
+    report, _ = search(argv, options.runs, *UNTIL_IT_FAILS, *allowed, env=env)
+    repeats = len(digests) == 1 and not report["differed"]
+    yield from (f"{bare_time:.2f} s", f"{time:.2f} s", "yes" if is_same else "no")
+    yield from ("yes" if repeats else "no", ", ".join(hazards) or "none")
+    yield f"{finding(report)}, in {report['runs']}"
+    if options.verbose:
+        failures = [failure["story"] for failure in report["failures"]]
+        print(*failures, report["differed"], *report["unchecked"], sep="\n", file=sys.stderr)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(PROGRAMS))
-    parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--time-limit", default="120s", help="for each search")
-    parser.add_argument("--wait", type=int, default=0, help="take out only the nth wait")
+    parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--prefix", default="/usr")
+    parser.add_argument("--no-wait", type=int, metavar="N", help="the nth wait, or with 0 all")
     parser.add_argument("--verbose", action="store_true", help="print what each search reports")
     options = parser.parse_args()
     if unknown := set(options.names) - set(PROGRAMS):
         parser.error(f"there is no program {min(unknown)}")
-    print("| program | bare lavapipe | as it is | runs | s | with waits taken out | runs | s |")
-    print("|---|--:|---|--:|--:|---|--:|--:|")
+    env = on_lavapipe() | SETTINGS
+    if options.no_wait is None:
+        print("| program | bare | `gpasim exec` | same output | repeats | hazards | search |")
+        print("|---|--:|--:|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        no_wait = no_wait_layer(Path(folder), options.wait)
+        if options.no_wait is not None:
+            env |= no_wait_layer(Path(folder), options.no_wait)
         for name in options.names or PROGRAMS:
-            print_row(
-                name, *([why] if (why := obstacle(name)) else measure(name, no_wait, options))
-            )
+            if (argv := command_of(name, options.prefix, Path(folder))) is None:
+                print_row(name, "not installed, or no display")
+            elif options.no_wait is None:
+                print_row(name, *measure(name, argv, env, options))
+            else:
+                report, _ = search(argv, options.runs, *UNTIL_IT_FAILS, env=env)
+                print_row(name, f"{finding(report)}, in {report['runs']}")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,9 @@ import pytest
 import gpasim
 from gpasim.checks.scope import Scope
 from gpasim.cli import main
+from gpasim.native.validation.doubts import about_transition
 from gpasim.native.validation.launch import installed
+from gpasim.native.validation.messages import Message
 from gpasim.native.validation.shaders import Use, uses_of
 from gpasim.native.vulkan import PART
 from tests.native import shaders
@@ -91,6 +93,23 @@ def test_a_mistake_is_a_hazard_at_the_programs_line_and_its_twin_passes(program,
 )
 def test_a_known_false_alarm_fails_nothing(program, case):
     assert run(program, case).hazards == ()
+
+
+TRANSITION = "prior_access = SYNC_IMAGE_LAYOUT_TRANSITION write_barriers = OUTPUT_BIT"
+ACQUIRE = "a layout transition prior_access = SYNC_PRESENT_ACQUIRE_READ_SYNCVAL read_barriers = "
+
+
+@pytest.mark.parametrize(
+    ("text", "is_slip"),
+    [
+        (f"access = (COLOR_ATTACHMENT_READ_BIT) {TRANSITION}(COLOR_ATTACHMENT_WRITE_BIT)", True),
+        (f"access = (SHADER_STORAGE_READ_BIT) {TRANSITION}(COLOR_ATTACHMENT_WRITE_BIT)", False),
+        (f"{ACQUIRE}VK_PIPELINE_STAGE_2_BOTTOM_OF_PIPE_BIT|VK_PIPELINE_STAGE_2_COPY_BIT", True),
+        (f"{ACQUIRE}VK_PIPELINE_STAGE_2_BOTTOM_OF_PIPE_BIT command = VK_2_", False),
+    ],
+)
+def test_only_harmless_slips_around_a_transition_are_notes(text, is_slip):
+    assert bool(about_transition(Message("vkQueueSubmit", "SYNC-HAZARD", text, True))) == is_slip
 
 
 def test_a_finding_in_doubt_is_passed_on_with_the_reason(program):

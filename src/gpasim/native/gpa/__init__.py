@@ -13,7 +13,7 @@ from gpasim.native.gpa.exports import exports
 
 # Its table must hold its own functions, even if the program has symbols of the same names.
 DROP_IN: Final = Library("libGPUPerfAPIVK.so", ("exports.c",), flags=("-Wl,-Bsymbolic",))
-_AUDITOR: Final = Library("libgpasim_audit.so", ("audit.c",), standalone=True)
+_AUDITOR: Final = Library("libgpasim_audit.so", ("audit.c",), flags=("-ldl",), standalone=True)
 
 
 def _prepare(environment: MutableMapping[str, str], folder: Path, gpu: Gpu) -> None:

@@ -27,6 +27,28 @@ _WHOLE_ARRAYS: Final = "it takes a shader to use every descriptor of an array"
 _BEHIND_DESCRIPTORS: Final = re.compile(r"vkDestroy(BufferView|Sampler|Acceleration)")
 _BESIDE_ALL_STAGES: Final = re.compile(r"AccessMask \(.*stage mask \([^)]*ALL_COMMANDS")
 _SHADER_ACCESS: Final = re.compile(r"SHADER_(STORAGE|SAMPLED|READ|WRITE)|UNIFORM_READ")
+_LEADS_TO: Final = re.compile(r"write_barriers(?::| =) (\S+)")
+_AWAITS_ACQUIRE: Final = re.compile(
+    r"ACQUIRE_READ\w*,? read_barriers(?::| =) \S*_2_(?!BOTTOM_OF_PIPE)"
+)
+_ONE_CACHE: Final = {
+    "COLOR_ATTACHMENT_READ": "COLOR_ATTACHMENT_WRITE",
+    "DEPTH_STENCIL_ATTACHMENT_READ": "DEPTH_STENCIL_ATTACHMENT_WRITE",
+    "FRAGMENT_SHADER.*SAMPLED_READ": "INPUT_ATTACHMENT_READ",
+}
+"""For an access, another that AMD's cards make through the same cache."""
+
+
+def about_transition(message: Message) -> str | None:
+    """Say why a finding is one of two harmless slips, which libraries in wide use make."""
+    text, accesses = " ".join(message.text.split()), message.accesses
+    if "TRANSITION" in text.upper() and _AWAITS_ACQUIRE.search(text):
+        return "the submission does wait for the acquire, if not in the transition's stage"
+    if accesses[1:] == ["SYNC_IMAGE_LAYOUT_TRANSITION"] and (named := _LEADS_TO.search(text)):
+        others = (other for made, other in _ONE_CACHE.items() if re.search(made, accesses[0]))
+        if any(other in named[1] for other in others):
+            return "the barrier names an access that goes through the same cache on AMD's cards"
+    return None
 
 
 class Doubts:
@@ -69,7 +91,11 @@ class Doubts:
         if UNKNOWN_EXTENSION in self.seen and message.kind is not Kind.IN_USE:
             return "the program uses an extension that it does not know"
         if message.kind is Kind.RACE:
-            return self._about_order(message) or self._about_ranges(message)
+            return (
+                about_transition(message)
+                or self._about_order(message)
+                or self._about_ranges(message)
+            )
         if message.kind is Kind.LAYOUT:
             return self._about_layout(message)
         if message.kind is Kind.IN_USE:

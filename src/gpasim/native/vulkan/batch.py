@@ -3,34 +3,51 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
 
 from gpasim._faces import impl_of
 from gpasim.checks.hazards import Step as HazardStep, step_of
 from gpasim.gpu.execution.commands import CommandListImpl
 from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.gpu.execution.program import Program, program_of
-from gpasim.gpu.execution.queue import SubmissionImpl, SubmissionState
+from gpasim.gpu.execution.queue import QueueImpl, SubmissionImpl, SubmissionState
 from gpasim.gpu.model.cost import Cost
 from gpasim.kernel.source import caller_site
 from gpasim.native.vulkan.commands import CommandBuffer, Recording
+from gpasim.native.vulkan.constants import Order
+from gpasim.native.vulkan.places import Place, Submitted
 from gpasim.native.vulkan.queries import QueryPool
 from gpasim.native.vulkan.steps import EventChange, EventWait, QueryEnd, QueryReset, StampCopy, Step
-from gpasim.native.vulkan.sync import Signal, batches_before
+from gpasim.native.vulkan.sync import Signal
 from gpasim.native.vulkan.tracked import Tracked
-
-if TYPE_CHECKING:
-    from gpasim.native.vulkan.queue import Queue
 
 _HELD = (SubmissionState.QUEUED, SubmissionState.WAITING)
 
 
-class Place(NamedTuple):
-    """One command buffer of one batch."""
+class Queued(Protocol):
+    """What a batch needs of its queue."""
 
-    batch: Batch
-    at: int
+    simulated: QueueImpl
+    last: Batch | None
+
+    def started(self, batch: Batch) -> None:
+        """Take note that the simulated queue has begun a batch."""
+
+    def ended(self, batch: Batch) -> None:
+        """Take note that it has finished one."""
+
+
+class Runner(Protocol):
+    """What those who hold a batch need of its device's executor."""
+
+    unrun: dict[Batch, None]
+
+    def run(self, batch: Batch, through: int | None = None) -> None:
+        """Have lavapipe run it."""
+
+    def ask(self, order: Order, *words: int) -> tuple[int, int]:
+        """Give the layer an order."""
 
 
 class ListRun:
@@ -93,13 +110,15 @@ class Batch:
 
     def __init__(
         self,
-        queue: Queue,
+        queue: Queued,
+        executor: Runner,
         waits: Sequence[FenceLevel],
         buffers: Sequence[CommandBuffer],
         signals: Sequence[FenceLevel],
         binds: int,
     ) -> None:
         self.queue = queue
+        self.executor = executor
         self.waits = waits
         self.runs = [ListRun(buffer) for buffer in buffers]
         self.signals = signals
@@ -197,7 +216,7 @@ class Batch:
         if not run.recording.indirect:
             return None
         # Its recorded costs stay as they are, so the passes of a session compare alike.
-        self.queue.device.executor.run(self, through=self._at)
+        self.executor.run(self, through=self._at)
         return program_of(run.costs)
 
     def step_reached(self) -> None:
@@ -228,6 +247,18 @@ class Batch:
                 pool.end(queries, Place(self, at), run.stamps.get(index))
             case StampCopy(pool):
                 run.copied[index] = step.results(pool.stamps)
+
+
+def as_batch(submitted: Submitted) -> Batch:
+    """Return what a fence, an event or a query has kept."""
+    assert isinstance(submitted, Batch)
+    return submitted
+
+
+def batches_before(levels: Iterable[FenceLevel]) -> list[Batch]:
+    """Return the last batches that have run when `levels` are met."""
+    signals = ((fence, value) for fence, value in levels if isinstance(fence, Signal))
+    return [as_batch(each) for signal, value in signals for each in signal.batches_before(value)]
 
 
 def _waits_for_host(recording: Recording) -> Iterator[tuple[int, list[FenceLevel]]]:

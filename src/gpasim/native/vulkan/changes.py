@@ -12,14 +12,12 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import Final, NamedTuple, Protocol
 
 from gpasim.native.vulkan.batch import Batch
 from gpasim.native.vulkan.constants import Order
+from gpasim.native.vulkan.host_races import HostRaces
 from gpasim.native.vulkan.memory import Allocations, Memory
-
-if TYPE_CHECKING:
-    from gpasim.native.vulkan.executor import Executor
 
 _SPAN: Final = struct.Struct("=2Q")
 _WRITE: Final = struct.Struct("=4Q24Q")
@@ -52,10 +50,21 @@ class FirstWrite(NamedTuple):
         return range(self.address, self.address + self.size)
 
 
+class Answering(Protocol):
+    """What a tracker needs of its executor."""
+
+    def ask(self, order: Order, *words: int) -> tuple[int, int]:
+        """Give the layer an order."""
+
+    def receive(self, size: int) -> bytes:
+        """Return the bytes that follow its answer."""
+
+
 class Tracker:
     """That of one device. Its methods raise `ConnectionError` if the process has gone."""
 
-    def __init__(self, executor: Executor, memory: Allocations) -> None:
+    def __init__(self, executor: Answering, memory: Allocations, races: HostRaces) -> None:
+        self._races = races
         self._listener: Callable[[list[Change]], None] | None = None
         self.is_dirty = False
         """Whether lavapipe has written tracked memory since the last `collect`."""
@@ -69,9 +78,9 @@ class Tracker:
 
     def collect(self, batch: Batch) -> None:
         """Take what has changed since the last call as the work of `batch`."""
-        races = batch.queue.device.knowledge.races
+        races = self._races
         changes = self._take(races.number_for(batch) if self.is_dirty else 0)
-        races.after_run(batch, changes)
+        races.after_run(batch, [(each.address, each.address + each.size) for each in changes])
         if self._listener:
             self._listener(changes)
 

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from gpasim.kernel.waitable import awaitable
 from gpasim.native.ipc.channel import Channel
 from gpasim.native.process.process import Process
-from gpasim.native.vulkan.batch import Place
 from gpasim.native.vulkan.commands import Shared
 from gpasim.native.vulkan.executor import Executor
 from gpasim.native.vulkan.knowledge import Knowledge
 from gpasim.native.vulkan.memory import Allocations
 from gpasim.native.vulkan.misuse import Misuse
-from gpasim.native.vulkan.queue import Queue
-
-if TYPE_CHECKING:
-    from gpasim.native.vulkan.swapchain import Swapchain
+from gpasim.native.vulkan.queue import Queue, Shown
 
 
 class LogicalDevice:
@@ -27,31 +22,24 @@ class LogicalDevice:
         self, process: Process, handle: int, channel: Channel, memory: Allocations
     ) -> None:
         self.shared = Shared(process.gpu)
-        self.executor = Executor(handle, channel, self.shared.scratch, memory)
         self.knowledge = process.part(Knowledge)
+        self.executor = Executor(handle, channel, self.shared.scratch, memory, self.knowledge.races)
         self.misuse = process.part(Misuse)
         self.queues: list[Queue] = []
-        self.swapchains: dict[Swapchain, None] = {}
+        self.swapchains: dict[Shown, None] = {}
 
     def destroy(self) -> None:
         """Leave its queues to the next device."""
         self.executor.close()
         for queue in reversed(self.queues):
             queue.destroy()
-        for batch in [each for each in self.knowledge.in_flight if each.queue.device is self]:
+        for batch in [each for each in self.knowledge.in_flight if each.queue in self.queues]:
             del self.knowledge.in_flight[batch]  # a lost device has dropped it
 
 
 async def until_idle(queues: Iterable[Queue], timeout: float | None) -> None:
     """Wait until the simulated queues have run all that has been submitted so far."""
-    for batch in [queue.last for queue in queues if queue.last]:
+    for queue, batch in [(queue, queue.last) for queue in queues if queue.last]:
         if not batch.submission.is_met():
             await awaitable(batch.submission.join(timeout))
-        batch.queue.device.knowledge.learn([batch])
-
-
-def learn_from(places: Iterable[Place | None]) -> None:
-    """Take note that the host has seen an event or a query of each of some command buffers."""
-    for batch, at in dict.fromkeys(filter(None, places)):
-        batch.queue.device.executor.run(batch, through=at)
-        batch.queue.device.knowledge.learn([batch])
+        queue.device.knowledge.learn([batch])

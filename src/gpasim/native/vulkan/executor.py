@@ -9,21 +9,20 @@ from __future__ import annotations
 import contextlib
 import struct
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Final
+from typing import Final, Protocol
 
 from gpasim.native.ipc.channel import Channel
 from gpasim.native.vulkan.batch import Batch, ListRun
 from gpasim.native.vulkan.changes import Tracker
 from gpasim.native.vulkan.constants import Order
 from gpasim.native.vulkan.generated.enums import QueryResultFlagBits, Result
+from gpasim.native.vulkan.host_races import HostRaces
 from gpasim.native.vulkan.indirect import Scratch
-from gpasim.native.vulkan.memory import Allocations
+from gpasim.native.vulkan.memory import Allocations, Binding, Memory
 from gpasim.native.vulkan.queries import value_bytes
-from gpasim.native.vulkan.resources import Image, texel_bytes
+from gpasim.native.vulkan.resources import Buffer, Image, texel_bytes
 from gpasim.native.vulkan.steps import StampCopy
-
-if TYPE_CHECKING:
-    from gpasim.native.vulkan.witness.checker import Checker
+from gpasim.native.vulkan.sync import Signal
 
 _ORDER: Final = struct.Struct("=4Q")
 _ANSWER: Final = struct.Struct("=qQ")
@@ -31,17 +30,32 @@ _AT_ONCE: Final = 64
 """So many orders, and their answers, fit in the channel."""
 
 
+class Witness(Protocol):
+    """What follows the batches of a device. See `witness.checker.Checker`."""
+
+    def submitted(self, batch: Batch, wait_stages: Sequence[int]) -> None: ...
+    def batch_runs(self, batch: Batch) -> None: ...
+    def observer(self, batch: Batch, list_run: ListRun) -> Callable[[], None] | None: ...
+    def learnt(self, batch: Batch) -> None: ...
+    def learnt_early(self, batch: Batch) -> None: ...
+    def host_signals(self, signal: Signal) -> None: ...
+    def destroyed(self, binding: Binding, buffer: Buffer | None) -> None: ...
+    def freed(self, memory: Memory) -> None: ...
+    def oldest_unchecked(self) -> Batch | None: ...
+    def stop(self) -> None: ...
+
+
 class Executor:
     """The real side of one VkDevice."""
 
     def __init__(
-        self, device: int, channel: Channel, scratch: Scratch, memory: Allocations
+        self, device: int, channel: Channel, scratch: Scratch, memory: Allocations, races: HostRaces
     ) -> None:
         self.unrun: dict[Batch, None] = {}
         """The batches that lavapipe has yet to run, oldest first."""
         self.submitted = 0
-        self.tracker = Tracker(self, memory)
-        self.witness: Checker | None = None
+        self.tracker = Tracker(self, memory, races)
+        self.witness: Witness | None = None
         """In a run that makes the costly checks."""
         self._device = device
         self._channel = channel

@@ -9,7 +9,7 @@ from __future__ import annotations
 import platform
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import Final, NamedTuple
 
 from gpasim._faces import impl_of
 from gpasim.checks import accesses
@@ -24,9 +24,6 @@ from gpasim.native.vulkan.batch import Batch
 from gpasim.native.vulkan.constants import Omission, Order, Verb
 from gpasim.native.vulkan.memory import Binding, Described, Memory
 from gpasim.native.vulkan.sync import Signal
-
-if TYPE_CHECKING:
-    from gpasim.native.vulkan.changes import Change
 
 _TOOLS: Final = re.compile(r"/lib(renderdoc|VkLayer_(?!gpasim))[^/]*$")
 """Layers copy and compare mapped memory by themselves, whatever is in flight."""
@@ -95,9 +92,8 @@ class HostRaces:
             self._numbers[batch] = self._count = self._count + 1
         return self._numbers.get(batch, 0)
 
-    def after_run(self, batch: Batch, changes: Sequence[Change]) -> None:
-        """Judge the accesses that came before a run, or a part of one."""
-        spans = [(each.address, each.address + each.size) for each in changes]
+    def after_run(self, batch: Batch, spans: Sequence[tuple[int, int]]) -> None:
+        """Judge the accesses that came before a run that has changed `spans`."""
         for touch, bound in self._early.get(batch, ()):
             at, size = touch.address, touch.size
             is_near = any(start < at + size and at < end for start, end in spans)
@@ -106,7 +102,7 @@ class HostRaces:
             ):
                 self._report(touch, hit, bound, batch, "has yet to write")
                 break
-        if batch not in batch.queue.device.executor.unrun:
+        if batch not in batch.executor.unrun:
             self._early.pop(batch, None)
         if batch.is_learnt:
             self.learnt(batch)
@@ -128,7 +124,7 @@ class HostRaces:
             and touch.address < each.address + each.size
         ]
         for batch in _free_to_run(self._in_flight):
-            if batch in batch.queue.device.executor.unrun:
+            if batch in batch.executor.unrun:
                 touches = self._early.setdefault(batch, [])
                 if len(touches) < _MOST_EARLY:
                     touches.append((touch, bound))
@@ -137,7 +133,7 @@ class HostRaces:
         """Run the batches that accesses wait to be judged by, since the process is ending."""
         for batch in _free_to_run(self._in_flight):
             if self._early:
-                batch.queue.device.executor.run(batch)
+                batch.executor.run(batch)
 
     def touched(self, touch: Touch, number: int, hit: int) -> None:
         """Report an access that has met a mark at the address `hit`."""
@@ -148,7 +144,7 @@ class HostRaces:
 
     def _ask(self, batch: Batch, order: Order, *words: int) -> int:
         try:
-            return batch.queue.device.executor.ask(order, *words)[0]
+            return batch.executor.ask(order, *words)[0]
         except ConnectionError:
             return 0
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 from gpasim.gpu.execution.commands import CommandListImpl
 from gpasim.native.process.process import Process
-from gpasim.native.vulkan.batch import Batch
+from gpasim.native.vulkan.batch import Batch, as_batch
 from gpasim.native.vulkan.host_races import HostRaces
+from gpasim.native.vulkan.places import Place
 from gpasim.native.vulkan.tracked import Tracked
 
 
@@ -41,9 +42,16 @@ class Knowledge:
                 batch.is_learnt = True
                 found += batch.predecessors()
                 if batch.has_ended:
-                    batch.queue.device.executor.run(batch)
+                    batch.executor.run(batch)
                 self.races.learnt(batch)
                 batch.previous = None  # or each frame would keep all before it alive
+
+    def learn_from(self, places: Iterable[Place | None]) -> None:
+        """Take note that the host has seen an event or a query of each of some command buffers."""
+        for submitted, at in dict.fromkeys(filter(None, places)):
+            batch = as_batch(submitted)
+            batch.executor.run(batch, through=at)
+            self.learn([batch])
 
     def learn_of_lists(self, lists: Iterable[CommandListImpl]) -> None:
         """Take note that command buffers have run, in each batch that has got to them."""
@@ -51,10 +59,10 @@ class Knowledge:
         for batch in list(self.in_flight):
             for at, run in enumerate(batch.runs):
                 if run.commands in known and run.last_seen is not None:
-                    batch.queue.device.executor.run(batch, through=at)
+                    batch.executor.run(batch, through=at)
                     self.learn([batch])
 
     def _run_ended(self) -> None:
         """Let a thread that spins on mapped memory see what has been written by now."""
         for batch in [each for each in self.in_flight if each.has_ended]:
-            batch.queue.device.executor.run(batch)
+            batch.executor.run(batch)

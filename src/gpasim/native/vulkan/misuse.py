@@ -9,7 +9,7 @@ from gpasim.checks.hazards import HazardLog, Step, step_here
 from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.kernel.subjects import Subject
 from gpasim.native.process.process import Process
-from gpasim.native.vulkan.batch import Batch
+from gpasim.native.vulkan.batch import Batch, as_batch
 from gpasim.native.vulkan.knowledge import Knowledge
 from gpasim.native.vulkan.queries import QueryPool
 from gpasim.native.vulkan.steps import QueryEnd, QueryReset, StampCopy
@@ -66,7 +66,7 @@ class Misuse:
         step = step_here(self._process.world, what)
         state = "is signalled already" if fence.value else f"{fence.batch} has yet to signal"
         message = f"{step.who} {what}, which {state}. A wait for it can end before the new work."
-        earlier = [fence.batch.submitting()] if fence.batch else []
+        earlier = [as_batch(fence.batch).submitting()] if fence.batch else []
         self._report("invalid-signal", fence.subject, message, *earlier, step)
 
     def check_values_rise(self, signals: Iterable[FenceLevel], queue: object = None) -> None:

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from gpasim.gpu.execution.device import Device
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.subjects import Subject
 from gpasim.kernel.waitable import Waitable
 from gpasim.native.vulkan.generated.enums import QueryResultFlagBits, QueryType
-
-if TYPE_CHECKING:
-    from gpasim.native.vulkan.batch import Place
+from gpasim.native.vulkan.places import Place
 
 
 def value_bytes(flags: int) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Final
+from typing import Final, Protocol
 
 from gpasim._faces import impl_of
 from gpasim.errors import UsageError
@@ -11,15 +11,32 @@ from gpasim.gpu.execution.device import Device
 from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.gpu.execution.queue import QueueImpl, QueueKind
 from gpasim.native.vulkan.batch import Batch
-from gpasim.native.vulkan.commands import CommandBuffer
+from gpasim.native.vulkan.commands import CommandBuffer, Shared
+from gpasim.native.vulkan.executor import Executor
+from gpasim.native.vulkan.knowledge import Knowledge
+from gpasim.native.vulkan.misuse import Misuse
 from gpasim.native.vulkan.sync import Signal
 from gpasim.native.vulkan.wording import in_vulkan
 
-if TYPE_CHECKING:
-    from gpasim.native.vulkan.device import LogicalDevice
-
 _FAMILIES: Final[tuple[QueueKind, ...]] = ("graphics", "compute", "copy")
 """In the order in which c/card.c lists them."""
+
+
+class Shown(Protocol):
+    """What a queue needs of a swapchain."""
+
+    def show_finished(self) -> None:
+        """Present the images whose work has ended."""
+
+
+class Parent(Protocol):
+    """What a queue needs of its device."""
+
+    shared: Shared
+    executor: Executor
+    knowledge: Knowledge
+    misuse: Misuse
+    swapchains: dict[Shown, None]
 
 
 class _FreeQueues(dict[str, list[QueueImpl]]):
@@ -36,7 +53,7 @@ class Queue:
     in it, or by the simulation, for the counts of its indirect work.
     """
 
-    def __init__(self, device: LogicalDevice, family: int) -> None:
+    def __init__(self, device: Parent, family: int) -> None:
         gpu, kind = device.shared.gpu, _FAMILIES[family]
         self._free = impl_of(gpu).part(_FreeQueues)[kind]
         self.simulated = self._free.pop() if self._free else impl_of(gpu.create_queue(kind))
@@ -56,7 +73,7 @@ class Queue:
         wait_stages: Sequence[int] = (),
     ) -> Batch:
         """Queue a batch."""
-        batch = Batch(self, waits, buffers, signals, binds)
+        batch = Batch(self, self.device.executor, waits, buffers, signals, binds)
         try:
             batch.submit()
         except UsageError as error:

@@ -10,11 +10,11 @@ from gpasim._faces import impl_of
 from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.gpu.execution.swapchain import PresentationImpl
 from gpasim.kernel.hangs.reasons import Reason
-from gpasim.native.vulkan.batch import Batch
+from gpasim.native.vulkan.batch import Batch, batches_before
 from gpasim.native.vulkan.device import LogicalDevice
 from gpasim.native.vulkan.generated.enums import PresentModeKHR, Result
 from gpasim.native.vulkan.queue import Queue
-from gpasim.native.vulkan.sync import Signal, batches_before
+from gpasim.native.vulkan.sync import Signal
 
 _FIFO_MODES: Final = (PresentModeKHR.FIFO_KHR, PresentModeKHR.FIFO_RELAXED_KHR)
 _REFRESH: Final = 60

@@ -5,17 +5,15 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable
 from operator import itemgetter
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from gpasim.gpu.execution.device import Device
 from gpasim.gpu.execution.fence import FenceImpl, FenceLevel
 from gpasim.kernel.hangs.reasons import Blocker
 from gpasim.kernel.subjects import Subject
 from gpasim.kernel.waitable import Waitable
+from gpasim.native.vulkan.places import Place, Submitted
 from gpasim.native.vulkan.tracked import Tracked
-
-if TYPE_CHECKING:
-    from gpasim.native.vulkan.batch import Batch, Place
 
 _VALUE: Final = itemgetter(0)
 
@@ -37,7 +35,7 @@ class Signal(FenceImpl):
         """The value that the last poll gave."""
         self.promised: dict[int, Blocker] = {}
         """The values that a swapchain is to signal, each with the presentation that is first."""
-        self._after: dict[object, list[tuple[int, Batch | None]]] = {}
+        self._after: dict[object, list[tuple[int, Submitted | None]]] = {}
         """For each queue, rising values with their batches. The host's have none."""
         self._known = value
         """Up to this value, it can tell the host nothing new."""
@@ -56,15 +54,15 @@ class Signal(FenceImpl):
         shown = [each for to, each in self.promised.items() if to >= value]
         return [*super().signallers(value), *shown]
 
-    def comes_after(self, value: int, batches: Iterable[Batch]) -> None:
+    def comes_after(self, value: int, batches: Iterable[Submitted]) -> None:
         """Take note that it gets to `value` only once `batches` have run."""
         self._forget_learnt()
-        causes: list[Batch | None] = [*batches]
+        causes: list[Submitted | None] = [*batches]
         for batch in causes or [None]:
             row = self._after.setdefault(batch and batch.queue, [])
             insort(row, (value, batch), key=_VALUE)
 
-    def batches_before(self, value: int) -> list[Batch]:
+    def batches_before(self, value: int) -> list[Submitted]:
         """Return the last batch of each queue that has run when it is at `value` or above."""
         if value <= self._known:
             return []
@@ -95,7 +93,7 @@ class Signal(FenceImpl):
 class Fence(Signal):
     """A VkFence."""
 
-    batch: Batch | None = None
+    batch: Submitted | None = None
     """The one that it was submitted with, since it was last reset."""
 
 
@@ -138,9 +136,3 @@ class Event(Signal):
             self.signal(1)
         else:
             self.reset()
-
-
-def batches_before(levels: Iterable[FenceLevel]) -> list[Batch]:
-    """Return the last batches that have run when `levels` are met."""
-    signals = ((fence, value) for fence, value in levels if isinstance(fence, Signal))
-    return [batch for signal, value in signals for batch in signal.batches_before(value)]

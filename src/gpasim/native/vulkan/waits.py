@@ -16,9 +16,10 @@ from gpasim.kernel.waitable import awaitable
 from gpasim.native.process.process import Process
 from gpasim.native.system.thread import Thread
 from gpasim.native.system.turns import Turns
+from gpasim.native.vulkan.batch import batches_before
 from gpasim.native.vulkan.generated.enums import Result
 from gpasim.native.vulkan.knowledge import Knowledge
-from gpasim.native.vulkan.sync import Signals, batches_before
+from gpasim.native.vulkan.sync import Signals
 
 FOREVER: Final = 10**15
 """A timeout of this many nanoseconds or more, which is 11 days, is none."""

@@ -8,12 +8,12 @@ from gpasim.native.ipc.table import Bool, Handle, UInt, UInt32s, UInt64s
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.constants import Verb
+from gpasim.native.vulkan.executor import Witness
 from gpasim.native.vulkan.host_races import Touch
 from gpasim.native.vulkan.memory import Memory
 from gpasim.native.vulkan.objects import Objects
 from gpasim.native.vulkan.resources import Buffer, Image
 from gpasim.native.vulkan.tracked import Tracked
-from gpasim.native.vulkan.witness.checker import Checker
 
 
 @TABLE.batched
@@ -40,7 +40,7 @@ def vkFreeMemory(thread: Thread, handle: Handle) -> None:
         witness.freed(memory)
 
 
-def _witness_for(known: Objects, tracked: Tracked, memory: Memory) -> Checker | None:
+def _witness_for(known: Objects, tracked: Tracked, memory: Memory) -> Witness | None:
     """Return who is to find out if work reaches an object that is gone, unless that is plain."""
     device = known.devices.get(memory.device)
     if device is None or memory.is_foreign or known.knowledge.user_of(tracked):

@@ -9,6 +9,7 @@ from itertools import zip_longest
 from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.native.ipc.table import Bool, Handle, Handles, Int, Out, UInt, UInt64s
 from gpasim.native.system.thread import Thread
+from gpasim.native.vulkan.batch import as_batch
 from gpasim.native.vulkan.calls.declaring import TABLE, objects, serves
 from gpasim.native.vulkan.generated.enums import Result
 from gpasim.native.vulkan.objects import Objects
@@ -83,7 +84,9 @@ def _change_event(thread: Thread, handle: Handle, is_set: Bool) -> None:
 def vkResetFences(thread: Thread, handles: Handles) -> None:
     known = objects(thread)
     for fence in (known.fences[handle] for handle in handles):
-        known.misuse.report_use(fence.batch, fence.tracked, "resets")
+        known.misuse.report_use(
+            as_batch(fence.batch) if fence.batch else None, fence.tracked, "resets"
+        )
         fence.batch = None
         fence.reset()
 

@@ -9,8 +9,9 @@ from functools import partial
 from gpasim.gpu.execution.fence import FenceLevel
 from gpasim.native.ipc.table import Bool, Handle, Handles, Int, Out, UInt, UInt64s
 from gpasim.native.system.thread import Thread
+from gpasim.native.vulkan.batch import batches_before
 from gpasim.native.vulkan.calls.declaring import TABLE, objects
-from gpasim.native.vulkan.device import learn_from, until_idle
+from gpasim.native.vulkan.device import until_idle
 from gpasim.native.vulkan.generated.enums import QueryResultFlagBits, Result
 from gpasim.native.vulkan.queries import value_bytes
 from gpasim.native.vulkan.waits import outcome, polled, until_reached
@@ -26,7 +27,7 @@ async def vkWaitForFences(thread: Thread, fences: Handles, every: Bool, timeout:
 async def vkGetFenceStatus(thread: Thread, fence: Handle) -> Int:
     known = objects(thread)
     if is_signalled := bool(known.fences[fence].value):
-        known.knowledge.learn(known.fences[fence].batches_before(1))
+        known.knowledge.learn(batches_before([FenceLevel(known.fences[fence], 1)]))
     return await polled(thread, is_signalled, Result.NOT_READY)
 
 
@@ -46,7 +47,7 @@ async def vkGetSemaphoreCounterValue(thread: Thread, handle: Handle, value: Out)
     """Give the value. To be given the same one twice running is to be told "not ready"."""
     semaphore = objects(thread).semaphores[handle]
     is_news, semaphore.seen = semaphore.value != semaphore.seen, semaphore.value
-    objects(thread).knowledge.learn(semaphore.batches_before(semaphore.value))
+    objects(thread).knowledge.learn(batches_before([FenceLevel(semaphore, semaphore.value)]))
     if value is not None:
         value.pack("=Q", semaphore.value)
     return await polled(thread, is_news, Result.SUCCESS)
@@ -57,7 +58,7 @@ async def vkGetEventStatus(thread: Thread, handle: Handle) -> Int:
     event = objects(thread).events[handle]
     is_news, event.seen = event.value != event.seen, event.value
     state = Result.EVENT_SET if event.value else Result.EVENT_RESET
-    learn_from([event.changed_at])
+    objects(thread).knowledge.learn_from([event.changed_at])
     return await polled(thread, is_news, state) or state
 
 
@@ -97,7 +98,7 @@ async def vkGetQueryPoolResults(
     queries = range(first, first + count)
     if flags & QueryResultFlagBits.WAIT:
         await pool.wait(queries)
-    learn_from(map(pool.ended_at.get, queries))
+    objects(thread).knowledge.learn_from(map(pool.ended_at.get, queries))
 
     assert data is not None
     assert fetch is not None

@@ -11,14 +11,14 @@ from typing import Final
 from gpasim.checks.hazards import step_here
 from gpasim.checks.scope import Scope
 from gpasim.native.process.process import Process
-from gpasim.native.vulkan.batch import Batch, ListRun
+from gpasim.native.vulkan.batch import Batch, ListRun, batches_before
 from gpasim.native.vulkan.changes import Change
 from gpasim.native.vulkan.device import LogicalDevice
 from gpasim.native.vulkan.memory import Binding, Memory
 from gpasim.native.vulkan.objects import Objects
 from gpasim.native.vulkan.ordering import ALL_COMMANDS
 from gpasim.native.vulkan.resources import Buffer
-from gpasim.native.vulkan.sync import Signal, batches_before
+from gpasim.native.vulkan.sync import Signal
 from gpasim.native.vulkan.witness.history import CommandRun, Flight, History, HostWrite, Write
 from gpasim.native.vulkan.witness.host import HostCopy
 from gpasim.native.vulkan.witness.judging import RACES, Judge, images_of

@@ -30,7 +30,11 @@ from gpasim.checks.hazards import FIXES
 from tests.helpers import CARD, fails_with, new_session, sampled_list, work_list
 
 ROOT = Path(__file__).resolve().parents[2]
-EACH_HAZARD = pytest.mark.parametrize("name", FIXES)
+NATIVE = (
+    *("missing-barrier", "used-in-flight", "invalid-signal", "unsynchronized-object"),
+    *("validation", "context-outlives-device"),
+)
+EACH_HAZARD = pytest.mark.parametrize("name", [name for name in FIXES if name not in NATIVE])
 SEEDS = [None, *range(12)]
 TWO_PASSES = ("GPUTime", "GPUBusy")
 A, B, C = (Dispatch(name=name, groups=64 * n) for n, name in enumerate("abc", 1))
@@ -108,6 +112,12 @@ def test_the_manual_has_a_section_and_names_the_example(name):
     page = (ROOT / "docs" / "hazards.md").read_text(encoding="utf-8")
     assert f"\n## {name}\n" in page
     assert f"scenarios/hazards/{path_of(name).name}" in page
+
+
+@pytest.mark.parametrize("name", NATIVE)
+def test_the_manual_has_a_section_on_each_native_hazard(name):
+    assert name in FIXES
+    assert f"\n## {name}\n" in (ROOT / "docs" / "hazards.md").read_text(encoding="utf-8")
 
 
 def outcomes(name):

@@ -17,14 +17,13 @@ from typing import Any, Final
 from gpasim.compat.patches import Patch, TypePatch
 from gpasim.kernel.scheduler import OWN_CODE
 from gpasim.kernel.threads.callers import Caller, caller_of, is_called_back
+from gpasim.kernel.threads.policy import PYTHON_POLLS, PYTHON_WORKS
 from gpasim.kernel.threads.thread import SimThread, here
 from gpasim.kernel.threads.threads import Threads
 
 _FREE_POLLS: Final = 10_000
 _FREE_CALLS: Final = 200_000
 _BATCH: Final = 100
-_TICKS_OF_BATCH: Final = 100_000
-_LONGEST_PAUSE: Final = 10_000_000
 
 
 class _Stretch:
@@ -74,8 +73,7 @@ class Spins:
             headline = f"{kernel.tasks.current()} has made {stretch.calls:,} calls and never waits"
             me.frame = sys._getframe()
             kernel.fail(kernel.hang(headline, "spins"))
-        # A long wait is taken in longer steps, and so ends at most a hundredth late.
-        ticks = max(_TICKS_OF_BATCH, min(polling * stretch.paused // 100, _LONGEST_PAUSE))
+        ticks = (PYTHON_POLLS if polling else PYTHON_WORKS).after(stretch.paused)
         stretch.paused += ticks
         threads.sleep(ticks, "spins", punctual=True)
         stretch.since = self._last_wait()

@@ -13,6 +13,7 @@ from gpasim.compat.threading_ import allocate_lock, real_acquire, real_release
 from gpasim.kernel.hangs.reasons import Blocker, Reason
 from gpasim.kernel.subjects import Actor
 from gpasim.kernel.threads.callers import Caller, caller_of, outwards, users_site
+from gpasim.kernel.threads.policy import PYTHON_HOLD_UPS, HoldUps
 from gpasim.kernel.waits import Wait
 
 OWN_THREAD: Final = "gpasim "
@@ -39,7 +40,7 @@ class SimThread(Blocker):
         """Where it stands while it has not got the turn."""
         self.last_call: FrameType | None = None
         """That of its latest call into gpasim, which takes its turn at most once."""
-        self.is_late = False
+        self.hold_ups = HoldUps(PYTHON_HOLD_UPS)
         """Whether a fault has held it up at or since its last wake-up."""
         self.waits = 0
         """How many of its waits have taken time."""

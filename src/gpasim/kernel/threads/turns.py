@@ -71,7 +71,7 @@ class Turns:
             me.exit()
         if kernel.decisions.strategy is None or self.ending:
             return
-        can_be_late = bool(kernel.lateness) and me is not self.main and not me.is_late
+        can_be_late = bool(kernel.lateness) and me is not self.main and me.hold_ups.are_left
         if not can_be_late and not self._has_rivals():
             return
         if OWN_CODE.get() or (users is not None and is_called_back(users)):
@@ -241,9 +241,8 @@ class Turns:
             raise asyncio.CancelledError  # as every task gets when the run has failed
 
     def _how_late(self, thread: SimThread, actor: Actor, due: int) -> int:
-        late = self.kernel.how_late(actor, due) if self.kernel.lateness and not self.ending else 0
-        thread.is_late = late > 0
-        return late
+        thread.hold_ups.start_anew()
+        return 0 if self.ending else thread.hold_ups.draw(self.kernel, actor, due)
 
     def _own_lateness(self, due: int) -> int:
         return self._how_late(self.current, self.kernel.tasks.current(), due)

@@ -123,7 +123,7 @@ class Symbols:
             return site
         for mapping in filter(None, map(memory.code_at, stack)):
             name = mapping.file.rpartition("/")[2]
-            if not (_RUNTIME.match(name) or _GPASIM.search(mapping.file)):
+            if not (_RUNTIME.match(name) or _GPASIM.search(mapping.file) or _is_made(mapping.file)):
                 return NativeSite(name, 0)
         return None
 
@@ -134,6 +134,8 @@ class Symbols:
         """Return the place of a call, and those at which its function is inlined."""
         mapping = memory.code_at(return_address)
         if mapping is None or _INSTALLED.match(mapping.file) or _GPASIM.search(mapping.file):
+            return ()
+        if _is_made(mapping.file):
             return ()
         if mapping.file not in self._binaries:
             self._binaries[mapping.file] = _binary_at(mapping.file)
@@ -180,6 +182,11 @@ class Symbols:
             lines.append(line.rstrip("\n"))
         answers.readline(), answers.readline()
         return list(zip(lines[::2], lines[1::2], strict=False)) or [("??", "??:0")]
+
+
+def _is_made(file: str) -> bool:
+    """Tell whether code was compiled at run time, into a file with a random name."""
+    return file.endswith(" (deleted)")
 
 
 def _chained(frames: Iterable[NativeSite]) -> NativeSite | None:

@@ -12,6 +12,14 @@ from typing import Final, Protocol
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.source import Site
 from gpasim.kernel.subjects import Actor, Subject
+from gpasim.kernel.threads.policy import (
+    NATIVE_HOLD_UPS,
+    NATIVE_POLLS,
+    NATIVE_POLLS_LONG,
+    NATIVE_WORKS,
+    HoldUps,
+    Pause,
+)
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.kernel.waitable import Waitable
 from gpasim.kernel.waits import resolve
@@ -25,7 +33,6 @@ from gpasim.native.watchdog.watch import Watch
 
 ALL_BITS: Final = 0xFFFF_FFFF
 
-_MILLISECOND: Final = 1_000_000
 _SOMEWHERE: Final = NativeSite("a place that is not known", 0)
 
 
@@ -75,6 +82,7 @@ class Thread:
         self.has_waited = False
         """Whether its present call has taken time."""
         self.has_ended = False
+        self.hold_ups = HoldUps(NATIVE_HOLD_UPS)
         self.futex_bits, self.may_wake_by_itself = ALL_BITS, False
         """These are about its next wait."""
         self.watch: Watch | None = None
@@ -112,23 +120,18 @@ class Thread:
 
     async def pause_after_poll(self) -> None:
         """Let time pass, because a poll has answered "not ready"."""
-        kernel = self._kernel
-        kernel.announce_poll()
-        # After ten seconds of it, a pause is longer, so that hours can pass within the limits.
-        is_long = kernel.ticks == self._paused_until
-        least = (kernel.ticks - self._pausing_since) // 10_000 if is_long else 0
-        await self._pause(min(max(least, 1_000), TICKS_PER_SECOND), 8)
+        self._kernel.announce_poll()
+        await self._pause(NATIVE_POLLS, NATIVE_POLLS_LONG)
 
     async def pause_while_busy(self) -> None:
         """Let time pass, because the thread has done many things that each take none."""
-        await self._pause(20_000, 64)
+        await self._pause(NATIVE_WORKS)
 
-    async def _pause(self, least: int, share: int) -> None:
-        """Pause for a `share` of the time since the thread last waited for anything."""
+    async def _pause(self, *pauses: Pause) -> None:
         kernel = self._kernel
         if kernel.ticks != self._paused_until:
             self._pausing_since = kernel.ticks
-        span = max(least, min((kernel.ticks - self._pausing_since) // share, _MILLISECOND))
+        span = max(each.after(kernel.ticks - self._pausing_since) for each in pauses)
         await asyncio.sleep(span / TICKS_PER_SECOND)
         self._paused_until = kernel.ticks
 

@@ -13,6 +13,8 @@
 #include "core.h"
 
 #define BUSY_AFTER 1000
+#define OFFERS_AT_ONE_PLACE 500
+#define LATER_OFFERS_APART 199
 
 struct slot slots[MOST_THREADS];
 atomic_int slots_used, forks;
@@ -39,10 +41,13 @@ const char *file_at(const void *address) {
 
 enum origin origin_of(const void *caller) {
     static const char *const drivers[] = {DRIVER_LIBRARIES, NULL};
+    /* A thread must not lose its turn while it holds a lock that the driver needs to present. */
+    static const char *const shared_with_driver[] = {"/libvulkan.so", "/libxcb", "/libX",
+                                                     "/libwayland-client", NULL};
     const char *file = file_at(caller);
     if (!*file) return PROGRAM;
     if (has_any(file, drivers)) return DRIVER;
-    if (strstr(file, "/libvulkan.so")) return SYSTEM;
+    if (has_any(file, shared_with_driver)) return SYSTEM;
     bool is_installed = !strncmp(file, "/usr/lib", 8) || !strncmp(file, "/lib", 4);
     return is_installed && !strstr(file, "++.so") ? SYSTEM : PROGRAM;
 }
@@ -186,10 +191,18 @@ void pause_after_poll(const void *caller, const char *call) {
     use_time_since(then);
 }
 
+/* A library such as GLib takes some locks a hundred thousand times. Places are told apart only within
+ * a page, which is alike wherever the code is loaded. */
+static bool is_worth_offering(const void *caller) {
+    static unsigned offers[4096];
+    unsigned count = ++offers[(uintptr_t)caller % 4096];
+    return count <= OFFERS_AT_ONE_PLACE || count % LATER_OFFERS_APART == 0;
+}
+
 void offer_turn(const void *caller, const char *call) {
     if (origin_of(caller) != PROGRAM) return;
     count_busy(caller, call);
-    if (turns_are_open) gpasim_offer_from(caller, call);
+    if (turns_are_open && is_worth_offering(caller)) gpasim_offer_from(caller, call);
 }
 
 /* Say where the thread will wait, before its last look at the object. A free thread that changes

@@ -35,8 +35,6 @@ _NOBODY: Final = Actor("thread", "nobody", origin="spurious wake-up")
 _MOST_SPURIOUS: Final = 2
 """How many of a thread's waits at one place can end so."""
 _MOST_CONTENDERS: Final = 8
-_MOST_HOLD_UPS: Final = 2
-"""Between two waits of a thread. More would add up to delays that no sound timeout allows for."""
 
 
 class Turns:
@@ -49,7 +47,6 @@ class Turns:
         self._spinning: list[Thread] = []
         self._passed: dict[Thread, set[tuple[str, int]]] = {}
         """Where each thread could have been held up since it last waited."""
-        self._hold_ups: dict[Thread, int] = {}
         self._waits: Counter[tuple[Thread, int, bytes]] = Counter()
         self.replies = 0
         """How often a thread has been let go on."""
@@ -85,21 +82,18 @@ class Turns:
         """Return when `thread`, which has come to a call, may make it."""
         kernel, place = self._kernel, (thread.call, thread.caller)
         # A busy machine can take the processor away anywhere. In a loop, one round is enough.
-        passed, hold_ups = self._passed.setdefault(thread, set()), self._hold_ups.get(thread, 0)
-        if kernel.lateness and hold_ups < _MOST_HOLD_UPS and place not in passed:
+        passed = self._passed.setdefault(thread, set())
+        if kernel.lateness and thread.hold_ups.are_left and place not in passed:
             passed.add(place)
-            if late := kernel.how_late(thread.actor, kernel.ticks):
-                self._hold_ups[thread] = hold_ups + 1
+            if late := thread.hold_ups.draw(kernel, thread.actor, kernel.ticks):
                 await thread.be_held_up(late)
         await self._give_way(thread)
 
     async def hold_up(self, thread: Thread, stand_ins: Iterable[Actor]) -> None:
         """Take the turn from `thread`, for as long as the first of `stand_ins` to be late is."""
-        kernel, hold_ups = self._kernel, self._hold_ups.get(thread, 0)
         self.release_spinners()
-        spans = (kernel.how_late(each, kernel.ticks) for each in stand_ins)
-        if hold_ups < _MOST_HOLD_UPS and (late := next(filter(None, spans), 0)):
-            self._hold_ups[thread] = hold_ups + 1
+        spans = (thread.hold_ups.draw(self._kernel, each, self._kernel.ticks) for each in stand_ins)
+        if late := next(filter(None, spans), 0):
             await thread.be_held_up(late)
         else:
             await asyncio.sleep(0)
@@ -120,7 +114,7 @@ class Turns:
 
     def _forget_hold_ups(self, thread: Thread) -> None:
         self._passed.pop(thread, None)
-        self._hold_ups.pop(thread, None)
+        thread.hold_ups.start_anew()
 
     def wake(self, waiters: list[Thread], count: int) -> None:
         """Wake `count` of `waiters`, by default those that have waited longest."""

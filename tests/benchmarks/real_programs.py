@@ -24,42 +24,13 @@ from searches import UNTIL_IT_FAILS, finding, print_row, search
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.native.vulkan.bugs.building import on_lavapipe
+from tests.native.vulkan.installed_programs import INSTALLED, SETTINGS, results_in
 
 SOURCES = Path(__file__).with_name("programs")
-GSTREAMER = (
-    "gst-launch-1.0 -q videotestsrc num-buffers=10 ! video/x-raw,width=64,height=64 "
-    "! vulkanupload ! vulkancolorconvert ! vulkansink"
-)
-MPV = (
-    "mpv --no-config --really-quiet --vo=gpu --gpu-api=vulkan --ao=null --frames=10 "
-    "av://lavfi:testsrc=s=64x64"
-)
-
-
-def ffmpeg(filters):
-    graph = f"format=rgba,hwupload,{filters},hwdownload,format=rgba"
-    source = "-f lavfi -i testsrc=s=64x64:d=0.2"
-    return f"ffmpeg -nostdin -v error -init_hw_device vulkan {source} -vf {graph} -f crc -".split()
-
-
-PROGRAMS = {
-    "vkcube": ["vkcube", "--c", "10", "--width", "64", "--height", "64"],
-    "ffmpeg": ffmpeg("hflip_vulkan"),
-    "libplacebo": ffmpeg("libplacebo=w=32:h=32"),
-    "glmark2": ["glmark2", "--validate", "-b", "build", "-b", "texture"],
-    "GStreamer": GSTREAMER.split(),
-    "mpv": MPV.split(),
-    "GTK4": ["gtk4-demo", "--autoquit", "--run=spinner"],
+PROGRAMS = INSTALLED | {
     "SDL3": ["sdl_resize"],
     "wgpu": [sys.executable, str(SOURCES / "wgpu_doubling.py")],
     "ncnn": [sys.executable, str(SOURCES / "ncnn_layers.py")],
-}
-SETTINGS = {
-    "MESA_LOADER_DRIVER_OVERRIDE": "zink",
-    "GALLIUM_DRIVER": "zink",
-    "LIBGL_ALWAYS_SOFTWARE": "1",
-    "GSK_RENDERER": "vulkan",
-    "WGPU_BACKEND_TYPE": "Vulkan",
 }
 ON_A_DISPLAY = ("vkcube", "glmark2", "GStreamer", "mpv", "GTK4", "SDL3")
 
@@ -92,11 +63,6 @@ def on_a_processor(name, env):
         return []
     device = re.search(r"deviceName *= (.*)", timed(["vulkaninfo", "--summary"], env)[0].stdout)
     return [f"--vulkan-device={device[1]}"]
-
-
-def results_in(output):
-    """Leave out the lines that name the device."""
-    return [line for line in output.splitlines() if "GL_" not in line]
 
 
 def no_wait_layer(folder, nth):

@@ -25,8 +25,8 @@ def strict_build(monkeypatch, request):
     needs("cc")
     monkeypatch.setenv("GPASIM_CFLAGS", f"-Werror {os.environ.get('GPASIM_CFLAGS', '')}".strip())
     if "-fsanitize=address" in os.environ["GPASIM_CFLAGS"]:
-        if request.path.stem == "test_renderdoc":
-            pytest.skip("Xvfb's libraries take locks before the address sanitizer has started")
+        if request.path.stem in ("test_renderdoc", "test_debugger", "test_installed_programs"):
+            pytest.skip("Xvfb and gdb take locks before the address sanitizer has started")
         load_sanitizer(monkeypatch)
 
 

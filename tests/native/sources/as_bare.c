@@ -77,7 +77,8 @@ static pthread_t run(void (*function)(void)) {
     pthread_t thread;
     pthread_create(&thread, NULL, start_job, &job);
     do usleep(1000);
-    while (!job.id || !strchr("SZ", state_of(job.id)));
+    while (!job.id);
+    while (!strchr("SZ", state_of(job.id))) continue; /* how long this takes is up to the machine */
     return thread;
 }
 

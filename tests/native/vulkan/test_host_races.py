@@ -135,11 +135,12 @@ def test_it_is_found_in_a_program_that_ends_before_the_batch_runs(failing, end, 
 
 
 def test_it_works_beside_the_address_sanitizer(play, compiled):
-    play = partial(play, flags=("-fsanitize=address",), env={"ASAN_OPTIONS": "detect_leaks=0"})
+    env = {"ASAN_OPTIONS": "detect_leaks=0"}
+    play = partial(play, flags=("-fsanitize=address",), env=env)
     assert not play("submit sleep 116+5000 memcpy memset call read call fwrite").hazards
     assert SOURCE.name in str(only_race(play("submit sleep 0+102 memcpy")).steps[-1].site)
     program = compiled(SOURCE, "-lvulkan", "-fsanitize=address")
-    assert "AddressSanitizer: SEGV" in run_program(program, "submit", "crash").value.stderr
+    assert "AddressSanitizer: SEGV" in run_program(program, "submit", "crash", env=env).value.stderr
 
 
 def test_a_debugger_meets_no_fault_and_the_verdict_says_so(play, unchecked):

@@ -41,7 +41,6 @@ class SimThread(Blocker):
         self.last_call: FrameType | None = None
         """That of its latest call into gpasim, which takes its turn at most once."""
         self.hold_ups = HoldUps(PYTHON_HOLD_UPS)
-        """Whether a fault has held it up at or since its last wake-up."""
         self.waits = 0
         """How many of its waits have taken time."""
         self.exits = 0

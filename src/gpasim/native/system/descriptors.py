@@ -69,8 +69,11 @@ class Descriptors:
         """Take note of a thread's end, which can close files and release robust mutexes."""
         self.waiting.pop(thread, None)
         self._patience.pop(thread, None)
-        if self.waiting:
+        if thread.has_ended:
+            _await_end(thread)
+        elif self.waiting:
             self._ending.append(thread)
+        if self.waiting:
             self._looked_after = -1
 
     def wake_changed(self, *, even_if_idle: bool) -> bool:

@@ -106,3 +106,37 @@ def test_gdb_has_the_terminal_and_ctrl_c(compiled):
         process.kill()
         process.wait()
         os.close(ours)
+
+
+STARTS_GDB = r"""
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+static int ends[2];
+static void *await_input(void *unused) {
+    poll(&(struct pollfd){ends[0], POLLIN}, 1, -1);
+    return unused;
+}
+static void on_crash(int number) {
+    char id[16];
+    sprintf(id, "%d", getpid());
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    if (!fork()) dup2(ends[0], 0), execlp("gdb", "gdb", "-q", "-nx", "-p", id, NULL);
+    wait(NULL);
+}
+int main(void) {
+    pthread_t thread;
+    pipe(ends), signal(SIGSEGV, on_crash), pthread_create(&thread, NULL, await_input, NULL);
+    return *(volatile int *)0;
+}
+"""
+
+
+def test_a_crash_handler_that_starts_gdb_does_not_hold_the_run(compiled):
+    done = gpasim_exec("--", compiled(STARTS_GDB))
+    assert done.returncode == 1
+    assert "is stopped by a debugger that the program has started" in done.stdout

@@ -7,9 +7,12 @@ not batched. A reply carries the time, and the *effects* that the thread is to h
 from __future__ import annotations
 
 import enum
+import select
 import socket
 import struct
 from typing import Final, NamedTuple
+
+from gpasim.native.process import procfs
 
 HELLO: Final = struct.Struct("=III4xQQQ")
 CALLERS: Final = 15
@@ -25,6 +28,7 @@ NEVER: Final = 2**63 - 1
 _EFFECT: Final = struct.Struct("=IIQQ")
 _CHANGES: Final = struct.Struct("=qq")
 _CHUNK: Final = 1 << 16
+_LOOK_AFTER: Final = 100  # milliseconds
 
 
 class Greeting(enum.IntEnum):
@@ -131,6 +135,8 @@ class Connection:
         self.hello = hello
         self._received = b""
         self._taken = 0
+        self._answers = select.poll()
+        self._answers.register(accepted, select.POLLIN)
 
     def take_call(self) -> tuple[bytes, int] | None:
         """Return the next call that has arrived whole, as a buffer and its place in that."""
@@ -180,6 +186,9 @@ class Connection:
     def _read(self, size: int) -> bytes:
         data = bytearray()
         while len(data) < size:
+            while not self._answers.poll(_LOOK_AFTER):
+                if procfs.is_held_by_own_debugger(self.hello.pid, self.hello.tid):
+                    raise ConnectionResetError
             if not (fresh := self.socket.recv(min(size - len(data), 16 * _CHUNK))):
                 raise ConnectionResetError
             data += fresh

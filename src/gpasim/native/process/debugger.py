@@ -10,7 +10,7 @@ import select
 import signal
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Final, Protocol
 
 from gpasim.checks.hazards import Hazard, HazardLog
@@ -18,6 +18,7 @@ from gpasim.kernel.hangs.report import Hang
 from gpasim.kernel.limits import Stuck
 from gpasim.kernel.subjects import Mark, Row
 from gpasim.kernel.units import TICKS_PER_SECOND
+from gpasim.native.process import procfs
 from gpasim.native.system.thread import Thread
 from gpasim.world.world import World
 
@@ -52,7 +53,7 @@ def debugged_in(argv: Sequence[str]) -> Sequence[str]:
 
 def is_held(pid: int) -> bool:
     """Tell whether a debugger has stopped a process."""
-    return _status(pid, pid, "State") == "t"
+    return procfs.field_of(pid, pid, "State") == "t"
 
 
 class Rehearsal:
@@ -148,7 +149,9 @@ class Debugger:
 
         def is_examined() -> bool:
             nonlocal looks
-            is_stopped = _is_in(thread, "SigPnd", number) or _status(pid, tid, "State") == "t"
+            is_stopped = (
+                _is_in(thread, "SigPnd", number) or procfs.field_of(pid, tid, "State") == "t"
+            )
             looks = 0 if is_stopped else looks + 1
             return looks < _LOOKS_WHILE_RUNNING and _is_traced(thread)
 
@@ -164,18 +167,10 @@ def _forbidden(row: Row, hazards: HazardLog) -> Hazard | None:
 
 def _is_traced(thread: Thread) -> bool:
     pid, tid = thread.process.pid, thread.tid
-    is_alive = _status(pid, tid, "State") not in ("", "Z", "X")
-    return is_alive and _status(pid, tid, "TracerPid") not in ("", "0")
+    is_alive = procfs.field_of(pid, tid, "State") not in ("", "Z", "X")
+    return is_alive and procfs.field_of(pid, tid, "TracerPid") not in ("", "0")
 
 
 def _is_in(thread: Thread, mask: str, number: int) -> bool:
-    return bool(int(_status(thread.process.pid, thread.tid, mask) or "0", 16) >> (number - 1) & 1)
-
-
-def _status(pid: int, tid: int, field: str) -> str:
-    """Return the first word of a field of a thread's status, or "" if it has gone."""
-    try:
-        text = Path(f"/proc/{pid}/task/{tid}/status").read_text(errors="replace")
-    except OSError:
-        return ""
-    return found[1] if (found := re.search(rf"(?m)^{field}:\s*(\S+)", text)) else ""
+    signals = procfs.field_of(thread.process.pid, thread.tid, mask)
+    return bool(int(signals or "0", 16) >> (number - 1) & 1)

@@ -97,6 +97,24 @@ def signals_of(pid: int, tid: int) -> SignalSets:
     return SignalSets(*({n + 1 for n in range(64) if int(mask, 16) >> n & 1} for mask in masks))
 
 
+def field_of(pid: int, tid: int, name: str) -> str:
+    """Return the first word of a field of a thread's status, or "" if it has gone."""
+    found = re.search(rf"(?m)^{name}:\s*(\S+)", _read(f"/proc/{pid}/task/{tid}/status"))
+    return found[1] if found else ""
+
+
+def is_held_by_own_debugger(pid: int, tid: int) -> bool:
+    """Tell whether a debugger that the process itself has started has stopped a thread.
+
+    The leak sanitizer stops threads too, but only for a moment, and from a copy of the process.
+    """
+    ancestor = tracer = int(field_of(pid, tid, "TracerPid") or 0)
+    while ancestor not in (0, pid):
+        ancestor = int(field_of(ancestor, ancestor, "PPid") or 0)
+    is_own = ancestor == pid and _read(f"/proc/{tracer}/cmdline") != _read(f"/proc/{pid}/cmdline")
+    return is_own and status_of(pid, tid).state == "t"
+
+
 def threads_of(pid: int) -> list[int]:
     """Return the ids of a process's threads."""
     return _numbered(f"/proc/{pid}/task")

@@ -79,7 +79,7 @@ class Absences:
             is_busy = True
             if absence.runs_since is None:
                 absence.runs_since = self._now()
-            if watch.seconds > absence.program.stuck_after:
+            if watch.verdict or watch.seconds > absence.program.stuck_after:
                 self.give_up_on(thread)
         return is_busy
 

@@ -35,6 +35,7 @@ _TAKEN_OVER: Final = (
 _STANDARD_OUTPUTS: Final = (1, 2)
 """The simulator itself may be their reader."""
 _SIGNAL_WAITS: Final = ("pause", "sigsuspend", "sigwait")
+_HELD: Final = "is stopped by a debugger that the program has started, as after a crash"
 _RED_ZONE, _STACK_BYTES = 128, 1024
 
 
@@ -81,6 +82,8 @@ class Watch:
         is_exiting = status.state in "ZX" and procfs.is_running(self._pid)
         if status.state in "tT" or is_exiting:
             self.activity = Activity.IN_DRIVER
+            if procfs.is_held_by_own_debugger(self._pid, self._tid):
+                self.verdict = _HELD
         elif any(procfs.memory_of(self._pid, self._tid, self._inside_at, 4)):
             is_busy = status.is_running or procfs.is_running(self._pid)
             self.activity = Activity.IN_DRIVER if is_busy else Activity.BLOCKED_IN_DRIVER
@@ -108,7 +111,7 @@ class Watch:
 
     def find_stuck(self) -> None:
         """Give up on it."""
-        self.verdict = self.describe()
+        self.verdict = self.verdict or self.describe()
         self.probe()  # for the line at which it stands
 
     def describe(self) -> str:

@@ -12,12 +12,13 @@ import pytest
 
 import gpasim
 from gpasim import Gpu, Hang, InputError, UsageError, native
-from gpasim.native import ProgramFailed, procfs
+from gpasim.native import ProgramFailed
 from gpasim.native.build.compiler import built
 from gpasim.native.build.core import CORE
 from gpasim.native.build.part import Library, Part
 from gpasim.native.ipc.table import Table
 from gpasim.native.launch import command
+from gpasim.native.process import procfs
 from tests.native.programs import SOURCES, line_of, run_program
 
 POSIX = SOURCES / "posix.c"

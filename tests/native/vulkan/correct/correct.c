@@ -347,6 +347,24 @@ static void uninitialised(void) {
     }
 }
 
+/* Semaphores are destroyed with a signal that nothing has waited for, as when a window is resized.
+ * The driver would give the next ones the same handles. */
+static void remade_semaphores(void) {
+    Buffer middle = new_buffer(BYTES, ON_DEVICE, NULL), output = new_buffer(BYTES, COHERENT, NULL);
+    for (uint32_t frame = 0; frame < 12; frame++) {
+        VkSemaphore filled = CREATE(Semaphore, SEMAPHORE), spare = CREATE(Semaphore, SEMAPHORE);
+        VkCommandBuffer fill = record(compute, NULL), use = record(graphics, NULL);
+        vkCmdFillBuffer(fill, middle.handle, 0, BYTES, frame);
+        submit(compute, fill, (Sync){.signal = {filled}});
+        copy(use, middle, 0, output, 0, BYTES);
+        to_host(use);
+        submit(graphics, use, (Sync){.wait = {filled}, .signal = {spare}});
+        OK(vkDeviceWaitIdle(device));
+        MUST(output.words[0] == frame);
+        destroy(filled), destroy(spare);
+    }
+}
+
 #define CASE(name) \
     if (!strcmp(argv[1], #name)) return open_gpu(), name(), close_gpu()
 
@@ -372,5 +390,6 @@ int main(int argc, char **argv) {
     CASE(suballocated);
     CASE(aliased);
     CASE(uninitialised);
+    CASE(remade_semaphores);
     MUST(!"a known case");
 }

@@ -139,8 +139,7 @@ void HOOK(vkDestroyDevice)(VkDevice handle, const VkAllocationCallbacks *allocat
     gpasim_vkDestroyDevice(handle);
     gpasim_enter_driver();
     stop_executor(device);
-    device->retired = UINT64_MAX;
-    destroy_retired(device);
+    destroy_all_retirees(device);
     free_blocks(device);
     device->vkDestroyBuffer(handle, device->scratch, NULL);
     device->vkFreeMemory(handle, device->scratch_memory, NULL);

@@ -55,7 +55,7 @@ struct device {
     unsigned own_commands; /* a bit for each that is enabled */
     struct executor executor;
     _Atomic uint64_t submitted, retired; /* the last batch, and the last up to which all have run */
-    struct retiree *first_retiree, *last_retiree;
+    struct retiree *first_retiree, *last_retiree, *lasting_retirees;
     VkBuffer scratch; /* for the arguments of indirect work, and for timestamps */
     VkDeviceMemory scratch_memory;
     struct externsync *externsync;
@@ -188,7 +188,9 @@ typedef void (*destructor)(VkDevice, void *, const VkAllocationCallbacks *);
 void retire(struct device *device, destructor destroy, void *handle,
             const VkAllocationCallbacks *allocator);
 void retire_set(struct device *device, VkDescriptorPool pool, VkDescriptorSet set);
+void retire_with_device(struct device *device, destructor destroy, void *handle);
 void destroy_retired(struct device *device);
+void destroy_all_retirees(struct device *device);
 
 /* shader_objects.c */
 void mark_shader_binaries(VkPhysicalDeviceProperties2 *properties);

@@ -3,9 +3,6 @@
 #include "layer.h"
 
 CREATE(Fence, gpasim_vkCreateFence(*made, info->flags & VK_FENCE_CREATE_SIGNALED_BIT))
-CREATE(Semaphore,
-       const VkSemaphoreTypeCreateInfo *type = FIND(info, SEMAPHORE_TYPE_CREATE_INFO);
-       gpasim_vkCreateSemaphore(*made, type && type->semaphoreType, type ? type->initialValue : 0))
 CREATE(Event, gpasim_vkCreateEvent(*made))
 CREATE(QueryPool, gpasim_vkCreateQueryPool(*made, info->queryType, info->pipelineStatistics))
 static uint64_t usage_of(const VkBufferCreateInfo *info) {
@@ -29,7 +26,6 @@ CREATE(Framebuffer,
                                   is_imageless ? 0 : info->attachmentCount))
 
 DESTROY(vkDestroyFence, VkFence)
-DESTROY(vkDestroySemaphore, VkSemaphore)
 DESTROY(vkDestroyEvent, VkEvent)
 DESTROY(vkDestroyQueryPool, VkQueryPool)
 DESTROY(vkDestroyBuffer, VkBuffer)
@@ -46,6 +42,25 @@ DESTROY(vkDestroyShaderEXT, void *)
 RETIRE(vkDestroySampler, VkSampler, )
 RETIRE(vkDestroySamplerYcbcrConversion, VkSamplerYcbcrConversion, )
 RETIRE(vkDestroyPipelineLayout, VkPipelineLayout, )
+
+/* A semaphore really lasts as long as its device, and so not in the program's memory. If its handle
+ * came again, Khronos's validation would take a signal that it was left with for the new one's. */
+VkResult HOOK(vkCreateSemaphore)(VkDevice device, const VkSemaphoreCreateInfo *info,
+                                 const VkAllocationCallbacks *allocator, VkSemaphore *made) {
+    (void)allocator;
+    const VkSemaphoreTypeCreateInfo *type = FIND(info, SEMAPHORE_TYPE_CREATE_INFO);
+    VkResult result = DEVICE(device)->vkCreateSemaphore(device, info, NULL, made);
+    if (result) return result;
+    gpasim_vkCreateSemaphore(*made, type && type->semaphoreType, type ? type->initialValue : 0);
+    return result;
+}
+
+void HOOK(vkDestroySemaphore)(VkDevice device, VkSemaphore semaphore,
+                              const VkAllocationCallbacks *allocator) {
+    (void)allocator;
+    gpasim_vkDestroySemaphore(semaphore);
+    retire_with_device(DEVICE(device), (destructor)DEVICE(device)->vkDestroySemaphore, semaphore);
+}
 
 VkResult HOOK(vkCreateCommandPool)(VkDevice device, const VkCommandPoolCreateInfo *info,
                                    const VkAllocationCallbacks *allocator, VkCommandPool *made) {

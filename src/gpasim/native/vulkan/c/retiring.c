@@ -60,3 +60,19 @@ void retire(struct device *device, destructor destroy, void *handle,
 void retire_set(struct device *device, VkDescriptorPool pool, VkDescriptorSet set) {
     add_retiree(device, (struct retiree){.handle = set, .pool = pool});
 }
+
+void retire_with_device(struct device *device, destructor destroy, void *handle) {
+    struct retiree *kept = handle ? malloc(sizeof *kept) : NULL;
+    if (!kept) return;
+    pthread_mutex_lock(&retirees_lock);
+    *kept = (struct retiree){.next = device->lasting_retirees, .destroy = destroy, .handle = handle};
+    device->lasting_retirees = kept;
+    pthread_mutex_unlock(&retirees_lock);
+}
+
+void destroy_all_retirees(struct device *device) {
+    device->retired = UINT64_MAX;
+    destroy_retired(device);
+    device->first_retiree = device->lasting_retirees;
+    destroy_retired(device);
+}

@@ -97,6 +97,7 @@ def test_a_known_false_alarm_fails_nothing(program, case):
 
 TRANSITION = "prior_access = SYNC_IMAGE_LAYOUT_TRANSITION write_barriers = OUTPUT_BIT"
 ACQUIRE = "a layout transition prior_access = SYNC_PRESENT_ACQUIRE_READ_SYNCVAL read_barriers = "
+OLD = "usage: COLOR_ATTACHMENT_READ, prior_usage: SYNC_IMAGE_LAYOUT_TRANSITION, write_barriers: "
 
 
 @pytest.mark.parametrize(
@@ -105,6 +106,10 @@ ACQUIRE = "a layout transition prior_access = SYNC_PRESENT_ACQUIRE_READ_SYNCVAL 
         (f"access = (COLOR_ATTACHMENT_READ_BIT) {TRANSITION}(COLOR_ATTACHMENT_WRITE_BIT)", True),
         (f"access = (SHADER_STORAGE_READ_BIT) {TRANSITION}(COLOR_ATTACHMENT_WRITE_BIT)", False),
         (f"{ACQUIRE}VK_PIPELINE_STAGE_2_BOTTOM_OF_PIPE_BIT|VK_PIPELINE_STAGE_2_COPY_BIT", True),
+        (f"{OLD}COLOR_ATTACHMENT_WRITE, command", True),
+        ("on VkQueue 0xa, after VkQueue 0xb, but layout transition does not", True),
+        ("on VkQueue 0xa, after VkQueue 0xa, but layout transition does not", False),
+        ("on VkQueue 0xa, after VkQueue 0xb, but to prevent this hazard", False),
         (f"{ACQUIRE}VK_PIPELINE_STAGE_2_BOTTOM_OF_PIPE_BIT command = VK_2_", False),
     ],
 )

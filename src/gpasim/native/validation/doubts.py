@@ -24,6 +24,11 @@ LOST_TRACK: Final = "a message after which it is left out"
 _LEARNT_OTHERWISE: Final = "it misses what the host learns from events, queries and acquires"
 _OUT_OF_ORDER: Final = "it misjudges work after a wait that was submitted before its signal"
 _WHOLE_ARRAYS: Final = "it takes a shader to use every descriptor of an array"
+_OTHER_STAGE_THAN_ACQUIRE: Final = (
+    "the submission does wait for the acquire, if not in the transition's stage"
+)
+_QUEUE: Final = re.compile(r"VkQueue (0x\w+)")
+_OF_TRANSITION: Final = re.compile(r"(but|that a) layout transition does")
 _BEHIND_DESCRIPTORS: Final = re.compile(r"vkDestroy(BufferView|Sampler|Acceleration)")
 _BESIDE_ALL_STAGES: Final = re.compile(r"AccessMask \(.*stage mask \([^)]*ALL_COMMANDS")
 _SHADER_ACCESS: Final = re.compile(r"SHADER_(STORAGE|SAMPLED|READ|WRITE)|UNIFORM_READ")
@@ -40,10 +45,14 @@ _ONE_CACHE: Final = {
 
 
 def about_transition(message: Message) -> str | None:
-    """Say why a finding is one of two harmless slips, which libraries in wide use make."""
+    """Say why a finding is one of the harmless slips, which libraries in wide use make."""
     text, accesses = " ".join(message.text.split()), message.accesses
     if "TRANSITION" in text.upper() and _AWAITS_ACQUIRE.search(text):
-        return "the submission does wait for the acquire, if not in the transition's stage"
+        return _OTHER_STAGE_THAN_ACQUIRE
+    # With no semaphore between two queues, the layer speaks of racing.
+    is_awaited = len(set(_QUEUE.findall(text))) == 2 and "RACING" not in message.id
+    if is_awaited and _OF_TRANSITION.search(text):
+        return "the submission does wait for the other queue, if not in the transition's stage"
     if accesses[1:] == ["SYNC_IMAGE_LAYOUT_TRANSITION"] and (named := _LEADS_TO.search(text)):
         others = (other for made, other in _ONE_CACHE.items() if re.search(made, accesses[0]))
         if any(other in named[1] for other in others):
@@ -60,7 +69,7 @@ class Doubts:
         self.seen: set[str] = set()
         self._unread: dict[bytes, None] = {}
         self._uses = Use(0)
-        self._waits_before_signal = False
+        self._waits_before_signal = self._acquires_in_other_stage = False
         self._newest: Batch | None = None
         self._highest: dict[Semaphore, int] = {}
         """For each timeline, the highest value that a submission signals."""
@@ -92,7 +101,7 @@ class Doubts:
             return "the program uses an extension that it does not know"
         if message.kind is Kind.RACE:
             return (
-                about_transition(message)
+                self._about_slip(message)
                 or self._about_order(message)
                 or self._about_ranges(message)
             )
@@ -102,6 +111,15 @@ class Doubts:
             return self._about_use(message)
         is_spare = _BESIDE_ALL_STAGES.search(message.text)
         return "a spare access in a barrier for all stages does no harm" if is_spare else None
+
+    def _about_slip(self, message: Message) -> str | None:
+        """Once an image has been presented, the layer no longer says which stage waits for it."""
+        slip = about_transition(message)
+        self._acquires_in_other_stage |= slip == _OTHER_STAGE_THAN_ACQUIRE
+        is_after_present = "AFTER-PRESENT" in message.id and _OF_TRANSITION.search(message.text)
+        if is_after_present and self._acquires_in_other_stage:
+            return _OTHER_STAGE_THAN_ACQUIRE
+        return slip
 
     def _about_order(self, message: Message) -> str | None:
         if "vkSetEvent" in self.seen:

@@ -42,7 +42,7 @@ _KINDS: Final = {
 _CHANGES: Final = re.compile(r"vk(Destroy|Free|Reset|Update|BeginCommandBuffer)")
 _SUBMITTED_AGAIN: Final = re.compile(r"(Submit2?|ExecuteCommands)-\w+-(0007[13]|0387[57]|00091)")
 _IS_IN_USE: Final = re.compile(r"\bin[ -]use\b|before it has completed|pending state")
-_ACCESSES: Final = re.compile(r"(?:usage:|access =) (\S+)")
+_ACCESSES: Final = re.compile(r"(?:usage:|access =) ([^\s,]+)")
 _HEAD: Final = re.compile(r"^Validation [\w ]+: \[.*?MessageID = \w+\s*\|?\s*", re.DOTALL)
 _TAIL: Final = re.compile(r"\s*(The Vulkan spec states|\[Extra properties\]).*", re.DOTALL)
 _BOOKKEEPING: Final = re.compile(r",? (seq_no|reset_no|batch_tag|submit|batch): \d+")

@@ -169,3 +169,31 @@ def test_builds_that_start_together_agree_and_new_content_is_built_anew(app, tmp
     assert len(list(cache.iterdir())) == 3
     monkeypatch.setattr(command, "PARTS", [part])
     assert run_program(app, "c11").elapsed == 4
+
+
+WITH_AN_EARLIER_THREAD = """
+import ctypes, hashlib, os, sys, threading
+go, libc, done = os.pipe(), ctypes.CDLL(None), ctypes.create_string_buffer(64)
+libc.sem_init(done, 0, 0)
+def work():
+    os.read(go[0], 1)
+    hashlib.pbkdf2_hmac("sha256", b"", b"", 50000)
+    libc.sem_post(done)
+(worker := threading.Thread(target=work)).start()
+if os.environ["IS_EARLY"]:
+    os.write(go[1], b".")
+    worker.join()
+ctypes.CDLL("libGPUPerfAPIVK.so").GpaGetFuncTable(None)
+os.write(go[1], b".")
+libc.sem_wait(done)
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wait_for_a_thread_that_is_not_simulated_leaves_no_trace(seed):
+    argv, late = (sys.executable, "-c", WITH_AN_EARLIER_THREAD), gpasim.faults.timing()
+    waits, goes_on = (
+        run_program(*argv, env={"IS_EARLY": early}, seed=seed, faults=late) for early in ("", "1")
+    )
+    assert (waits.value.returncode, waits.elapsed) == (0, goes_on.elapsed)

@@ -26,7 +26,8 @@ from gpasim.runner.schedules import (
 )
 
 _MOST_RUNS: Final = 1500
-_LOST_COST: Final = 375
+_LOST_COST, _NATIVE_COST = 375, 25
+"""How many runs one counts as if it gets stuck, or starts a program."""
 _MOST_SINGLES: Final = 64
 _FEW: Final = 8
 _SHORT_ENOUGH: Final = 2
@@ -205,7 +206,7 @@ class _Shrinker:
         if self._runs_left <= 0 or time.monotonic() > self._trials.deadline:
             raise _Spent
         trial = self._trials.run(schedule)
-        self._runs_left -= _LOST_COST if trial.is_lost else 1
+        self._runs_left -= _LOST_COST if trial.is_lost else _NATIVE_COST if trial.programs else 1
         return trial
 
     def _accepts(self, departures: Mapping[Place, int]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from time import monotonic
 from typing import Final
 
 from gpasim._faces import impl_of
@@ -21,8 +22,11 @@ from gpasim.native.system.signals import Signals
 from gpasim.native.system.thread import Thread
 from gpasim.native.system.turns import Turns
 from gpasim.native.watchdog.outside import Outside
+from gpasim.native.watchdog.patience import SOONEST_LOOK
 
-_FIRST_LOOK_AT_CHANNEL: Final = 0.5  # real seconds
+# In real seconds.
+_FIRST_LOOK_AT_CHANNEL: Final = 0.5
+_FOR_FREE_THREADS: Final = 2.0
 
 
 class Actors:
@@ -42,6 +46,8 @@ class Actors:
         self._kernel, self._turns = world.kernel, world.part(Turns)
         self._outside = world.part(Outside)
         self._channels: list[Channel] = []
+        self._always_busy: set[Process] = set()
+        """Those whose free threads are no longer waited for."""
         self._last_busy = 0.0
         """How long into the present wait for a channel the program was last seen to run."""
 
@@ -75,6 +81,23 @@ class Actors:
     def has_busy_helpers(self, process: Process) -> bool:
         members = procfs.members_of(procfs.status_of(process.pid).session)
         return any(procfs.is_running(pid) for pid in members if pid != process.pid)
+
+    def is_woken_at_once(self, thread: Thread) -> bool:
+        process, arrivals, end = thread.process, self._arrivals, monotonic() + _FOR_FREE_THREADS
+        actors = process.part(Threads).by_id
+        while process not in self._always_busy:
+            free = (tid for tid in procfs.threads_of(process.pid) if tid not in actors)
+            is_busy = any(procfs.status_of(process.pid, tid).is_running for tid in free)
+            self._outside.inputs.handle(SOONEST_LOOK if is_busy else 0)
+            self._outside.inputs.handle(0)  # the greeting of one that has just connected
+            if thread.tid in arrivals.woken:
+                arrivals.woken = [tid for tid in arrivals.woken if tid != thread.tid]
+                return True
+            if not is_busy:
+                break
+            if monotonic() > end:
+                self._always_busy.add(process)
+        return False
 
     def _adopt(self, connection: Connection) -> None:
         pid, tid = connection.hello.pid, connection.hello.tid

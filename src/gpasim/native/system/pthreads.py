@@ -211,6 +211,9 @@ async def wait(
     process, threads = thread.process, thread.process.part(Threads)
     thread.call = str(call)
     may_wake, thread.may_wake_by_itself = thread.may_wake_by_itself, False
+    is_open = address and process.has_free_threads and deadline > thread.world.kernel.ticks
+    if is_open and thread.owner.is_woken_at_once(thread):
+        return Outcome.WOKEN
     if thread.signals or (may_wake and thread.world.part(Turns).wakes_by_itself(thread)):
         return Outcome.WOKEN
     if deadline != NEVER:

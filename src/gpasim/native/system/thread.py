@@ -48,6 +48,12 @@ class Owner(Protocol):
     def has_busy_helpers(self, process: Process) -> bool:
         """Tell whether any other process of the program is running."""
 
+    def is_woken_at_once(self, thread: Thread) -> bool:
+        """Let the threads that are not simulated finish, and tell whether one has woken `thread`.
+
+        Such a wait leaves no trace, so the run is the same if they have finished before it.
+        """
+
     async def after_probe(self, thread: Thread, spins: bool) -> None:
         """Decide what becomes of a thread that a probe has interrupted."""
 

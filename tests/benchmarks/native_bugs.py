@@ -54,7 +54,11 @@ def other_programs(wanted, folder, scratch):
 
 
 def validation_says(program):
-    if (result := validated(program)) is None:
+    try:
+        result = validated(program)
+    except subprocess.TimeoutExpired:
+        return "the program hangs"
+    if result is None:
         return "not installed"
     return ", ".join(result[1]) or "nothing"
 

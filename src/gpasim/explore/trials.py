@@ -13,6 +13,7 @@ from gpasim.errors import UsageError
 from gpasim.explore.causes import cause_of
 from gpasim.explore.config import SearchConfig
 from gpasim.explore.deadlines import DeadlineRule
+from gpasim.explore.determinism import difference
 from gpasim.explore.journal import Journal
 from gpasim.explore.time_limit import TimeLimit
 from gpasim.explore.trial import Trial
@@ -39,6 +40,8 @@ class Trials:
         """Where the decisions of the latest run are written, if anywhere."""
         self.is_quick = False
         """Whether runs go without the costly checks, for as long as they pass."""
+        self.quick_causes: set[str | None] = set()
+        """Those to which the costly checks have been seen to add nothing."""
         self._execute = execute
         self._watchdog = watchdog
         self._deadlines = DeadlineRule(self._make)
@@ -51,8 +54,11 @@ class Trials:
         """Run one replay."""
         trial = self._make(replay, None, is_quick=self.is_quick)
         is_failure = trial.error is not None and trial.cut_short is None
-        if is_failure and trial.simulation.world.part(Scope).has_skipped:
+        has_skipped = trial.simulation.world.part(Scope).has_skipped
+        if is_failure and has_skipped and trial.cause not in self.quick_causes:
             full = self._make(replay, None)  # as its replay will be, which may find the cause
+            if difference(trial, full) is None:
+                self.quick_causes.add(trial.cause)
             if full.error is not None or not trial.programs:
                 trial = full
         if (miss := self._deadlines.miss_of(trial)) is not None:

@@ -71,7 +71,9 @@ def count(size):
 
 @pytest.mark.parametrize("path", [each for each in CAPTURES if each.id != "expected.json"])
 def test_each_profilers_file_gives_what_it_holds(path):
-    expected = json.loads((path.parent / "expected.json").read_text(encoding="utf-8"))[path.name]
+    stated = json.loads((path.parent / "expected.json").read_text(encoding="utf-8"))
+    if (expected := stated.get(path.name)) is None:
+        pytest.skip(f"the reference states no totals for {path.name}")
     if words := expected.get("refused"):
         with pytest.raises(gpasim.InputError, match=f"(?i){'|'.join(map(re.escape, words))}"):
             gpasim.load_workload(path)
@@ -95,3 +97,11 @@ def test_each_profilers_file_gives_what_it_holds(path):
     }
     del expected["why"]
     assert {key: found[key] for key in expected} == expected
+
+
+@pytest.mark.parametrize("path", reference_files("captures", "nvprof-unified-memory.csv"))
+def test_unified_memory_moves_are_copies_and_its_page_faults_no_work(path):
+    workload = gpasim.load_workload(path)
+    assert [(type(work), work.bytes) for work in workload] == [(gpasim.Copy, 65536)]
+    assert workload.queues == ("copy",)
+    assert any("page faults" in entry.reason for entry in workload.skipped)

@@ -24,6 +24,7 @@ _ROLES: Final = {
     "queue": "strm|stream",
     "device": "device",
     "size": r"bytes\w*|size",
+    "moved": "unifiedmemory",
     **{f"groups {axis}": f"gri?d{axis}" for axis in "xyz"},
     **{f"threads {axis}": f"(?:blk|block){axis}" for axis in "xyz"},
 }
@@ -32,7 +33,10 @@ _BYTES: Final = {"": 1, "b": 1, "bytes": 1} | {
     for power, prefix in enumerate("kmg", 1)
     for ending, base in (("b", 1000), ("ib", 1024))
 }
-_COPY: Final = re.compile(r"\[CUDA (?:Unified Memory )?mem", re.IGNORECASE)
+_COPY: Final = re.compile(
+    r"\[(?:CUDA (?:Unified Memory )?mem|Unified Memory Memcpy)", re.IGNORECASE
+)
+_PAGING: Final = re.compile(r"\[Unified Memory (?!Memcpy)", re.IGNORECASE)
 _NEXT_REPORT: Final = re.compile(r"Processing \[|\*\* |Using .* for SQL|Running \[")
 _ADVICE: Final = "Run `nsys stats --report cuda_gpu_trace --format csv --output . REPORT.nsys-rep`."
 
@@ -58,6 +62,9 @@ def read(capture: Capture) -> Workload:
     builder = table.builder
     for record in table.records(_own_rows(builder, layout)):
         line, _, fields = record
+        if _PAGING.match(fields["name"]):
+            builder.skip("page faults and other events of unified memory", line)
+            continue
         start, duration = table.times(record)
         if not builder.is_timed(duration, line, "rows"):
             continue
@@ -113,14 +120,15 @@ def _own_rows(builder: Builder, layout: Layout) -> Iterator[Row]:
 
 def _bytes(table: Table, layout: Layout, record: Record) -> int | None:
     """Return a copy's size. Its unit is in the cell, nvprof's row of units or the heading."""
-    if is_blank(text := record.fields.get("size", "")):
+    role = "moved" if is_blank(record.fields.get("size", "")) else "size"
+    if is_blank(text := record.fields.get(role, "")):
         return None
-    column = layout.roles["size"]
+    column = layout.roles[role]
     number = text.rstrip(string.ascii_letters)
     unit = text.removeprefix(number).casefold()
     if not unit and table.row_of_units:  # where a MB is binary
         unit = re.sub("(?<=[kmg])b", "ib", key_of(table.row_of_units[column.position]))
-    unit = unit or re.sub("^(?:bytes|size)(?:mem)?", "", key_of(column.heading))
+    unit = unit or re.sub("^(?:bytes|size|unifiedmemory)(?:mem)?", "", key_of(column.heading))
     value = table.cells.figure(number.strip(), record.line)
     if value is None or unit not in _BYTES:
         problem = f"{quoted(column.heading)} is {quoted(text)}. Write a size in B, KB, MB or GB."

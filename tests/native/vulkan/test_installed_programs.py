@@ -14,10 +14,6 @@ from tests.native.vulkan.installed_programs import INSTALLED, SETTINGS, results_
 
 XVFB = ("xvfb-run", "--auto-servernum", "--server-args=-noreset -screen 0 1024x768x24")
 
-# GStreamer 1.22 fills its staging buffer again while the upload is in flight, and has no barrier
-# between a clear and a blit. It is here for its threads, which wake each other through pipes.
-ALLOWED = {"GStreamer": ["--allow-hazard", "data-race,validation"]}
-
 
 def finished(*argv):
     env = on_lavapipe() | SETTINGS
@@ -25,20 +21,32 @@ def finished(*argv):
 
 
 def report_of(name, *options):
-    gpasim_exec = [sys.executable, "-m", "gpasim", "exec", "--json", *ALLOWED.get(name, [])]
+    gpasim_exec = [sys.executable, "-m", "gpasim", "exec", "--json"]
     done = finished(*gpasim_exec, *options, "--", *INSTALLED[name])
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout)
 
 
-@pytest.mark.parametrize("name", ["vkcube", "ffmpeg", "glmark2", "GStreamer"])
-def test_a_real_program_runs_as_it_does_bare(name):
+def bare_results(name):
     needs(INSTALLED[name][0], "xvfb-run", "xauth")
     needs_part(PART)
     if (bare := finished(*INSTALLED[name])).returncode:
         pytest.skip(f"{name} fails on this lavapipe with no gpasim")
+    return results_in(bare.stdout)
+
+
+@pytest.mark.parametrize("name", ["vkcube", "ffmpeg", "glmark2"])
+def test_a_real_program_runs_as_it_does_bare(name):
+    results = bare_results(name)
     once, again = (report_of(name, "--seed", "1") for _ in range(2))
-    assert results_in(once["stdout"]) == results_in(bare.stdout)
+    assert results_in(once["stdout"]) == results
     assert once["digest"] == again["digest"]
     search = report_of(name, "--runs", str(RUNS_TO_PASS))
     assert (search["verdict"], search["differed"]) == ("passed", None)
+
+
+def test_gstreamers_event_loops_do_not_hang():
+    """It is not searched, for version 1.22 has races of its own. docs/native.md names them."""
+    results = bare_results("GStreamer")
+    report = report_of("GStreamer", "--allow-hazard", "data-race,validation")
+    assert (report["returncode"], results_in(report["stdout"])) == (0, results)

@@ -49,12 +49,8 @@ def shrink(trials: Trials, failing: Trial, keep: Callable[[Trial], None]) -> Non
     Simpler means fewer departures, or as many and smaller ones. Unless time runs out first, the
     result depends on `failing` alone.
     """
-    trials.is_quick = failing.cause in trials.quick_causes
-    try:
-        with contextlib.suppress(_Spent):
-            _Shrinker(trials, failing, keep).run()
-    finally:
-        trials.is_quick = False
+    with trials.quick(failing.cause in trials.quick_causes), contextlib.suppress(_Spent):
+        _Shrinker(trials, failing, keep).run()
 
 
 class _Shrinker:

@@ -121,12 +121,8 @@ class Tally:
 
     def run(self, trials: Trials, index: int) -> None:
         """Make one run of a search, and count it."""
-        trials.is_quick = not trials.config.is_thorough(index)
-        try:
-            with lazy_collector:
-                self._run(trials, index)
-        finally:
-            trials.is_quick = False
+        with trials.quick(not trials.config.is_thorough(index)), lazy_collector:
+            self._run(trials, index)
 
     def _run(self, trials: Trials, index: int) -> None:
         config = trials.config

@@ -38,13 +38,21 @@ class Trials:
         self.deadline = time.monotonic() + config.seconds_left
         self.journal: Path | None = None
         """Where the decisions of the latest run are written, if anywhere."""
-        self.is_quick = False
-        """Whether runs go without the costly checks, for as long as they pass."""
         self.quick_causes: set[str | None] = set()
         """Those to which the costly checks have been seen to add nothing."""
+        self._is_quick = False
         self._execute = execute
         self._watchdog = watchdog
         self._deadlines = DeadlineRule(self._make)
+
+    @contextlib.contextmanager
+    def quick(self, is_quick: bool) -> Iterator[None]:
+        """Have runs go without the costly checks, if `is_quick`, unless a failure needs them."""
+        self._is_quick = is_quick
+        try:
+            yield
+        finally:
+            self._is_quick = False
 
     def run(self, schedule: Schedule) -> Trial:
         """Run one schedule."""
@@ -52,7 +60,7 @@ class Trials:
 
     def repeat(self, replay: Replay) -> Trial:
         """Run one replay."""
-        trial = self._make(replay, None, is_quick=self.is_quick)
+        trial = self._make(replay, None, is_quick=self._is_quick)
         is_failure = trial.error is not None and trial.cut_short is None
         has_skipped = trial.simulation.world.part(Scope).has_skipped
         if is_failure and has_skipped and trial.cause not in self.quick_causes:

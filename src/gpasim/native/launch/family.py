@@ -8,22 +8,14 @@ import os
 import select
 import signal
 from collections.abc import Callable, Collection, Iterator
-from pathlib import Path
 from time import monotonic
-from typing import Final, NamedTuple
+from typing import Final
 
 from gpasim.native.process import procfs
 
 _GRACE: Final = 0.5
 _MOST_LOOKS: Final = 20
-_KERNEL_THREAD: Final = 0x00200000
 _SET_CHILD_SUBREAPER: Final = 36
-
-
-class _Stat(NamedTuple):
-    is_running: bool
-    parent: int
-    session: int
 
 
 class Family:
@@ -36,7 +28,7 @@ class Family:
         self._adopts = False
         self._orphans: set[int] = set()
         self._first = first
-        self._mark = b"\0" + os.fsencode(mark) + b"\0"
+        self._mark = f"\0{mark}\0"
         self._strangers = strangers
 
     @contextlib.contextmanager
@@ -56,17 +48,17 @@ class Family:
         parents: dict[int, int] = {}
         seen: set[int] = set()
         for _ in range(_MOST_LOOKS):  # one may fork and exit between the list and the look at it
-            if not (fresh := sorted(all_processes().difference(self._strangers, seen))):
+            if not (fresh := sorted(procfs.all_processes().difference(self._strangers, seen))):
                 break
             for pid in fresh:
-                if (stat := _stat_of(pid)) is not None:
-                    environment = _read(pid, "environ")
-                    is_marked = self._mark in b"\0" + environment
+                if (stat := procfs.status_of(pid)).is_of_program:
+                    environment = procfs.environment_of(pid)
+                    is_marked = self._mark in "\0" + environment
                     if self._is_orphan(pid, stat):
                         self._orphans.add(pid)
                     if is_marked or pid in self._orphans or self._first in (pid, stat.session):
                         found.add(pid)
-                    elif stat.is_running and environment == b"" and not _read(pid, "cmdline"):
+                    elif stat.is_running and not (environment or procfs.command_line_of(pid)):
                         _pause()  # it has neither in the middle of an exec
                         continue
                     parents[pid] = stat.parent
@@ -75,7 +67,7 @@ class Family:
             found |= below
         return sorted(filter(procfs.has_not_ended, found))
 
-    def _is_orphan(self, pid: int, stat: _Stat) -> bool:
+    def _is_orphan(self, pid: int, stat: procfs.Status) -> bool:
         is_child = self._adopts and stat.parent == os.getpid() and pid != self._first
         return is_child and stat.session != os.getsid(0)
 
@@ -101,11 +93,6 @@ def adopting_orphans() -> Iterator[None]:
         prctl(_SET_CHILD_SUBREAPER, ctypes.c_ulong(0))
 
 
-def all_processes() -> set[int]:
-    """Return the ids of those on this machine."""
-    return {int(name) for name in os.listdir("/proc") if name.isdigit()}  # noqa: PTH208
-
-
 def send(pids: Collection[int], number: int) -> None:
     """Send a signal to those that are still there."""
     for pid in pids:
@@ -115,17 +102,3 @@ def send(pids: Collection[int], number: int) -> None:
 
 def _pause() -> None:
     select.select([], [], [], 0.001)
-
-
-def _read(pid: int, name: str) -> bytes:
-    try:
-        return Path(f"/proc/{pid}/{name}").read_bytes()
-    except OSError:  # it has ended, or is another user's
-        return b""
-
-
-def _stat_of(pid: int) -> _Stat | None:
-    fields = _read(pid, "stat").rpartition(b")")[2].split()
-    if not fields or int(fields[6]) & _KERNEL_THREAD:
-        return None
-    return _Stat(fields[0] in b"RD", int(fields[1]), int(fields[3]))

@@ -19,8 +19,9 @@ import attrs
 from gpasim.errors import InputError
 from gpasim.gpu.device import Gpu
 from gpasim.native.launch.command import Command
-from gpasim.native.launch.family import Family, adopting_orphans, all_processes, send
+from gpasim.native.launch.family import Family, adopting_orphans, send
 from gpasim.native.launch.output import MOST_KEPT, KeptOutput
+from gpasim.native.process import procfs
 
 _LONGEST_FOLDER: Final = 80  # the path of a socket has at most 107 bytes
 _SESSION_FILE: Final = "session"
@@ -83,7 +84,7 @@ class Launch:
             self.listener.bind(environment["GPASIM_SOCKET"])
             self.listener.listen(socket.SOMAXCONN)
             self.listener.setblocking(False)
-            strangers = all_processes()
+            strangers = procfs.all_processes()
             if plumbing.is_alone:
                 stack.enter_context(adopting_orphans())
             with _input(plumbing.stdin, folder) as stdin, _fixed_addresses():

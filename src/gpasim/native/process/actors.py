@@ -86,8 +86,7 @@ class Actors:
         process, arrivals, end = thread.process, self._arrivals, monotonic() + _FOR_FREE_THREADS
         actors = process.part(Threads).by_id
         while process not in self._always_busy:
-            free = (tid for tid in procfs.threads_of(process.pid) if tid not in actors)
-            is_busy = any(procfs.status_of(process.pid, tid).is_running for tid in free)
+            is_busy = procfs.is_running(process.pid, besides=actors)
             self._outside.inputs.handle(SOONEST_LOOK if is_busy else 0)
             self._outside.inputs.handle(0)  # the greeting of one that has just connected
             if thread.tid in arrivals.woken:

@@ -53,7 +53,7 @@ def debugged_in(argv: Sequence[str]) -> Sequence[str]:
 
 def is_held(pid: int) -> bool:
     """Tell whether a debugger has stopped a process."""
-    return procfs.field_of(pid, pid, "State") == "t"
+    return procfs.status_of(pid).state == "t"
 
 
 class Rehearsal:
@@ -143,14 +143,15 @@ class Debugger:
         self.has_stopped = True
         self._tell(f"{why}\nStopping in gdb, in {thread.actor.title}.")
         # gdb keeps a SIGTRAP from the program. It stops at the other too, which none can block.
-        number = signal.SIGSTOP if _is_in(thread, "SigBlk", signal.SIGTRAP) else signal.SIGTRAP
+        is_blocked = signal.SIGTRAP in procfs.signals_of(pid, tid).blocked
+        number = signal.SIGSTOP if is_blocked else signal.SIGTRAP
         ctypes.CDLL(None).tgkill(pid, tid, int(number))
         looks = 0
 
         def is_examined() -> bool:
             nonlocal looks
             is_stopped = (
-                _is_in(thread, "SigPnd", number) or procfs.field_of(pid, tid, "State") == "t"
+                procfs.is_pending(pid, tid, number) or procfs.status_of(pid, tid).state == "t"
             )
             looks = 0 if is_stopped else looks + 1
             return looks < _LOOKS_WHILE_RUNNING and _is_traced(thread)
@@ -167,10 +168,4 @@ def _forbidden(row: Row, hazards: HazardLog) -> Hazard | None:
 
 def _is_traced(thread: Thread) -> bool:
     pid, tid = thread.process.pid, thread.tid
-    is_alive = procfs.field_of(pid, tid, "State") not in ("", "Z", "X")
-    return is_alive and procfs.field_of(pid, tid, "TracerPid") not in ("", "0")
-
-
-def _is_in(thread: Thread, mask: str, number: int) -> bool:
-    signals = procfs.field_of(thread.process.pid, thread.tid, mask)
-    return bool(int(signals or "0", 16) >> (number - 1) & 1)
+    return procfs.status_of(pid, tid).state not in "ZX" and procfs.tracer_of(pid, tid) != 0

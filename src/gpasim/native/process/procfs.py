@@ -7,7 +7,7 @@ import contextlib
 import os
 import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -21,6 +21,7 @@ _CALL_NUMBERS: Final = {
     "242 accept 260 waitpid 65 read 66 write 206 send 211 send",
 }.get(platform.machine(), "").split()
 _BLOCKING_CALLS: Final = dict(zip(_CALL_NUMBERS[::2], _CALL_NUMBERS[1::2], strict=True))
+_KERNEL_THREAD: Final = 0x00200000
 
 
 class Status(NamedTuple):
@@ -30,6 +31,9 @@ class Status(NamedTuple):
     session: int
     seconds: float
     """The processor time that it has used."""
+    parent: int = 0
+    is_of_program: bool = False
+    """False for a thread of the kernel, and for one that has gone."""
 
     @property
     def is_running(self) -> bool:
@@ -87,7 +91,8 @@ def status_of(pid: int, tid: int | None = None) -> Status:
     if not (fields := _read(f"/proc/{pid}/task/{tid or pid}/stat").rpartition(")")[2].split()):
         return Status("Z", 0, 0.0)
     used = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    return Status(fields[0], int(fields[3]), used)
+    is_of_program = not int(fields[6]) & _KERNEL_THREAD
+    return Status(fields[0], int(fields[3]), used, int(fields[1]), is_of_program)
 
 
 def signals_of(pid: int, tid: int) -> SignalSets:
@@ -97,10 +102,29 @@ def signals_of(pid: int, tid: int) -> SignalSets:
     return SignalSets(*({n + 1 for n in range(64) if int(mask, 16) >> n & 1} for mask in masks))
 
 
-def field_of(pid: int, tid: int, name: str) -> str:
-    """Return the first word of a field of a thread's status, or "" if it has gone."""
+def _field_of(pid: int, tid: int, name: str) -> str:
     found = re.search(rf"(?m)^{name}:\s*(\S+)", _read(f"/proc/{pid}/task/{tid}/status"))
-    return found[1] if found else ""
+    return found[1] if found else "0"
+
+
+def is_pending(pid: int, tid: int, number: int) -> bool:
+    """Tell whether a thread has yet to take a signal that was sent to it alone."""
+    return bool(int(_field_of(pid, tid, "SigPnd"), 16) >> (number - 1) & 1)
+
+
+def tracer_of(pid: int, tid: int) -> int:
+    """Return the id of a thread's debugger, or 0."""
+    return int(_field_of(pid, tid, "TracerPid"))
+
+
+def command_line_of(pid: int) -> str:
+    """Return a process's arguments, each with a NUL after it."""
+    return _read(f"/proc/{pid}/cmdline")
+
+
+def environment_of(pid: int) -> str:
+    """Return a process's variables, each with a NUL after it. Another user's has none."""
+    return _read(f"/proc/{pid}/environ")
 
 
 def is_held_by_own_debugger(pid: int, tid: int) -> bool:
@@ -108,10 +132,10 @@ def is_held_by_own_debugger(pid: int, tid: int) -> bool:
 
     The leak sanitizer stops threads too, but only for a moment, and from a copy of the process.
     """
-    ancestor = tracer = int(field_of(pid, tid, "TracerPid") or 0)
+    ancestor = tracer = tracer_of(pid, tid)
     while ancestor not in (0, pid):
-        ancestor = int(field_of(ancestor, ancestor, "PPid") or 0)
-    is_own = ancestor == pid and _read(f"/proc/{tracer}/cmdline") != _read(f"/proc/{pid}/cmdline")
+        ancestor = status_of(ancestor).parent
+    is_own = ancestor == pid and command_line_of(tracer) != command_line_of(pid)
     return is_own and status_of(pid, tid).state == "t"
 
 
@@ -120,9 +144,14 @@ def threads_of(pid: int) -> list[int]:
     return _numbered(f"/proc/{pid}/task")
 
 
-def is_running(pid: int) -> bool:
-    """Tell whether any thread of a process is running."""
-    return any(status_of(pid, tid).is_running for tid in threads_of(pid))
+def is_running(pid: int, besides: Container[int] = ()) -> bool:
+    """Tell whether any thread of a process is running, other than some."""
+    return any(status_of(pid, tid).is_running for tid in threads_of(pid) if tid not in besides)
+
+
+def all_processes() -> set[int]:
+    """Return the ids of those on this machine."""
+    return set(_numbered("/proc"))
 
 
 def members_of(session: int) -> list[int]:

@@ -189,11 +189,8 @@ class Outside:
     def _has_busy_threads(self) -> bool:
         """Tell whether one of the driver's threads, or another free one, may yet wake an actor."""
         actors = {thread.tid for thread in self._turns.threads.values()}
-        return any(
-            procfs.status_of(process.pid, tid).is_running
-            for process in self._programs.processes()
-            for tid in set(procfs.threads_of(process.pid)) - actors
-        )
+        processes = self._programs.processes()
+        return any(procfs.is_running(each.pid, besides=actors) for each in processes)
 
     def _is_hopeless(self, idle: Idleness) -> bool:
         """Tell whether to report that nothing can run. A thread that is away is named instead."""

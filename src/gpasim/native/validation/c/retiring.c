@@ -20,7 +20,11 @@ struct threads {
     pid_t ids[];
 };
 
-static struct threads *retiring;
+static struct retirer {
+    pid_t id;
+    int stat; /* its file in /proc, which costs far more to open than to read */
+} *retiring;
+static size_t retiring_count;
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct threads *with(struct threads *threads, pid_t id) {
@@ -40,6 +44,13 @@ struct threads *list_threads(void) {
     return threads;
 }
 
+static void adopt(pid_t id) {
+    char path[48];
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", id);
+    if (!(retiring = realloc(retiring, (retiring_count + 1) * sizeof *retiring))) abort();
+    retiring[retiring_count++] = (struct retirer){id, open(path, O_RDONLY | O_CLOEXEC)};
+}
+
 bool adopt_new_threads(struct threads *before) {
     struct threads *now = list_threads();
     bool has_any = false;
@@ -47,7 +58,7 @@ bool adopt_new_threads(struct threads *before) {
     for (size_t i = 0; before && now && i < now->count; i++) {
         size_t at = 0;
         while (at < before->count && before->ids[at] != now->ids[i]) at++;
-        if (at == before->count) retiring = with(retiring, now->ids[i]), has_any = true;
+        if (at == before->count) adopt(now->ids[i]), has_any = true;
     }
     pthread_mutex_unlock(&list_lock);
     free(before), free(now);
@@ -55,13 +66,9 @@ bool adopt_new_threads(struct threads *before) {
 }
 
 /* Its letter in /proc, or 0 if it has ended. */
-static char state_of(pid_t id) {
-    char path[48], text[64] = "";
-    snprintf(path, sizeof path, "/proc/self/task/%d/stat", id);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return 0;
-    const char *end = read(file, text, sizeof text - 3) > 0 ? strrchr(text, ')') : NULL;
-    close(file);
+static char state_of(struct retirer thread) {
+    char text[64] = "";
+    const char *end = pread(thread.stat, text, sizeof text - 3, 0) > 0 ? strrchr(text, ')') : NULL;
     return end ? end[2] : 0;
 }
 
@@ -74,17 +81,17 @@ static int64_t nanoseconds_on(clockid_t clock) {
 /* One thread can wake another and fall asleep between two looks. Its processor time shows that. */
 static int64_t time_used(void) {
     int64_t sum = 0;
-    for (size_t i = 0; i < retiring->count; i++)
-        sum += nanoseconds_on((clockid_t)(~(unsigned)retiring->ids[i] << 3 | 6));
+    for (size_t i = 0; i < retiring_count; i++)
+        sum += nanoseconds_on((clockid_t)(~(unsigned)retiring[i].id << 3 | 6));
     return sum;
 }
 
 static bool are_asleep(void) {
     int64_t before = time_used();
-    for (size_t i = retiring->count; i--;) {
-        char state = state_of(retiring->ids[i]);
+    for (size_t i = retiring_count; i--;) {
+        char state = state_of(retiring[i]);
         if (state == 'R' || state == 'D') return false;
-        if (!state) retiring->ids[i] = retiring->ids[--retiring->count];
+        if (!state) close(retiring[i].stat), retiring[i] = retiring[--retiring_count];
     }
     return time_used() == before;
 }
@@ -92,6 +99,6 @@ static bool are_asleep(void) {
 void await_retirement(void) {
     pthread_mutex_lock(&list_lock);
     int64_t deadline = nanoseconds_on(CLOCK_MONOTONIC) + MOST_SECONDS * INT64_C(1000000000);
-    while (retiring && !are_asleep() && nanoseconds_on(CLOCK_MONOTONIC) < deadline) sched_yield();
+    while (!are_asleep() && nanoseconds_on(CLOCK_MONOTONIC) < deadline) sched_yield();
     pthread_mutex_unlock(&list_lock);
 }

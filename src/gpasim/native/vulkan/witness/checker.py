@@ -73,6 +73,7 @@ class Checker:
                     self._find_signallers(each)
             if self._wants(batch):
                 self._begin().unchecked[flight] = []
+                self._workspace.count_tracking()
                 self._host.cover(batch)
             oldest = self.oldest_unchecked()
             if oldest and oldest.has_ended and batch.number > oldest.number + _LONGEST_WAIT:

@@ -34,6 +34,11 @@ class Workspace:
         """What they hold now."""
         self._real_images: Pages = {}
 
+    def count_tracking(self) -> None:
+        """Count what the layer spends on a batch that is checked, even if nothing is tried."""
+        copied = sum(each.size for each in self._memory if each.is_foreign)
+        self.cost += RUN_COST + 2 * copied / PAGE * _PAGE_COST
+
     def read(self, addresses: Iterable[int]) -> Pages:
         """Return pages as they are now. Those that the program has freed are left out."""
         rows = _rows(sorted(filter(self._memory.at, addresses)))

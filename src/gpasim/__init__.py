@@ -15,6 +15,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "checks.expectations": "ExpectationError expect",
+    "checks.goals": "sometimes",
     "checks.guards": "always within",
     "checks.hazards": "Hazard HazardError",
     "counters.cards": "Card find_card",
@@ -24,7 +25,7 @@ _HOMES = {
     "errors": "GpaError GpaTimeout GpasimError InputError Status UsageError",
     "explore.causes": "Inconclusive NotDeterministic RunStuck WorkerDied",
     "explore.findings": "Failure StressReport",
-    "explore.stress": "stress",
+    "explore.stress": "prove stress",
     "gpa.apis.dx12": "Dx12Device",
     "gpa.apis.vulkan": "QueueFamily VulkanDevice",
     "gpa.capture.calls": "Capture",
@@ -67,6 +68,7 @@ _SUBMODULES = ("faults", "gpa", "native", "opencl")
 if TYPE_CHECKING:
     from gpasim import faults as faults, native as native
     from gpasim.checks.expectations import ExpectationError as ExpectationError, expect as expect
+    from gpasim.checks.goals import sometimes as sometimes
     from gpasim.checks.guards import always as always, within as within
     from gpasim.checks.hazards import Hazard as Hazard, HazardError as HazardError
     from gpasim.counters.cards import Card as Card, find_card as find_card
@@ -88,7 +90,7 @@ if TYPE_CHECKING:
         WorkerDied as WorkerDied,
     )
     from gpasim.explore.findings import Failure as Failure, StressReport as StressReport
-    from gpasim.explore.stress import stress as stress
+    from gpasim.explore.stress import prove as prove, stress as stress
     from gpasim.gpa.apis.dx12 import Dx12Device as Dx12Device
     from gpasim.gpa.apis.vulkan import QueueFamily as QueueFamily, VulkanDevice as VulkanDevice
     from gpasim.gpa.capture.calls import Capture as Capture

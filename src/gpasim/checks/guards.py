@@ -67,7 +67,7 @@ class Deadline(_Block):
         is_task = kernel.tasks.thread is None and running_task(kernel.loop) is not None
         self._scope = anyio.CancelScope().__enter__() if is_task else None
         self._cancellation: asyncio.Handle | None = None
-        deadline = kernel.ticks + self._span
+        deadline, self._site = kernel.ticks + self._span, kernel.deadlines.announce()
         self._timer = kernel.call_at_tick(deadline, self._last_chance, self._actor, last=True)
         return self
 
@@ -75,7 +75,9 @@ class Deadline(_Block):
         # A timeout inside the block can be due at this instant too, and may let it finish.
         kernel = self._world.kernel
         actor = self._timer.actor
-        self._timer = kernel.set_deadline(kernel.ticks, self._expire, actor, "within", last=True)
+        self._timer = kernel.set_deadline(
+            kernel.ticks, self._expire, actor, "within", last=True, site=self._site
+        )
 
     def _expire(self) -> None:
         kernel = self._world.kernel

@@ -13,7 +13,7 @@ from typing import Any
 
 from gpasim.compat.versions import require
 
-require(asyncio, "Handle._callback Handle._args Handle._context TimerHandle._when")
+require(asyncio, "Handle._callback Handle._args Handle._context Handle._loop TimerHandle._when")
 
 _SLOTS = vars(asyncio.Handle)
 
@@ -27,6 +27,8 @@ class Handle(asyncio.Handle):
     """None once it is cancelled."""
     args: tuple[Any, ...] = _SLOTS["_args"]
     context: Context = _SLOTS["_context"]
+    cause: int = _SLOTS["_loop"]
+    """Unset, unless whoever traces the run has noted which event brought it about."""
 
     _repr = _source_traceback = None
 

@@ -1,8 +1,7 @@
 """Aims delays. One matters only if it carries an event past another, so that is what is tried.
 
 Each aimed schedule is an earlier run, its *parent*, with a change or two. A run becomes a parent if
-two of its events came in an order that no run before it had. Runs are made in generations, each
-from the parents that the earlier ones left, so the outcome does not depend on who makes which run.
+two of its events came in an order that no run before it had.
 """
 
 from __future__ import annotations

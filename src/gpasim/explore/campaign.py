@@ -7,13 +7,13 @@ import math
 import numbers
 import time
 from collections.abc import Callable, Collection, Iterator
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, Protocol, TypeAlias, runtime_checkable
 
 import attrs
 
 from gpasim._words import counted, listing
+from gpasim.checks.goals import goals_in
 from gpasim.errors import InputError, is_whole
-from gpasim.explore.aim import Parents, generation_end
 from gpasim.explore.causes import NotDeterministic, is_skip
 from gpasim.explore.config import SearchConfig
 from gpasim.explore.corpus import Corpus
@@ -22,18 +22,31 @@ from gpasim.explore.findings import (
     INTERRUPT,
     LOST_RUNS,
     MAX_FAILURES,
+    RUN_LIMIT,
     TIME_LIMIT,
     Failure,
     StressReport,
 )
+from gpasim.explore.guide import Guide, Sampler
+from gpasim.explore.proof.prover import Prover
 from gpasim.explore.tally import MOST_LOST, Example, Tally
 from gpasim.explore.trials import Execute, trials_of
 from gpasim.faults.base import Fault
 from gpasim.faults.busy_machine import Timing
 from gpasim.kernel.loop import checked_seed
+from gpasim.kernel.source import Site
 from gpasim.runner.replay import Setup
+from gpasim.runner.run import name_of
 
 Progress: TypeAlias = Callable[[int, int], object]
+
+
+@runtime_checkable
+class Estimating(Protocol):
+    """A `Progress` that also wants to know about how many runs a proof takes in all."""
+
+    def expect(self, runs: int) -> None: ...
+
 
 _MOST_SKIPPED: Final = 3 / 4
 _MOST_SHRUNK: Final = 20
@@ -42,7 +55,7 @@ GRACE_SECONDS: Final = 2.0
 
 
 class Campaign:
-    """One search from start to report. With no `runs`, it only tries the corpus.
+    """One search from start to report. With 0 `runs`, it only tries the corpus.
 
     The faults that are `of_suite` were not given for this very scenario, so it need not use them.
     """
@@ -60,16 +73,19 @@ class Campaign:
         max_failures: int | None = None,
         corpus: Corpus | None = None,
         of_suite: Collection[Fault] = (),
+        prover: Prover | None = None,
     ) -> None:
         if progress is not None and not callable(progress):
             raise InputError(f"progress must be a function of (done, failed), not {progress!r}.")
         self.execute = execute
-        self.runs = runs
+        self.runs = self._budget = runs
         self.tally = Tally()
         self.stopped: str | None = None
         self.deadline = time.monotonic() + (checked_seconds(time_limit, "time_limit") or math.inf)
-        self._config = SearchConfig(
-            setup, checked_seed(seed), checked_seconds(stuck_after, "stuck_after")
+        self._prover = prover
+        self._guide: Guide = prover or Sampler()
+        self._config = self._guide.begin(
+            SearchConfig(setup, checked_seed(seed), checked_seconds(stuck_after, "stuck_after"))
         )
         self._progress = progress
         self._max_failures = None
@@ -77,8 +93,14 @@ class Campaign:
             self._max_failures = checked_count(max_failures, "max_failures")
         self._corpus = corpus
         self._of_suite = of_suite
-        self._parents = Parents()
         self._generation_end = 1
+        self._goals: list[Site] = []
+        self._goals_are_for_all = False
+
+    def search_for(self, scenario: object, *, has_settings: bool) -> None:
+        """Take note of the function that is run, and of whether it has more than one use."""
+        self.tally.name = name_of(scenario)
+        self._goals, self._goals_are_for_all = goals_in(scenario), not has_settings
 
     @property
     def config(self) -> SearchConfig:
@@ -89,7 +111,6 @@ class Campaign:
             setup=attrs.evolve(self._config.setup, runaway_steps=tally.plain.runaway_steps),
             plain=tally.plain,
             stuck_in=frozenset(tally.stuck_in),
-            parents=self._parents.kept,
             seconds_left=self.deadline - time.monotonic(),
         )
 
@@ -101,12 +122,21 @@ class Campaign:
 
     def startable(self) -> int:
         """Return how many runs, from the first on, can be made with what is known by now."""
-        tally = self.tally
+        tally, guide = self.tally, self._guide
         if tally.runs >= self._generation_end:
-            self._parents.consider(tally.observations)
-            tally.observations.clear()
-            self._generation_end = generation_end(tally.runs) if self._parents.kept else self.runs
+            self._config, self._generation_end = guide.go_on(tally, self.config, self.runs)
+            if self._generation_end == tally.runs and not guide.is_exhausted:
+                self.stopped = self.stopped or self._why_over()
+            if self._generation_end == tally.runs:
+                self.runs = tally.runs
+            if isinstance(self._progress, Estimating) and (left := guide.runs_left()) is not None:
+                self._progress.expect(min(self._generation_end + left, self.runs))
         return min(self._generation_end, self.runs)
+
+    def _why_over(self) -> str | None:
+        if time.monotonic() >= self.deadline:
+            return TIME_LIMIT
+        return RUN_LIMIT if self._guide.runs_left() else None
 
     def goes_on(self) -> bool:
         """Tell whether to start another run, and if not, note why. The first is always begun."""
@@ -154,8 +184,11 @@ class Campaign:
                 self._corpus.keep(trials, self._examples(), tally.plain.runaway_steps)
         if tally.cut_short is not None:
             self.stopped = self.stopped or TIME_LIMIT
-        elif tally.runs == self.runs and self.stopped != INTERRUPT:  # the last batches came in
+        elif self.stopped != INTERRUPT and tally.runs == self._budget:  # the last batches came in
             self.stopped = None
+            with self.interruptible():
+                self.startable()  # which tells whether anything was left
+        proof = None if self._prover is None else self._prover.proof()
         failures = [
             Failure(
                 cause=example.cause,
@@ -177,7 +210,11 @@ class Campaign:
             failed=tally.failed,
             failures=tuple(failures),
             distinct=len(tally.coverage.schedules),
-            orders=len(tally.coverage.orders),
+            orders=len(tally.coverage.orders) if proof is None else proof.orders,
+            exhausted=self._guide.is_exhausted,
+            proof=proof,
+            sometimes=dict(sorted(tally.reach.goals.items())),
+            unreached=tally.reach.unreached(tally.coverage.unentered()),
             transitions=tally.coverage.changes(),
             stopped=self.stopped,
             cut_short=tally.cut_short,
@@ -203,6 +240,9 @@ class Campaign:
         if tally.skipped > _MOST_SKIPPED * tally.runs:
             yield f"{tally.skipped:,} of the runs skipped the test, and so checked nothing."
         yield from tally.faults.unused(self._of_suite)[0]
+        if self.runs:
+            yield from tally.reach.unmet_goals()
+            yield from tally.reach.untried_goals(self._goals if self._goals_are_for_all else ())
 
     def _unchecked(self) -> Iterator[str]:
         """Yield what else a search that found nothing has not checked."""
@@ -212,6 +252,9 @@ class Campaign:
         if 0 < tally.skipped <= _MOST_SKIPPED * tally.runs:
             yield f"{counted(tally.skipped, 'run')} skipped the test."
         yield from tally.faults.unused(self._of_suite)[1]
+        if self.runs and not self._goals_are_for_all:
+            yield from tally.reach.untried_goals(self._goals)
+        yield from self._prover.unchecked(self._config) if self._prover else ()
         yield from sorted(tally.unchecked)
 
     def _examples(self) -> list[Example]:

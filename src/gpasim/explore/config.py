@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import attrs
@@ -66,14 +67,18 @@ class SearchConfig:
     """Real seconds, from when this is put to use."""
     parents: tuple[Observation, ...] = ()
     """Where anything can be late, the earlier runs from which delays are aimed."""
+    planned: Mapping[int, Schedule] = attrs.field(factory=dict)
+    """The schedules of those runs of this generation that are not drawn."""
 
     def is_thorough(self, index: int) -> bool:
         """Tell whether a run makes the costly checks too: the first few, and then one in seven."""
-        return index <= len(self.plain.lazy) + 1 or index % 7 == 0
+        return index in self.planned or index <= len(self.plain.lazy) + 1 or index % 7 == 0
 
     def schedule(self, index: int) -> Schedule:
-        """Return the schedule of a run. It depends on no run but the plain one and the parents."""
+        """Return the schedule of a run. It depends only on the runs of earlier generations."""
         plain = self.plain
+        if index in self.planned:
+            return self.planned[index]
         if not index:
             return PLAIN
         # No machine is late for ever. A run that then goes on and on can be told from a slow one.

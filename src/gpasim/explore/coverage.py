@@ -31,6 +31,7 @@ class Coverage:
         self.schedules: set[int] = set()
         self.orders: set[bytes] = set()
         self._changes: Counter[Change] = Counter()
+        self._entered: set[tuple[str, Enum]] = set()
         # Most runs repeat an earlier order of events, and then cost no loop in Python.
         self._shapes: dict[int, dict[Change, int]] = {}
         self._repeats: Counter[int] = Counter()
@@ -48,6 +49,13 @@ class Coverage:
             if len(self._shapes) >= 1024:
                 self._settle()
             self._shapes[shape] = _changes_of(subjects, who, states, what)
+            self._entered.update(
+                zip(
+                    map(_KIND, compress(cells[1::3], is_state)),
+                    compress(cells[2::3], is_state),
+                    strict=True,
+                )
+            )
             text = "\n".join([*names, *map(_NAME, states)]).encode(errors="backslashreplace")
             self.orders.add(hashlib.blake2b(text + rows, digest_size=8).digest())
         self._repeats[shape] += 1
@@ -56,7 +64,19 @@ class Coverage:
         """Count the runs of `other` too."""
         self.schedules |= other.schedules
         self.orders |= other.orders
+        self._entered |= other._entered
         self._changes.update(other.changes())
+
+    def unentered(self) -> dict[str, list[str]]:
+        """Return for each kind of object that the runs have had the states that none entered."""
+        kinds = sorted(
+            {(kind, type(state).__name__): type(state) for kind, state in self._entered}.items()
+        )
+        found = {
+            kind: [s.name for s in states if (kind, s) not in self._entered]
+            for (kind, _), states in kinds
+        }
+        return {kind: names for kind, names in found.items() if names}
 
     def changes(self) -> dict[Change, int]:
         """Return how often each change of state was made."""

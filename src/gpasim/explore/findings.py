@@ -23,6 +23,7 @@ from gpasim.explore.causes import (
     first_leaf,
     message_of,
 )
+from gpasim.explore.reach import Unreached
 from gpasim.explore.trials import Execute
 from gpasim.runner.captions import Caption
 from gpasim.runner.outcome import Run, captioned
@@ -36,6 +37,7 @@ INTERRUPT: Final = "interrupt"
 LOST_RUNS: Final = "lost runs"
 BROKEN_EXECUTOR: Final = "broken executor"
 MAX_FAILURES: Final = "max failures"
+RUN_LIMIT: Final = "run limit"
 
 PASSED: Final = "passed"
 FAILED: Final = "failed"
@@ -51,6 +53,7 @@ _TELLING: Final = frozenset(
 
 _STOPS: Final = {
     TIME_LIMIT: "the time limit was reached",
+    RUN_LIMIT: "it had made all its runs",
     INTERRUPT: "it was interrupted",
     LOST_RUNS: "too many runs never ended, or killed their worker",
     BROKEN_EXECUTOR: "the executor broke",
@@ -138,6 +141,38 @@ def captioned_failure(failure: Failure, target: str, command: str) -> Failure:
     return attrs.evolve(failure, caption=Caption(target, command))
 
 
+@attrs.frozen(kw_only=True)
+class Proof:
+    """How far `prove` has got."""
+
+    late: int | None
+    """The bound that it was given."""
+    complete: int | None
+    """Every order with up to so many late events was tried. That is `late` if it is exhausted."""
+    departures: int
+    """So was every order with up to so many departures of any kind."""
+    orders: int
+    runs_left: int
+    """About how many the branches that it knew of would have taken."""
+
+    def shortfall(self) -> str:
+        """Say which bound it has completed, where that is not its own."""
+        done = "No bound is complete"
+        if self.complete is not None and self.complete >= self.departures:
+            done = f"Every order{with_up_to(self.complete)} was tried"
+        elif self.departures:
+            done = f"Every order with up to {counted(self.departures, 'departure')} was tried"
+        left = f", and about {counted(self.runs_left, 'more run')} known to be left"
+        return f"The proof is not complete. {done}{left * bool(self.runs_left)}."
+
+
+def with_up_to(late: int | None) -> str:
+    """Return the words for a bound, with a space before them."""
+    if late is None:
+        return ""
+    return f" with up to {counted(late, 'late event')}" if late else " with no late events"
+
+
 @attrs.frozen(eq=False, kw_only=True)
 class StressReport:
     """The outcome of running one scenario under many schedules."""
@@ -154,12 +189,20 @@ class StressReport:
     distinct: int
     """How many runs differed from all others in some decision."""
     orders: int
-    """How many different orders of state changes they had, whatever the times."""
+    """How many different orders of state changes they had, or in a proof, of steps."""
+    exhausted: bool = False
+    """Whether nothing was left to try: no schedule, or in a proof, no order within its bound."""
+    proof: Proof | None = attrs.field(default=None, repr=False)
+    """How far it has got, if it is the report of `prove`."""
+    sometimes: Mapping[str, int] = attrs.field(factory=dict, repr=False)
+    """In how many runs each `sometimes` came true."""
+    unreached: Unreached = attrs.field(factory=Unreached, repr=False)
+    """The `states` that no run entered, and the `timeouts` that never fired."""
     transitions: Mapping[tuple[str, str, str], int] = attrs.field(repr=False)
     """How often each change was made, keyed as in ("session", "NOT_STARTED", "STARTED")."""
     stopped: str | None
-    """Why it ended early, if it did: "time limit", "max failures", "interrupt", "lost runs" or
-    "broken executor"."""
+    """Why it ended early, if it did: "time limit", "max failures", "interrupt", "lost runs",
+    "broken executor", or for a proof, "run limit"."""
     corpus: tuple[str, ...] = attrs.field(default=(), repr=False)
     """A line for each entry of the corpus, which says whether it still fails."""
     why_inconclusive: tuple[str, ...] = attrs.field(default=(), repr=False)
@@ -213,6 +256,10 @@ class StressReport:
             "failed": self.failed,
             "distinct": self.distinct,
             "orders": self.orders,
+            "exhausted": self.exhausted,
+            **({"proof": attrs.asdict(self.proof)} if self.proof else {}),
+            "sometimes": dict(self.sometimes),
+            "unreached": self.unreached.to_json(),
             "missed_deadlines": self.missed_deadlines,
             "strikes": dict(self.strikes),
             "unchecked": list(self._unchecked),
@@ -243,36 +290,50 @@ class StressReport:
         return "\n\n".join([printable(self._summary()), *told])
 
     def _summary(self) -> str:
-        runs = counted(self.runs, "run")
-        if self.failed:
-            causes = counted(len(self.failures), "cause")
-            verdict = f"{self.failed:,} of {runs} failed, with {causes}"
-        elif any(isinstance(failure.error, NotDeterministic) for failure in self.failures):
-            verdict = f"{runs} passed, but the scenario is not deterministic"
-        elif self.failures:
-            verdict = f"{runs} passed, but a second run of one schedule failed"
-        elif self.why_inconclusive:
-            verdict = f"inconclusive, {f'after {runs}' if self.runs else 'no run finished'}"
-        else:
-            verdict = f"{runs} passed"
-        lines = [
-            f"{self.name}: {verdict} (seed {self.seed}).",
-            *self.why_inconclusive,
-            f"They took {counted(self.distinct, 'different schedule')}, with "
-            f"{counted(self.orders, 'order')} of events, and made "
-            f"{counted(len(self.transitions), 'kind')} of state transition.",
-        ]
-        if not self.runs:
-            del lines[-1]
-        if self.distinct == 1 < self.runs and not (self.missed_deadlines or self.differed):
-            lines.append("Nothing in the scenario is left open.")
+        lines = [f"{self.name}: {outcome_of(self)}", *self.why_inconclusive]
+        if self.runs and self.proof is None:
+            lines.append(
+                f"They took {counted(self.distinct, 'different schedule')}, with "
+                f"{counted(self.orders, 'order')} of events, and made "
+                f"{counted(len(self.transitions), 'kind')} of state transition."
+            )
         return "\n".join([*lines, *caveats_of(self)])
+
+
+def outcome_of(report: StressReport) -> str:
+    """Return the verdict of `report` in a sentence."""
+    runs, proof = counted(report.runs, "run"), report.proof
+    if report.failed:
+        verdict = (
+            f"{report.failed:,} of {runs} failed, with {counted(len(report.failures), 'cause')}"
+        )
+    elif any(isinstance(failure.error, NotDeterministic) for failure in report.failures):
+        verdict = f"{runs} passed, but the scenario is not deterministic"
+    elif report.failures:
+        verdict = f"{runs} passed, but a second run of one schedule failed"
+    elif report.why_inconclusive:
+        verdict = f"inconclusive, {f'after {runs}' if report.runs else 'no run finished'}"
+    elif proof is not None:
+        tried = with_up_to(proof.late) if report.exhausted else " that was tried"
+        return f"No order{tried} fails: {counted(report.orders, 'order')} in {runs}."
+    else:
+        verdict = f"{runs} passed"
+    return f"{verdict} (seed {report.seed})." if proof is None else f"{verdict}."
 
 
 def caveats_of(report: StressReport) -> list[str]:
     """Return a line for each thing that the numbers of `report` do not tell."""
     lines = [*filter(None, [report.differed]), *report._unchecked]
-    if report.missed_deadlines:
+    if report.proof is None and report.exhausted:
+        lines.insert(0, "Nothing is left to try: those are all the schedules that it has.")
+    elif report.proof is not None and report.runs and not report.exhausted:
+        lines.insert(0, report.proof.shortfall())
+    if not report.failures:
+        lines += report.unreached.lines()
+    if report.missed_deadlines and report.proof is not None:
+        missed = f"{report.missed_deadlines:,} of the runs"
+        lines.append(f"{missed} missed a deadline only by being late, which is no failure.")
+    elif report.missed_deadlines:
         lines.append(
             f"{counted(report.missed_deadlines, 'more run')} missed a deadline only by being late, "
             "which is no failure, and went again with less."

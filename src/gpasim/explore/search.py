@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 
 import attrs
@@ -57,11 +58,11 @@ def _try_first(campaign: Campaign, trials: Trials, strings: Iterable[str]) -> No
 
 def _explore(campaign: Campaign, trials: Trials) -> None:
     startable = 0
-    for index in range(campaign.runs):
-        if not campaign.goes_on():
-            return
-        if index == startable:
+    for index in itertools.count():
+        if index == startable < campaign.runs and campaign.stopped is None:
             startable = campaign.startable()
             trials.config = campaign.config
+        if index == startable or not campaign.goes_on():
+            return
         campaign.tally.run(trials, index)
         campaign.tell_progress()

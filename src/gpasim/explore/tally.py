@@ -20,9 +20,12 @@ from gpasim.explore.coverage import Coverage
 from gpasim.explore.determinism import ADVICE, Parting, difference, is_checked
 from gpasim.explore.fault_tally import FaultTally
 from gpasim.explore.late_schedules import within_deadline
+from gpasim.explore.proof.frontier import Survey
+from gpasim.explore.reach import Reach
 from gpasim.explore.shrink import shrink
 from gpasim.explore.story import story_of
 from gpasim.explore.time_limit import CutShort
+from gpasim.explore.tree import Tree
 from gpasim.explore.trial import Trial
 from gpasim.explore.trials import Trials
 from gpasim.kernel.decisions import Span
@@ -101,7 +104,7 @@ class Tally:
         self.name = "scenario"
         self.runs = self.failed = self.lost = self.skipped = 0
         self.missed = 0
-        """Runs that ended at a deadline through default lateness. Each was made again."""
+        """Runs that ended at a deadline through default lateness. `stress` makes each again."""
         self.plain = PlainRun()
         self.faults = FaultTally()
         self.unchecked: set[str] = set()
@@ -112,6 +115,9 @@ class Tally:
         self.is_suspect = False
         """Whether that run may never have ended."""
         self.observations: dict[int, Observation] = {}
+        self.surveys: dict[int, Survey] = {}
+        self.tree = Tree()
+        self.reach = Reach()
         self.seconds = 0.0
         self.interrupted = False
         self.coverage = Coverage()
@@ -137,8 +143,15 @@ class Tally:
         is_timed = config.parents or (
             not index and any(isinstance(d.kind, Span) for d in trial.log)
         )
-        if is_timed and is_observed(index) and not trial.is_lost:
+        if trial.trace is not None:
+            has_missed = trial.miss is not None
+            self.surveys[index] = Survey.of(
+                trial.trace, trial.departures, has_missed_deadline=has_missed
+            )
+            self.missed += has_missed
+        elif is_timed and is_observed(index) and not trial.is_lost:
             self.observations[index] = observe(trial.log, list(trial.simulation.timeline.rows()))
+        self.tree.add(trial)
         self.add(trial, index)
         if is_checked(index) and not trial.is_lost and trial.cut_short is None:
             self._compare(trial, partial(trials.run, schedule), index)
@@ -147,7 +160,7 @@ class Tally:
         """Make run `index`, and again with less lateness for as long as it misses a deadline."""
         config, retries = trials.config, 0
         trial = trials.run(schedule := config.schedule(index))
-        while trial.miss is not None:
+        while trial.miss is not None and trial.trace is None:
             draw = draws_for(config.seed, index, "retry", retries)
             schedule = within_deadline(schedule, trial.miss, retries, config.plain.horizon, draw)
             trial, retries = trials.run(schedule), retries + 1
@@ -169,6 +182,7 @@ class Tally:
         self.runs += 1
         self.skipped += trial.simulation.is_skipped
         self.coverage.add(trial)
+        self.reach.add(trial)
         self.faults.add(trial, index)
         self.unchecked.update(trial.simulation.world.part(Scope).unchecked)
 
@@ -211,6 +225,9 @@ class Tally:
         self.unchecked |= other.unchecked
         self.partings |= other.partings
         self.observations |= other.observations
+        self.surveys |= other.surveys
+        self.tree.merge(other.tree)
+        self.reach.merge(other.reach)
         self.stuck_in |= other.stuck_in
         self.coverage.merge(other.coverage)
 

@@ -7,6 +7,7 @@ from typing import Final, NamedTuple
 
 from gpasim.checks.scope import ProgramOutput, Scope
 from gpasim.explore.causes import RunStuck
+from gpasim.explore.proof.trace import Trace
 from gpasim.kernel.decisions import Decision
 from gpasim.kernel.hangs.report import Hang
 from gpasim.runner.simulation import Simulation
@@ -37,6 +38,8 @@ class Trial(NamedTuple):
     """Where it stood, if the search ran out of time during it."""
     miss: Miss | None = None
     """If it ended at such a deadline. It then has no error, and has not passed either."""
+    trace: Trace | None = None
+    """If it has followed a plan."""
 
     @property
     def log(self) -> Sequence[Decision]:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Final, TypeAlias
 
+import attrs
+
 from gpasim.checks.scope import Scope
 from gpasim.errors import UsageError
 from gpasim.explore.causes import cause_of
@@ -15,11 +17,13 @@ from gpasim.explore.config import SearchConfig
 from gpasim.explore.deadlines import DeadlineRule
 from gpasim.explore.determinism import difference
 from gpasim.explore.journal import Journal
+from gpasim.explore.proof.plan import Follower, Plan
+from gpasim.explore.proof.tracer import Tracer
 from gpasim.explore.time_limit import TimeLimit
 from gpasim.explore.trial import Trial
 from gpasim.explore.watchdog import BreakIn, Watchdog
-from gpasim.faults.default_lateness import DefaultLateness
-from gpasim.kernel.process import patched
+from gpasim.faults.default_lateness import ON_HOST, DefaultLateness
+from gpasim.kernel.process import faces_watched, patched
 from gpasim.runner.outcome import Run
 from gpasim.runner.replay import Replay
 from gpasim.runner.schedules import PLAIN, Schedule
@@ -56,7 +60,13 @@ class Trials:
 
     def run(self, schedule: Schedule) -> Trial:
         """Run one schedule."""
-        return self.repeat(Replay(schedule, self.config.setup))
+        setup = self.config.setup
+        if (
+            isinstance(schedule, Plan)
+            and (longest := max(schedule.late.values(), default=0)) > ON_HOST
+        ):
+            setup = attrs.evolve(setup, late_by=longest * setup.late)
+        return self.repeat(Replay(schedule, setup))
 
     def repeat(self, replay: Replay) -> Trial:
         """Run one replay."""
@@ -77,7 +87,10 @@ class Trials:
         simulation = Simulation(replay=replay)
         kernel = simulation.kernel
         simulation.world.part(Scope).is_quick = is_quick
-        kernel.deadlines.lifted = lifted
+        kernel.deadlines.lifted, kernel.deadlines.sites = lifted, {}
+        tracer = None
+        if isinstance(follower := kernel.decisions.strategy, Follower):
+            tracer = Tracer(simulation.world, follower.points, follower.usual_steps)
         if replay.schedule is PLAIN:
             simulation.world.part(DefaultLateness).survey()
         if self.journal is not None:
@@ -88,7 +101,8 @@ class Trials:
         try:
             try:
                 self._watchdog.watch(simulation.kernel)
-                run = self._execute(simulation)
+                with contextlib.nullcontext() if tracer is None else faces_watched:
+                    run = self._execute(simulation)
                 error = run.error
             finally:
                 stuck = self._watchdog.release()
@@ -102,7 +116,8 @@ class Trials:
             error.add_note(simulation.how_to_replay(ticks))
         cause = None if error is None else cause_of(error)
         name = "scenario" if run is None else run.name
-        return Trial(simulation, ticks, error, cause, name, time_limit.length, time_limit.struck)
+        trial = Trial(simulation, ticks, error, cause, name, time_limit.length, time_limit.struck)
+        return trial if tracer is None else trial._replace(trace=tracer.finish())
 
 
 @contextlib.contextmanager

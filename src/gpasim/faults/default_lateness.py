@@ -37,7 +37,6 @@ class DefaultLateness:
         """After `survey`, the identity of each queue that starts work before it is awaited."""
         self._world = world
         self._kernel = world.kernel
-        self._late = LateEvents(world, ON_HOST, ON_GPU, self._add)
         self._lazy: LazyGpu | None = None
         self._lazy_since: int | None = None
         self._since = self._until = 0
@@ -45,8 +44,10 @@ class DefaultLateness:
         self._wake_ups: Counter[Actor] = Counter()
         self._pollers: set[Actor] = set()
 
-    def switch_on(self) -> None:
+    def switch_on(self, late_by: int) -> None:
+        """Let events be as late as is usual, or by so many ticks if that is more."""
         hooks = self._world.hooks
+        self._late = LateEvents(self._world, max(ON_HOST, late_by), max(ON_GPU, late_by), self._add)
         self._lazy = LazyGpu(self._world, ON_GPU, self._lazy_changed)
         hooks.active, hooks.hold = True, self._lazy.hold
         self._kernel.default_lateness = self._wake_up

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gpasim.compat.handles import TimerHandle
 from gpasim.kernel.scheduler import Scheduler
+from gpasim.kernel.source import Site, own_frame, site_of
 from gpasim.kernel.subjects import Actor
 
 
@@ -25,19 +27,32 @@ class Deadlines:
         """When each last fired."""
         self.lifted: int | None = None
         """A time at which none fires, to see whether the wait would ever have ended."""
+        self.sites: dict[Site, bool] | None = None
+        """In a search, each line that has set a timeout, and whether one of those has fired."""
         self._scheduler = scheduler
+
+    def announce(self) -> Site | None:
+        """Take note that the caller sets a timeout, and return its line if that is wanted."""
+        if self.sites is None or (frame := own_frame(sys._getframe(1))) is None:
+            return None
+        self.sites.setdefault(site := site_of(frame), False)
+        return site
 
     def note(self, actor: Actor, what: str) -> None:
         """Record that a timeout of `actor` fires now."""
         self.expired[Timeout(actor.identity, what)] = self._scheduler.ticks
 
-    def expire(self, actor: Actor, what: str, give_up: Callable[..., object], *args: Any) -> None:
+    def expire(
+        self, actor: Actor, what: str, site: Site | None, give_up: Callable[..., object], *args: Any
+    ) -> None:
         """Fire a timeout."""
         if self._scheduler.ticks != self.lifted:
             self.note(actor, what)
+            if self.sites is not None and site is not None:
+                self.sites[site] = True
             give_up(*args)
 
     def watch(self, timer: TimerHandle) -> None:
         """Have the timer of one of asyncio's or anyio's timeouts fire through `expire`."""
-        timer.args = (timer.actor, "asyncio", timer.callback, *timer.args)  # type: ignore[misc]
+        timer.args = (timer.actor, "asyncio", self.announce(), timer.callback, *timer.args)  # type: ignore[misc]
         timer.callback = self.expire

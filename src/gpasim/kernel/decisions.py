@@ -12,6 +12,7 @@ from typing import Final, NamedTuple, Protocol, TypeVar
 
 import attrs
 
+from gpasim.kernel.instruments import Instruments
 from gpasim.kernel.subjects import Actor
 
 T = TypeVar("T")
@@ -82,6 +83,13 @@ class Decision(NamedTuple):
     due: int = 0
     """When the event of a span would come without it."""
 
+    @property
+    def options(self) -> int:
+        """How many values `picked` can have."""
+        if isinstance(self.kind, Order):
+            return len(self.names)
+        return {Delay: LEVELS, Strike: 2}.get(type(self.kind), self.most + 1)
+
 
 class Strategy(Protocol):
     """A way to decide."""
@@ -102,10 +110,13 @@ class Strategy(Protocol):
 class Decisions:
     """Asks a strategy, and records what it answered in `log`. With none, all stays plain."""
 
-    def __init__(self, strategy: Strategy | None, clock: Callable[[], int]) -> None:
+    def __init__(
+        self, strategy: Strategy | None, clock: Callable[[], int], instruments: Instruments
+    ) -> None:
         self.strategy = strategy
         self.log: list[Decision] = []
         self._clock = clock
+        self._instruments = instruments
 
     def order(self, kind: Order, items: list[T], actor_of: Callable[[T], Actor]) -> list[T]:
         """Return `items`, which are all due at one instant, in the order in which they go."""
@@ -132,7 +143,7 @@ class Decisions:
         picked = self.strategy.first(kind, actors)
         names = tuple([actor.name for actor in actors])
         identities = tuple([actor.identity for actor in actors])
-        self.log.append(Decision(kind, names, identities, picked, self._clock()))
+        self._add(Decision(kind, names, identities, picked, self._clock()), actors)
         return picked
 
     def delay(self, kind: Delay, actor: Actor, longest: int) -> int:
@@ -163,4 +174,9 @@ class Decisions:
 
     def _record(self, kind: Kind, actor: Actor, picked: int, *rest: int) -> None:
         now = self._clock()
-        self.log.append(Decision(kind, (actor.name,), (actor.identity,), picked, now, *rest))
+        self._add(Decision(kind, (actor.name,), (actor.identity,), picked, now, *rest), (actor,))
+
+    def _add(self, decision: Decision, actors: Sequence[Actor]) -> None:
+        self.log.append(decision)
+        for decided in self._instruments.decided:
+            decided(decision, actors)

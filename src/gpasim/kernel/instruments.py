@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from types import FrameType
 from typing import Any, TypeAlias, TypeVar
 
-from gpasim.kernel.subjects import Row, Subject
+from gpasim.compat.handles import Handle, TimerHandle
+from gpasim.kernel.subjects import Actor, Row, Subject
 from gpasim.kernel.waits import Wait, WaitRow
 
 Listener = TypeVar("Listener")
@@ -22,16 +24,21 @@ class Instruments:
     __slots__ = (
         "accessed",
         "acquired",
+        "decided",
         "entered",
         "noted",
         "polled",
         "ran",
         "released",
+        "resumed",
+        "running",
         "settled",
         "started",
         "stepped",
         "stopped",
         "submitted",
+        "timed",
+        "touched",
         "wait_began",
         "wait_ended",
     )
@@ -63,6 +70,16 @@ class Instruments:
         """Whoever is acting has looked at how far something has got."""
         self.stepped: Listeners[Callable[[], object]] = ()
         """The loop has gone round a few dozen times more."""
+        self.running: Listeners[Callable[[Handle], object]] = ()
+        """The loop is about to run this callback or timer."""
+        self.resumed: Listeners[Callable[[], object]] = ()
+        """Whoever is acting has got the turn, on a new thread or on one that was blocked."""
+        self.decided: Listeners[Callable[[Any, Sequence[Actor]], object]] = ()
+        """This decision was taken about these actors."""
+        self.timed: Listeners[Callable[[TimerHandle, object, bool], object]] = ()
+        """A timer was set for a time that the program gave, or with False, for a delay."""
+        self.touched: Listeners[Callable[[Any, FrameType], object]] = ()
+        """This frame has reached behind a face, to this object. See `faces_watched`."""
 
 
 def without(listeners: Listeners[Listener], gone: Listener) -> Listeners[Listener]:

@@ -32,7 +32,7 @@ from gpasim.kernel.hangs.report import Hang, Waiter, hang_of, longest_waits, rea
 from gpasim.kernel.limits import Limits, Stuck
 from gpasim.kernel.polling import Polling
 from gpasim.kernel.scheduler import Scheduler
-from gpasim.kernel.source import caller_site, traceback_of
+from gpasim.kernel.source import Site, caller_site, traceback_of
 from gpasim.kernel.strategies import Uniform
 from gpasim.kernel.subjects import Actor, Mark, Subject
 from gpasim.kernel.tasks import Tasks
@@ -69,6 +69,7 @@ class Kernel(Scheduler):
         "late_until",
         "lateness",
         "loop",
+        "reading",
         "reporters",
         "surroundings",
         "switches",
@@ -128,6 +129,8 @@ class Kernel(Scheduler):
         """Whether `run_until_complete` has ever raised."""
         self.verdict: Callable[[BaseException | None], BaseException | None] = lambda error: error
         """Gives what the loop raises when it stops, given what went wrong in it."""
+        self.reading: Callable[[float], float] = float
+        """Makes what the program gets when it reads the clock."""
         self.before_close: Callable[[], object] = int
         self.activity = Activity(self, self.tasks)
         self._polling = Polling(self, self.tasks, self.activity)
@@ -140,6 +143,10 @@ class Kernel(Scheduler):
         """Tell whether the caller is inside this simulation."""
         # Asking asyncio costs a system call before Python 3.12.
         return self.thread == threading.get_ident() or running_loop() is self.loop
+
+    def read_clock(self) -> float:
+        """Return `time()` for the program."""
+        return self.reading(self.time())
 
     def note(self, subject: Subject, what: Enum | Mark) -> None:
         """Announce a mark, or the start or the end of a task."""
@@ -166,11 +173,22 @@ class Kernel(Scheduler):
         return sum([late(actor, due) for late in self.lateness if late != spared])
 
     def set_deadline(
-        self, ticks: int, give_up: Callable[[], object], actor: Actor, what: str, *, last: bool
+        self,
+        ticks: int,
+        give_up: Callable[[], object],
+        actor: Actor,
+        what: str,
+        *,
+        last: bool,
+        site: Site | None = None,
     ) -> TimerHandle:
-        """Set the timer of a timeout in a wait for `what`. See `call_at_tick`."""
-        if self.lateness:
-            give_up = partial(self.deadlines.expire, actor, what, give_up)
+        """Set the timer of a timeout in a wait for `what`. See `call_at_tick`.
+
+        `site` is what `Deadlines.announce` gave, if the program has asked for it earlier.
+        """
+        if self.lateness or self.deadlines.sites is not None:
+            site = site or self.deadlines.announce()
+            give_up = partial(self.deadlines.expire, actor, what, site, give_up)
         return self.call_at_tick(ticks, give_up, actor, last=last)
 
     # Running

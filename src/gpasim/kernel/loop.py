@@ -157,7 +157,7 @@ class SimLoop(Sealed):
     # Callbacks
 
     def time(self) -> float:
-        return self._kernel.time()
+        return self._kernel.read_clock()
 
     def call_soon(  # type: ignore[override]
         self, callback: Callable[..., object], *args: Any, context: Context | None = None
@@ -188,9 +188,12 @@ class SimLoop(Sealed):
     ) -> TimerHandle:
         if self._checks_calls:
             self._check_call()
-        if type(delay) is not float:
-            delay = _seconds(delay, "delay")
         kernel = self._kernel
+        if type(delay) is not float:
+            timer = self.call_later(_seconds(delay, "delay"), callback, *args, context=context)
+            for timed in kernel.instruments.timed:
+                timed(timer, delay, False)
+            return timer
         if context is None:
             context = kernel.no_context if callback is END_SLEEP else copy_context()
         timer = TimerHandle(callback, args, context, kernel.ticks / 1e9 + delay, _UNKNOWN)
@@ -199,7 +202,7 @@ class SimLoop(Sealed):
         if delay > 0.0 and delay < _FOR_EVER:
             # Any wait at all takes a tick, or a loop that sleeps "the rest" would never get there.
             ticks = kernel.ticks + (floor(delay * 1e9 + 0.5) or 1)
-            if kernel.lateness:
+            if kernel.lateness or kernel.deadlines.sites is not None:
                 if times_out := is_timeout(args[1] if callback == self._arrive else callback):
                     kernel.deadlines.watch(timer)
                 ticks += kernel.how_late(timer.actor, ticks, is_timeout=times_out)
@@ -217,12 +220,14 @@ class SimLoop(Sealed):
         *args: Any,
         context: Context | None = None,
     ) -> TimerHandle:
-        when = _seconds(when, "when")
+        given, when = when, _seconds(when, "when")
         delay = when - self._kernel.ticks / TICKS_PER_SECOND
         if 0 < delay < 0.5e-9:
             delay = 0.0
         timer = self.call_later(delay, self._arrive, when, callback, args, context=context)
         timer.deadline = when  # type: ignore[misc]
+        for timed in self._kernel.instruments.timed:
+            timed(timer, given, True)
         return timer
 
     def _arrive(self, when: float, callback: Callable[..., object], args: tuple[Any, ...]) -> None:
@@ -369,4 +374,5 @@ def current_kernel(what: str) -> Kernel:
 
 def now() -> float:
     """Return the simulated time in seconds. It starts at 0."""
-    return current_kernel("now()").ticks / TICKS_PER_SECOND
+    kernel = current_kernel("now()")
+    return kernel.reading(kernel.ticks / TICKS_PER_SECOND)

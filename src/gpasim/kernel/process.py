@@ -135,7 +135,10 @@ _ALWAYS: Final = [
 ]
 _FINDING: Final = allocate_lock()
 _LIBRARIES: Final = Libraries()
-_WITH_THREADS: Final = _Patched([watched_faces(), *spins.announced_looks()].copy)
+_WITH_THREADS: Final = _Patched(spins.announced_looks().copy)
+
+faces_watched: Final = _Patched([watched_faces()].copy)
+"""In this, a call of a public object can take a thread's turn, and is announced as `touched`."""
 
 lazy_collector: Final = _LazyCollector()
 """Whoever drops a run while in this spares the collector a look at it while it is alive."""
@@ -150,7 +153,7 @@ def _with_threads(threads: Threads) -> Iterator[None]:
         with running_in(None), _FINDING:
             found = watched_functions()
         patched.add(found.copy)
-    with _WITH_THREADS:
+    with faces_watched, _WITH_THREADS:
         yield
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextvars import Context, ContextVar
 from heapq import heappop, heappush
 from operator import attrgetter
-from typing import Any, Final
+from typing import Final
 
 from gpasim.compat.anyio_ import cancelling_scope
 from gpasim.compat.asyncio_ import END_SLEEP
@@ -56,7 +56,6 @@ class Scheduler(Timers):
         "_overdue_count",
         "_spun",
         "_spun_at",
-        "_take_next",
         "_turns_left",
         "audit",
         "decisions",
@@ -77,8 +76,8 @@ class Scheduler(Timers):
         self.stopping = False
         self.limits = limits
         self.audit = Audit(limits)
-        self.decisions = Decisions(strategy, lambda: self.ticks)
         self.instruments = Instruments()
+        self.decisions = Decisions(strategy, lambda: self.ticks, self.instruments)
         self.own_context = Context()
         """That of the simulation's own callbacks, which must not see the user's variables."""
         self.own_context.run(OWN_CODE.set, True)
@@ -93,7 +92,6 @@ class Scheduler(Timers):
         self._blocked = False
         self._close_looks = 0
         self._check: Callable[[], object] | None = None
-        self._take_next: Callable[[], Handle] = self.ready.popleft
 
     @property
     def is_blocked(self) -> bool:
@@ -102,16 +100,7 @@ class Scheduler(Timers):
 
     def check_between_callbacks(self, check: Callable[[], object] | None) -> None:
         """Call `check` before each callback and each step, or with None, no longer."""
-        self._check = check
-        if check is None:
-            self._take_next = self.ready.popleft
-        else:
-            self._take_next, self._next_pause = self._check_and_take_next, 0
-
-    def _check_and_take_next(self) -> Handle:
-        if self._check is not None:
-            self._check()
-        return self.ready.popleft()
+        self._check, self._next_pause = check, 0
 
     def time(self) -> float:
         """Return the time in seconds. It can be ahead of `ticks`, by less than one."""
@@ -180,27 +169,23 @@ class Scheduler(Timers):
 
     def _run(self) -> None:
         """Run until `stopping` is set, or raise `Stuck`."""
-        keys, timers, ready, no_context = self._keys, self._timers, self.ready, self.no_context
-        most_turns = self._most_turns
+        ready, instruments, most_turns = self.ready, self.instruments, self._most_turns
         self.audit.restart(self.steps)
         self._next_pause, self._spun_at = self.steps, -1
         self._looks += 1
         self._turns_left = most_turns - bool(ready)
-        filed: Any
         while True:
             left = len(ready)
-            while left:
+            while left and ready:  # a callback can block, and some of the others run meanwhile
                 left -= 1
-                try:
-                    handle = self._take_next()
-                except IndexError:  # a callback has blocked, and some of the others ran meanwhile
-                    break
+                if self._check is not None:
+                    self._check()
+                handle = ready.popleft()
                 if (callback := handle.callback) is not None:
+                    for running in instruments.running:
+                        running(handle)
                     try:
-                        if len(args := handle.args) == 1:  # most are, and a star is slow
-                            handle.context.run(callback, args[0])
-                        else:
-                            handle.context.run(callback, *args)
+                        handle.context.run(callback, *handle.args)
                     except BaseException as error:
                         self._callback_failed(handle, error)
             if self.stopping:
@@ -209,34 +194,9 @@ class Scheduler(Timers):
                 if not self._turns_left:
                     self._look(most_turns)
                 self._turns_left -= 1
-                continue
-            if not keys:
-                if self._turn_page():
-                    continue
-                raise Stuck(_FOR_EVER)
-            key = heappop(keys)
-            filed = timers.pop(key)
-            if (callback := filed.callback) is None and not live(filed):
-                continue
-            self.steps = steps = self.steps + 1
-            if steps > self._next_pause:
-                self._pause(key, filed)
-            self.ticks = key >> 1
-            if callback is None:
+            else:
+                self._step()
                 self._turns_left = most_turns
-                ready += self.decisions.order(TIMER_ORDER, live(filed), _ACTOR)
-                continue
-            # A lone timer is a turn by itself, and what it wakes is the next one.
-            self._turns_left = most_turns - 1
-            try:
-                if filed.context is no_context:
-                    callback(*filed.args)
-                else:
-                    filed.context.run(callback, *filed.args)
-            except BaseException as error:
-                self._callback_failed(filed, error)
-            if self.stopping:
-                return
 
     def run_own_code_until(self, done: Callable[[], bool]) -> None:
         """From inside a callback that blocks, run the simulation's own, or raise `Stuck`.
@@ -257,6 +217,8 @@ class Scheduler(Timers):
                     continue
                 is_bare = handle.context is self.no_context and callback is not END_SLEEP
                 if is_bare or OWN_CODE in handle.context:
+                    for running in self.instruments.running:
+                        running(handle)
                     try:
                         (self.own_context if is_bare else handle.context).run(
                             callback, *handle.args

@@ -29,6 +29,7 @@ _LIBRARIES = (
     queue.__file__,
     threading.__file__,
 )
+_LOOP = "Scheduler._run"
 _INSTALLED = tuple(
     {sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")}
 )
@@ -126,6 +127,16 @@ def users_frame(frame: FrameType) -> FrameType:
     return frame
 
 
+def own_frame(frame: FrameType | None) -> FrameType | None:
+    """Return the innermost frame that the user wrote, within the callback that is running."""
+    while frame is not None and frame.f_code.co_qualname != _LOOP:
+        file = frame.f_code.co_filename
+        if not _IS_LIBRARY[file] and (file in _STAND_INS or not is_installed(file)):
+            return frame
+        frame = frame.f_back
+    return None
+
+
 def caller_traceback() -> TracebackType:
     """Return a traceback that points at `caller_site`, for an error that is raised later."""
     frame = users_frame(sys._getframe(1))
@@ -135,7 +146,7 @@ def caller_traceback() -> TracebackType:
 def traceback_to(frame: FrameType | None) -> TracebackType | None:
     """Return a traceback through the user's lines that led to `frame`, within one callback."""
     inside_out = []
-    while frame is not None and frame.f_code.co_qualname != "Scheduler._run":
+    while frame is not None and frame.f_code.co_qualname != _LOOP:
         inside_out.append(frame)
         frame = frame.f_back
     return _users_traceback(inside_out)

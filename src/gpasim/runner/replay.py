@@ -36,6 +36,8 @@ class Setup:
     """The steps past which a search takes a run with a stuck task for a hang. 0: there are none."""
     late: bool = False
     """Whether things can be as late as a search makes them by default."""
+    late_by: int = 0
+    """The ticks by which they can be late where that is more, as it can be in a proof."""
 
     @classmethod
     def checked(

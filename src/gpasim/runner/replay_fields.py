@@ -70,7 +70,8 @@ class Fields:
         found = faults_from_json(settings.get("faults", ()))
         limits = Limits(**settings.get("limits", {}))
         setup = Setup.checked(found, settings.get("allow", ()), limits)
-        return attrs.evolve(setup, runaway_steps=operator.index(settings.get("runaway", 0)))
+        steps, late_by = (operator.index(settings.get(key, 0)) for key in ("runaway", "late_by"))
+        return attrs.evolve(setup, runaway_steps=steps, late_by=late_by)
 
 
 def faults_as_json(given: Iterable[faults.Fault]) -> list[Any]:
@@ -89,7 +90,7 @@ def _settings_of(setup: Setup) -> dict[str, Any]:
     described = faults_as_json(setup.faults)
     limits = _changed(setup.limits, Limits)
     settings: dict[str, Any] = {"faults": described, "allow": setup.allowed, "limits": limits}
-    settings["runaway"] = setup.runaway_steps
+    settings |= {"runaway": setup.runaway_steps, "late_by": setup.late_by}
     return {name: value for name, value in settings.items() if value}
 
 

@@ -75,7 +75,7 @@ class Simulation:
             self._guard = RunawayGuard(self.kernel, setup.runaway_steps)
         warn_if_long(self.kernel)
         if setup.late:
-            self.world.part(DefaultLateness).switch_on()
+            self.world.part(DefaultLateness).switch_on(setup.late_by)
         install(self.world, setup.faults)
 
     @property

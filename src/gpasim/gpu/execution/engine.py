@@ -169,6 +169,11 @@ class Engine:
         if alarm is not None:
             kernel.set_timer(self._timer, 2 * alarm)
 
+    def arrivals(self) -> dict[Subject | None, int]:
+        """Return when each queue that is on its way gets to its next stop, at the present pace."""
+        stops = () if self.hung else self._stops
+        return {run.submission.parent: self._time_of(stop) for stop, _, run in stops}
+
     def _settle_pace(self) -> None:
         if self._load != self._settled_load:
             self._settled_load = self._load

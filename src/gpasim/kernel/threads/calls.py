@@ -45,16 +45,20 @@ def entering_gpasim(threads: Threads, frame: FrameType) -> None:
 
 
 def watched_faces() -> Patch:
-    """Return what makes every method of every face do so, by its first look behind the face.
+    """Return what sees every method of every face, by its looks behind the face.
 
-    It is put in only while there are threads, so that a run without any pays nothing.
+    It is put in only while there are threads or a proof, so that other runs pay nothing.
     """
 
     def wrap(slot: Any) -> property:
         def look(face: Face[Any]) -> object:
-            if (threads := here.threads) is not None and threads.alive:
-                entering_gpasim(threads, sys._getframe(1))
-            return slot.__get__(face)
+            impl = slot.__get__(face)
+            if (threads := here.threads) is not None:
+                if threads.alive:
+                    entering_gpasim(threads, sys._getframe(1))
+                for touched in threads.kernel.instruments.touched:
+                    touched(impl, sys._getframe(1))
+            return impl
 
         return property(look, slot.__set__)
 

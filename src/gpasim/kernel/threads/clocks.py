@@ -98,8 +98,8 @@ def _unless_replaced(wrap: Callable[[Any], object]) -> Callable[[Any], object]:
 
 _STAND_INS: Final[dict[str, Callable[[Any], object]]] = {
     "sleep": _sleeping,
-    "monotonic": _reading(Kernel.time),
-    "perf_counter": _reading(Kernel.time),
+    "monotonic": _reading(Kernel.read_clock),
+    "perf_counter": _reading(Kernel.read_clock),
     "time": _reading(lambda kernel: _EPOCH + kernel.time()),
     "monotonic_ns": _reading(lambda kernel: kernel.ticks),
     "perf_counter_ns": _reading(lambda kernel: kernel.ticks),

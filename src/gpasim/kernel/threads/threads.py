@@ -119,6 +119,7 @@ class Threads(Turns, HasParts):
         try:
             if self.ending:
                 me.exit()
+            self.announce_resumed()
             body()
             if here.threads is self:
                 self.may_lose_turn(when="as it ends")

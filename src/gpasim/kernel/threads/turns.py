@@ -123,6 +123,11 @@ class Turns:
         for settled in self.kernel.instruments.settled:
             self._without_blocking(settled)
 
+    def announce_resumed(self) -> None:
+        """Tell the listeners that the current thread goes on."""
+        for resumed in self.kernel.instruments.resumed:
+            resumed()
+
     def _without_blocking(self, check: Callable[[], object]) -> None:
         """Make a check during which the turn stays where it is."""
         before, self._checking = self._checking, True
@@ -239,6 +244,7 @@ class Turns:
         if (failure := kernel.failure) is not None:
             failure.__traceback__ = failure.__traceback__ or traceback_to(sys._getframe())
             raise asyncio.CancelledError  # as every task gets when the run has failed
+        self.announce_resumed()
 
     def _how_late(self, thread: SimThread, actor: Actor, due: int) -> int:
         thread.hold_ups.start_anew()
@@ -298,6 +304,8 @@ class Turns:
                 self.await_turn(me)
             finally:
                 me.frame = before
+            if not OWN_CODE.get():
+                self.announce_resumed()
         if me is self.main:
             self._offer_soon()
         elif self.ending:

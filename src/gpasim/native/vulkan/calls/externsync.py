@@ -64,7 +64,9 @@ async def _inside(thread: Thread, call: Text) -> None:
     origin = f"{actor.identity} in {call} {entries[key]}"
     entry = Actor("call", thread.call, origin=origin)
     if thread.world.kernel.decisions.first(INSIDE, [actor, entry]):
-        stand_ins = (Actor("thread", actor.name, origin=f"{origin} {n}") for n in range(_DRAWS))
+        stand_ins = (
+            Actor("thread", actor.name, actor, origin=f"{origin} {n}") for n in range(_DRAWS)
+        )
         await thread.world.part(Turns).hold_up(thread, stand_ins)
 
 

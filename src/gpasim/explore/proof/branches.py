@@ -1,0 +1,237 @@
+"""Finds the places at which a run could have gone on otherwise.
+
+A run's *course* is who took each step, how far the GPU had got wherever a step looked, what came
+of each comparison of times, and each choice. Runs with one course do the same. A hash of the
+course so far names each place, so a branch is known again from whichever run offers it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from typing import Final, NamedTuple
+
+from gpasim.explore.proof.trace import EVERY_LANE, Choice, Comparison, Event, Point, Trace
+
+_MOST_STRIKES: Final = 16
+_STEP, _TIE, _LOOK, _CHOICE, _COMPARISON = range(5)
+
+
+class Order(NamedTuple):
+    """One event is to come before another. A tie between them is used only if nothing else does."""
+
+    before: int
+    after: int
+    least: int
+    """The ticks between them that may be enough."""
+    safe: int
+
+
+class Branch(NamedTuple):
+    """The course of a run up to some place, and another way to go on from there."""
+
+    key: int
+    kept: int
+    """How many of the course's `orders` lead to the place."""
+    choices: int
+    steps: int
+    orders: Sequence[Order] = ()
+    actor: int | None = None
+    """Who is to take the next step."""
+    choice: tuple[Choice, int] | None = None
+    is_free: bool = False
+    """Whether it departs by a tie or a choice, and not by lateness."""
+
+
+class Course:
+    """That of one run, with all its branches."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.key = 0
+        self.taken: list[int] = []
+        """The key of each branch that the run took."""
+        self.branches: list[Branch] = []
+        self.orders: list[Order] = []
+        self.choices: list[tuple[Point, int]] = []
+        self.steps: list[int] = []
+        self._trace, self._events = trace, trace.events
+        self._lanes: defaultdict[int, list[int]] = defaultdict(list)
+        self._places: dict[int, int] = {}
+        """For each move, how many of its lane's are made with it."""
+        self._progress: dict[int, int] = {}
+        """For each lane that has moves left, how many it is known to have made."""
+        self._known: set[int] = set()
+        self._possible_from: list[int] = []
+        """For each event, how many ordered ones it needs before it."""
+        self._strikes = 0
+        self._has_switched = False
+        self._follow(*self._survey())
+
+    def _survey(self) -> tuple[dict[int, list[int]], set[int]]:
+        """Return the ordered events by when they become possible, and when the GPU matters."""
+        becoming: defaultdict[int, list[int]] = defaultdict(list)
+        needs: list[int] = []
+        instants, count = set(), 0
+        for at, event in enumerate(self._events):
+            self._possible_from.append(need := max([needs[c] for c, _ in event.causes], default=0))
+            if event.is_ordered:
+                becoming[need].append(at)
+                need = count = count + (event.called_off is None)
+                if event.looks_at or event.lane is not None or event.woken_by is not None:
+                    instants.add(event.time)
+            needs.append(need)
+            if event.lane is not None:
+                self._lanes[event.lane].append(at)
+                self._places[at] = len(self._lanes[event.lane])
+        self._progress = dict.fromkeys(sorted(self._lanes), 0)
+        return becoming, instants
+
+    def _follow(self, becoming: dict[int, list[int]], gpu_matters_at: set[int]) -> None:
+        choices, count = deque(self._trace.choices), 0
+        possible = becoming.get(0, [])
+        for at in range(len(self._events) + 1):
+            while choices and choices[0].at <= at:
+                if isinstance(choice := choices.popleft(), Comparison):
+                    self._compare(choice)
+                else:
+                    self._choose(choice, choice.time in gpu_matters_at)
+            event = self._events[at] if at < len(self._events) else None
+            if event is not None and event.is_ordered:
+                possible = [each for each in possible if each != at]
+                if event.called_off is None:
+                    self._step(at, possible)
+                    self._look(at, count)
+                    count += 1
+                    possible += becoming.get(count, ())
+
+    def _offer(self, key: int, orders: Sequence[Order] = (), **more: object) -> None:
+        lengths = len(self.orders), len(self.choices), len(self.steps)
+        self.branches.append(Branch(key, *lengths, orders, **more))  # type: ignore[arg-type]
+
+    def _take(self, *what: int) -> None:
+        self.key = hash((self.key, *what))
+        self.taken.append(self.key)
+
+    # Who goes next
+
+    def _step(self, at: int, others: Sequence[int]) -> None:
+        event = self._events[at]
+        for other in others if not self._has_switched else ():
+            rival = self._events[other]
+            passed = [at, *(each for each in others if each != other)]
+            is_free = rival.time == event.time and _can_swap(rival, event)
+            key = hash((self.key, _STEP, rival.label))
+            self._offer(key, self._before(other, passed), actor=rival.actor, is_free=is_free)
+            if self._trace.has_threads and rival.on_thread != event.on_thread:
+                # A thread that wakes just then can take the turn in the middle of a task's step.
+                tie = [Order(at, other, 0, 0), Order(other, at, 0, 0)]
+                if rival.time != event.time:
+                    key = hash((self.key, _TIE, event.label + rival.label))
+                    self._offer(key, [*tie, *self._before(at, passed[1:])])
+        self._has_switched = False
+        self.orders += self._before(at, others)
+        self._take(_STEP, event.label)
+        if event.actor is not None:
+            self.steps.append(event.actor)
+
+    def _before(self, first: int, others: Iterable[int]) -> list[Order]:
+        one, orders = self._events[first], []
+        for at in others:
+            other = self._events[at]
+            was_first = first < at or other.called_off is not None
+            was_first &= one.called_off is None
+            can_swap, is_tied = _can_swap(one, other), one.time == other.time
+            if was_first:
+                orders.append(Order(first, at, not (is_tied or can_swap), not is_tied))
+            else:
+                orders.append(Order(first, at, is_tied and not can_swap, 1))
+        return orders
+
+    # How far the GPU is
+
+    def _look(self, at: int, count: int) -> None:
+        self._learn_from(at)
+        event = self._events[at]
+        for lane, least in list(self._progress.items()) if event.looks_at else ():
+            if event.looks_at.isdisjoint([lane, EVERY_LANE]):
+                continue
+            moves, most, made = self._lanes[lane], least, least
+            while most < len(moves) and self._can_come_before(moves[most], count):
+                made += moves[most] < at and self._events[moves[most]].called_off is None
+                most += 1
+            for other in range(least, most + 1) if most > least else ():
+                key, orders = hash((self.key, _LOOK, lane, other)), self._amid(at, moves, other)
+                if other != made:
+                    self._offer(key, orders[(other == least) : 1 + (other < most)])
+            if most > least:
+                self.taken.append(hash((self.key, _LOOK, lane, made)))
+                self.orders += self._amid(at, moves, made)[(made == least) : 1 + (made < most)]
+            if made > least:
+                self.key = self.taken[-1]
+                self._learn_from(moves[made - 1])
+
+    def _can_come_before(self, move: int, count: int) -> bool:
+        return not self._events[move].is_ordered and self._possible_from[move] <= count
+
+    def _amid(self, look: int, moves: Sequence[int], made: int) -> list[Order]:
+        """Return that a look comes after so many moves of a lane, and before the next."""
+        last, following = moves[max(made - 1, 0)], moves[min(made, len(moves) - 1)]
+        return [self._apart(last, look), self._apart(look, following)]
+
+    def _apart(self, before: int, after: int) -> Order:
+        one, other = self._events[before], self._events[after]
+        gap = one.time != other.time or before > after or one.called_off is not None
+        return Order(before, after, gap, gap)
+
+    def _learn_from(self, at: int) -> None:
+        """Take note that all causes of an event have happened."""
+        behind = [at]
+        for each in behind:  # grows as causes turn up
+            if each not in self._known:
+                self._known.add(each)
+                event = self._events[each]
+                behind += [cause for cause, _ in event.causes]
+                if event.lane in self._progress:
+                    self._progress[event.lane] = max(self._progress[event.lane], self._places[each])
+                    if self._places[each] == len(self._lanes[event.lane]):
+                        del self._progress[event.lane]
+
+    # What else is left open
+
+    def _choose(self, choice: Choice, gpu_matters: bool) -> None:
+        is_endless = self._strikes >= _MOST_STRIKES and not (choice.is_tie or choice.is_switch)
+        if is_endless:
+            self._trace.looper = self._trace.looper or "a retry after a fault"
+        elif not (choice.is_tie and choice.only_of_gpu) or gpu_matters:
+            for option in range(choice.options):
+                if option != choice.picked:
+                    key = hash((self.key, _CHOICE, choice.point, option))
+                    self._offer(key, choice=(choice, option), is_free=True)
+        self.taken.append(hash((self.key, _CHOICE, choice.point, choice.picked)))
+        if choice.picked:
+            self.choices.append((choice.point, choice.picked))
+        if choice.picked and not choice.is_tie:
+            self.key = self.taken[-1]
+            self._has_switched |= choice.is_switch
+            self._strikes += not choice.is_switch
+
+    def _compare(self, comparison: Comparison) -> None:
+        _, since, until, edge, side, asks_equal = comparison
+        past = self._events[until].time - self._events[since].time - edge
+
+        def orders(side: int, margin: int) -> list[Order]:
+            less = Order(until, since, margin - edge, margin - edge)
+            more = Order(since, until, edge + margin, edge + margin)
+            return [more] if side > 0 else [less] if side else [more, less]
+
+        for other in (-1, 0, 1) if asks_equal else (-1, 1):
+            if other != side:
+                self._offer(hash((self.key, _COMPARISON, other + 1)), orders(other, abs(other)))
+        self.orders += orders(side, min(abs(past), abs(side)))
+        self._take(_COMPARISON, side + 1)
+
+
+def _can_swap(one: Event, other: Event) -> bool:
+    """Tell whether a tie between two steps can go either way."""
+    has_one_waker = one.woken_by is not None and one.woken_by == other.woken_by
+    return (one.from_timer and other.from_timer) or has_one_waker

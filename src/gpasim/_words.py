@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Final
+
+NOT_REACHED: Final = "Not reached:"
+"""Starts each line of a report on what its runs have left out."""
 
 
 def listing(names: Sequence[str], most: int = 4) -> str:

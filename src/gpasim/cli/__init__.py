@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -51,10 +52,20 @@ def _run(words: list[str], streams: Streams) -> int:
 def _dispatch(words: list[str], streams: Streams) -> int:
     command: Any = typer.main.get_command(app)
     if words[:1] == ["exec"]:
-        execute = command.commands["exec"]
+        execute, words = command.commands["exec"], _with_late(words)
         if (values := plain_options(execute, words[1:])) is not None:
             return int(execute.callback.__wrapped__(typer.Context(execute, obj=streams), **values))
     return int(command.main(words or ["--help"], "gpasim", standalone_mode=False, obj=streams) or 0)
+
+
+def _with_late(words: list[str]) -> list[str]:
+    """Take `--prove 2` and `--prove=2` as pytest's `prove=2` is taken, for `--late 2`."""
+    for at, word in enumerate(words[: words.index("--")] if "--" in words else words):
+        if word.startswith("--prove="):
+            return [*words[:at], word.replace("--prove", "--late", 1), *words[at + 1 :]]
+        if word == "--prove" and re.fullmatch(r"\d+|all", "".join(words[at + 1 : at + 2])):
+            return [*words[:at], "--late", *words[at + 1 :]]
+    return words
 
 
 def _command_first(words: list[str]) -> list[str]:

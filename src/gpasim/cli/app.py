@@ -76,19 +76,12 @@ def _stress(
     allow_hazards: options.AllowHazards = None,
     limits: options.Limits = None,
     workers: options.Workers = None,
-    cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
-    ] = None,
+    cluster: options.Cluster = None,
     time_limit: options.TimeLimit = None,
-    stuck_after: Annotated[
-        str | None,
-        Option(metavar="TIME", help="End a run that stays this long in plain Python. 0: never."),
-    ] = None,
+    stuck_after: options.StuckAfter = None,
     max_failures: options.MaxFailures = None,
     corpus: options.Corpus = None,
-    html: Annotated[
-        str | None, Option(metavar="FILE", help="Write each failure beside the plain run.")
-    ] = None,
+    html: options.Pages = None,
     json: options.Json = False,
 ) -> int:
     """Search many schedules for one that fails.
@@ -96,14 +89,48 @@ def _stress(
     FILE and NAME are as for `run`. Wake-ups can be 50 ms late, and GPU work 2 s. --fault adds to
     the file's list named FAULTS, and `--fault none` drops those.
     """
-    from gpasim.cli.setting import Setting
-    from gpasim.cli.stress import Search, stress_command
+    return _search(context)
 
-    search = Search.parse(
-        runs, seed, workers, cluster, time_limit, stuck_after, max_failures, corpus, not no_timing
-    )
-    setting = Setting.parse(target, faults, allow_hazards, limits)
-    return stress_command(context.obj, setting, search, html)
+
+@app.command("prove")
+def _prove(
+    context: Context,
+    target: options.Target,
+    late: Annotated[str, Option(metavar="N", help="How many events may be late, or all.")] = "2",
+    runs: Annotated[int | None, Option(metavar="N", min=1, help="Stop after so many runs.")] = None,
+    seed: Annotated[int, Option(hidden=True)] = 0,
+    faults: options.Faults = None,
+    no_timing: options.NoTiming = False,
+    allow_hazards: options.AllowHazards = None,
+    limits: options.Limits = None,
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
+    time_limit: options.TimeLimit = None,
+    stuck_after: options.StuckAfter = None,
+    max_failures: options.MaxFailures = None,
+    corpus: options.Corpus = None,
+    html: options.Pages = None,
+    json: options.Json = False,
+) -> int:
+    """Try every order that a few late events can give.
+
+    FILE, NAME and faults are as for `stress`. Ties, switches of thread and faults' strikes are
+    further choices. If --runs or --time-limit ends it, it says which bound is complete.
+    """
+    return _search(context)
+
+
+def _search(context: Context) -> int:
+    from gpasim.cli.searching import Search
+    from gpasim.cli.setting import Setting
+    from gpasim.cli.stress import stress_command
+
+    given = dict(context.params)
+    del given["json"]
+    html, timing = given.pop("html"), not given.pop("no_timing")
+    setting = [given.pop(name) for name in ("target", "faults", "allow_hazards", "limits")]
+    search = Search(**given, timing=timing)
+    return stress_command(context.obj, Setting.parse(*setting), search, html)
 
 
 @app.command("exec", context_settings={"allow_interspersed_args": False})
@@ -116,6 +143,12 @@ def _exec(
     ] = None,
     runs: Annotated[
         int | None, Option(metavar="N", min=1, help="Search this many schedules for a failure.")
+    ] = None,
+    prove: Annotated[
+        bool, Option("--prove", help="Try every order that a few late events can give.")
+    ] = False,
+    late: Annotated[
+        str | None, Option(metavar="N", help="How many of those may be late, or all. [default: 1]")
     ] = None,
     frames: Annotated[
         int | None, Option(metavar="N", min=1, help="End a run after N presents, and pass.")
@@ -166,16 +199,25 @@ def _exec(
         replays=replay is not None,
     )
     only_lists = "--gtest_list_tests" in setting.argv  # CMake needs the output of that
-    if only_lists or (runs, workers, max_failures, corpus) == (None, None, None, None):
+    late = "1" if prove and late is None else late
+    if only_lists or all(each is None for each in (runs, late, workers, max_failures, corpus)):
         return exec_command(streams, setting, seed, replay, time_limit, html=html, trace=trace)
     if replay is not None:
         raise InputError("--replay repeats one run. Drop --runs and the other options of a search.")
 
     from gpasim.cli.exec_search import search_command
-    from gpasim.cli.stress import Search
+    from gpasim.cli.searching import Search
 
-    search = Search.parse(
-        runs or 100, seed or 0, workers, None, time_limit, None, max_failures, corpus, not no_timing
+    search = Search(
+        runs=runs or (100 if late is None else None),
+        seed=seed or 0,
+        late=late,
+        workers=workers,
+        time_limit=time_limit,
+        stuck_after="0",  # the program's own threads are watched, and a long draw is fine
+        max_failures=max_failures,
+        corpus=corpus,
+        timing=not no_timing,
     )
     return search_command(streams, setting, search, html=html, trace=trace)
 

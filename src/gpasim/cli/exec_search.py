@@ -1,4 +1,4 @@
-"""`gpasim exec --runs`."""
+"""`gpasim exec --runs` and `--prove`."""
 
 from __future__ import annotations
 
@@ -17,11 +17,10 @@ from gpasim.cli.exec import (
 )
 from gpasim.cli.exec_scenario import ExecSetting, Execution, repeatable_input
 from gpasim.cli.screen import Screen, one_line
+from gpasim.cli.searching import Search
 from gpasim.cli.signals import interrupt, on_signals
 from gpasim.cli.streams import Streams, in_shell_terms
 from gpasim.cli.stress import (
-    Search,
-    progress_bar,
     report_document,
     save_pages,
     show_summary,
@@ -30,7 +29,6 @@ from gpasim.cli.stress import (
 )
 from gpasim.explore.causes import WorkerDied
 from gpasim.explore.findings import StressReport, output_of, watched_again
-from gpasim.explore.stress import stress
 from gpasim.native.launch.launch import CannotStart, Plumbing, end_launches_in, private_folder
 from gpasim.native.process.completed import ProgramFailed
 from gpasim.runner.run import attempt
@@ -51,22 +49,7 @@ def search_command(
         stack.callback(end_launches_in, folder)  # a worker that is killed cannot end its own
         plumbing = Plumbing(stdin=repeatable_input(), folder=folder, most_kept=_MOST_KEPT)
         execution = Execution(setting, plumbing, in_search=True)
-        with progress_bar(search.runs) as progress:
-            report = stress(
-                execution,
-                runs=search.runs,
-                seed=search.seed,
-                faults=setting.faults,
-                timing=search.timing,
-                allow_hazards=setting.allow_hazards,
-                limits=setting.limits,
-                workers=search.workers,
-                time_limit=search.time_limit,
-                stuck_after=None,  # the program's own threads are watched, and a long draw is fine
-                max_failures=search.max_failures,
-                corpus=search.corpus,
-                progress=progress,
-            )
+        report = search.of(execution, setting, setting.faults)
         if report.failures and isinstance(error := report.failures[0].error, CannotStart):
             raise error
         if execution.completed is None and report.runs and not (report.failures or report.stopped):

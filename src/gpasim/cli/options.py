@@ -67,3 +67,18 @@ Trace = Annotated[
     str | None, Option("--trace", metavar="FILE", help="Write a trace that Perfetto opens.")
 ]
 Full = Annotated[bool, Option("--full", help="Show every row, however many there are.")]
+Cluster = Annotated[
+    str | None,
+    Option("--cluster", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."),
+]
+StuckAfter = Annotated[
+    str | None,
+    Option(
+        "--stuck-after",
+        metavar="TIME",
+        help="End a run that stays this long in plain Python. 0: never.",
+    ),
+]
+Pages = Annotated[
+    str | None, Option("--html", metavar="FILE", help="Write each failure beside the plain run.")
+]

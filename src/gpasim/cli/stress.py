@@ -1,74 +1,28 @@
-"""`gpasim stress`."""
+"""`gpasim stress` and `gpasim prove`."""
 
 from __future__ import annotations
 
-import contextlib
 import sys
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Final
-
-import attrs
+from typing import Any
 
 from gpasim.cli.documents import check_outputs, save
 from gpasim.cli.failures import called_exit
 from gpasim.cli.scenario_file import find_scenario
 from gpasim.cli.screen import Screen, one_line
+from gpasim.cli.searching import Search
 from gpasim.cli.setting import Setting
 from gpasim.cli.signals import interrupt, on_signals
 from gpasim.cli.streams import FAILED, INCONCLUSIVE, INTERRUPTED, PASSED, Streams, in_shell_terms
-from gpasim.errors import InputError, UsageError
-from gpasim.explore.distributed.cluster import cluster_executor
+from gpasim.errors import UsageError
 from gpasim.explore.findings import (
     INTERRUPT,
     Failure,
     StressReport,
     captioned_failure,
 )
-from gpasim.explore.stress import stress
-from gpasim.explore.trials import STUCK_AFTER
 from gpasim.faults.base import added_up
-from gpasim.runner.typed_values import parse_time
-
-_REDRAW_EVERY: Final = 0.1  # real seconds
-
-
-@attrs.frozen
-class Search:
-    """How far to search, and where."""
-
-    runs: int
-    seed: int
-    workers: int | None
-    cluster: str | None
-    time_limit: float | None
-    stuck_after: float | None
-    max_failures: int | None
-    corpus: str | None
-    timing: bool
-
-    @classmethod
-    def parse(
-        cls,
-        runs: int,
-        seed: int,
-        workers: int | None,
-        cluster: str | None,
-        time_limit: str | None,
-        stuck_after: str | None,
-        max_failures: int | None,
-        corpus: str | None,
-        timing: bool,
-    ) -> Search:
-        """Return the search, or say which option is wrong."""
-        if workers is not None and cluster is not None:
-            raise InputError(
-                "Give --workers or --cluster, not both: a cluster has its own workers."
-            )
-        limit = None if time_limit is None else parse_time(time_limit, "--time-limit")
-        stuck = STUCK_AFTER if stuck_after is None else parse_time(stuck_after, "--stuck-after")
-        return cls(runs, seed, workers, cluster, limit, stuck or None, max_failures, corpus, timing)
 
 
 def stress_command(streams: Streams, setting: Setting, search: Search, html: str | None) -> int:
@@ -76,27 +30,9 @@ def stress_command(streams: Streams, setting: Setting, search: Search, html: str
     found = find_scenario(setting.target)
     faults = added_up(() if setting.drops_faults else found.faults, setting.faults)
     check_outputs(found.module.__file__, {"--html": html})
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(on_signals(interrupt))
-        cluster = search.cluster
-        executor = None if cluster is None else stack.enter_context(cluster_executor(cluster))
+    with on_signals(interrupt):
         try:
-            report = stress(
-                found.scenario,
-                runs=search.runs,
-                seed=search.seed,
-                faults=faults,
-                timing=search.timing,
-                allow_hazards=setting.allow_hazards,
-                limits=setting.limits,
-                workers=search.workers,
-                executor=executor,
-                time_limit=search.time_limit,
-                stuck_after=search.stuck_after,
-                max_failures=search.max_failures,
-                corpus=search.corpus,
-                progress=stack.enter_context(progress_bar(search.runs)),
-            )
+            report = search.of(found.scenario, setting, faults)
         except SystemExit as error:
             raise called_exit(error) from None
     if not streams.as_json:
@@ -169,34 +105,3 @@ def save_pages(report: StressReport, html: str, setting: Setting) -> dict[int, s
     if not report.failures:
         print(f"gpasim: nothing failed, so {one_line(html)} was not written.", file=sys.stderr)
     return pages
-
-
-@contextlib.contextmanager
-def progress_bar(runs: int) -> Iterator[Callable[[int, int], None] | None]:
-    """Draw on stderr, if that is a terminal. It uses no thread, since a simulation allows none."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    bar = progress.Progress(
-        progress.BarColumn(),
-        progress.TextColumn(
-            "{task.completed:,} of {task.total:,} runs, {task.fields[failed]:,} failed"
-        ),
-        progress.TimeElapsedColumn(),
-        console=Console(file=sys.stderr),
-        auto_refresh=False,
-        transient=True,
-    )
-    task, drawn = bar.add_task("", total=runs, failed=0), 0.0
-
-    def advance(done: int, failed: int) -> None:
-        nonlocal drawn
-        if (now := time.monotonic()) - drawn > _REDRAW_EVERY or done == runs:
-            bar.update(task, completed=done, failed=failed, refresh=True)
-            drawn = now
-
-    with bar:
-        yield advance

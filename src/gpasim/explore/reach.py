@@ -8,13 +8,12 @@ from typing import Any, Final
 
 import attrs
 
-from gpasim._words import listing
+from gpasim._words import NOT_REACHED, listing
 from gpasim.checks.goals import Goals
 from gpasim.explore.trial import Trial
 from gpasim.kernel.source import Site
 
 _TOLD_KINDS: Final = ("session", "list")
-_MOST_TOLD: Final = 4
 
 
 class Reach:
@@ -76,11 +75,9 @@ class Unreached:
         """Yield the part that is worth a reader's time."""
         kinds = [kind for kind in _TOLD_KINDS if kind in self.states]
         if told := [f"no {kind} was ever {' or '.join(self.states[kind])}" for kind in kinds]:
-            yield f"Not reached: {', and '.join(told)}."
-        if places := list(self.timeouts[:_MOST_TOLD]):
-            if more := len(self.timeouts) - len(places):
-                places.append(f"{more:,} more")
-            yield f"Not reached: no timeout fired at {listing(places)}."
+            yield f"{NOT_REACHED} {', and '.join(told)}."
+        if self.timeouts:
+            yield f"{NOT_REACHED} no timeout fired at {listing(self.timeouts)}."
 
     def to_json(self) -> dict[str, Any]:
         """Return all of it as plain data."""

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from gpasim.compat.handles import TimerHandle
 from gpasim.kernel.scheduler import Scheduler
 from gpasim.kernel.source import Site, own_frame, site_of
 from gpasim.kernel.subjects import Actor
+
+LAST_RESORT: Final = "a GPU that has hung"
+"""What a timeout waits for if it is the real library's own, or longer."""
 
 
 class Timeout(NamedTuple):

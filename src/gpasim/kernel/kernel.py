@@ -23,7 +23,7 @@ from typing import Any, Final, TypeVar
 
 from gpasim.compat.asyncio_ import Task, as_running, running_loop
 from gpasim.compat.handles import Handle, TimerHandle
-from gpasim.kernel.deadlines import Deadlines
+from gpasim.kernel.deadlines import LAST_RESORT, Deadlines
 from gpasim.kernel.decisions import Strategy
 from gpasim.kernel.hangs.activity import Activity
 from gpasim.kernel.hangs.census import Census
@@ -187,7 +187,7 @@ class Kernel(Scheduler):
         `site` is what `Deadlines.announce` gave, if the program has asked for it earlier.
         """
         if self.lateness or self.deadlines.sites is not None:
-            site = site or self.deadlines.announce()
+            site = None if what is LAST_RESORT else site or self.deadlines.announce()
             give_up = partial(self.deadlines.expire, actor, what, site, give_up)
         return self.call_at_tick(ticks, give_up, actor, last=last)
 

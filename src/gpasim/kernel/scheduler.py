@@ -141,7 +141,7 @@ class Scheduler(Timers):
         is_next = self._keys[0] > 2 * ticks if self._keys else self._calendar is None
         if not is_next or self.ready or self.stopping or self._blocked:
             return False
-        if self.steps >= self._next_pause:
+        if self.steps >= self._next_pause or self.instruments.running:
             return False
         self.steps += 1
         self.ticks, self._turns_left = ticks, self._most_turns - 1

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import types
 from collections.abc import Callable, Generator
 from functools import partial
 from operator import attrgetter
-from typing import Any, Final
+from typing import Any, ClassVar, Final
 
 from gpasim.errors import GpaTimeout, UsageError
+from gpasim.kernel.deadlines import LAST_RESORT
 from gpasim.kernel.decisions import Order
 from gpasim.kernel.hangs.reasons import Blocker, Reason, spelled_out
 from gpasim.kernel.kernel import Kernel
@@ -26,6 +28,9 @@ class Waitable(Blocker):
     """An object on whose conditions actors can sleep. Call `wake` when one may have come true."""
 
     __slots__ = ("kernel", "subject", "waits")
+
+    LONGEST_WAIT: ClassVar[float] = math.inf
+    """The seconds after which the real library gives up on it."""
 
     def __init__(self, kernel: Kernel, subject: Subject) -> None:
         self.kernel = kernel
@@ -70,8 +75,10 @@ class Waitable(Blocker):
         for began in kernel.instruments.wait_began:
             began(wait)
         if deadline is not None:
-            expire = partial(self._expire, wait)
-            timer = kernel.set_deadline(deadline, expire, actor, self.subject.kind, last=True)
+            what = LAST_RESORT if (timeout or 0) >= self.LONGEST_WAIT else self.subject.kind
+            timer = kernel.set_deadline(
+                deadline, partial(self._expire, wait), actor, what, last=True
+            )
         try:
             yield from future
         except GpaTimeout:

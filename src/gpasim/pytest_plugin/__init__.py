@@ -52,6 +52,11 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
         help="stress each simulated test with N runs; 1 turns stress off",
     )
     group.addoption(
+        "--gpasim-prove",
+        metavar="N",
+        help="try every order of each simulated test with up to N late events, or with all",
+    )
+    group.addoption(
         "--gpasim-html", metavar="DIR", help="save each failing test's timeline page in DIR"
     )
     group.addoption(
@@ -95,12 +100,12 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "gpasim(seed=, replay=, runs=, faults=, timing=, allow_hazards=, limits=, card=, "
+        "gpasim(seed=, replay=, runs=, prove=, faults=, timing=, allow_hazards=, limits=, card=, "
         "stuck_after=, time_limit=, max_failures=): "
         "run an async test and its fixtures on the simulated clock.",
     )
     config.pluginmanager.import_plugin(f"{__name__}.live_warnings")
-    checked = ("replay", "runs", "html", "fault", "max_failures", "time_limit")
+    checked = ("replay", "runs", "prove", "html", "fault", "max_failures", "time_limit")
     if any(config.getoption(f"gpasim_{name}") is not None for name in checked):
         from gpasim.pytest_plugin.settings import check_options
 

@@ -31,7 +31,7 @@ def prepare(test: pytest.Function) -> None:
     try:
         check_shape(test)
         settings = settings_of(test)
-        if settings.runs > 1 and "subtests" in test.fixturenames:
+        if settings.is_searched and "subtests" in test.fixturenames:
             raise InputError(
                 "A stressed test cannot use subtests, which report themselves in every run. "
                 "Parametrize the test, or give it runs=1."

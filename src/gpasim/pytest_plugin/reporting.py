@@ -12,7 +12,7 @@ import pytest
 from gpasim._output import printable
 from gpasim._words import counted
 from gpasim.explore.causes import Inconclusive
-from gpasim.explore.findings import caveats_of
+from gpasim.explore.findings import caveats_of, outcome_of
 from gpasim.kernel.units import format_ticks
 from gpasim.pytest_plugin.item import SimulatedTest
 from gpasim.pytest_plugin.memory import file_stem
@@ -34,6 +34,7 @@ def annotate(test: SimulatedTest, report: pytest.TestReport, error: BaseExceptio
         report.duration += finding.seconds
         if report.passed and found is None and finding.report.runs:
             vars(report)["gpasim_runs"] = [finding.report.runs, finding.report.distinct]
+            vars(report)["gpasim_proof"] = finding.report.proof and outcome_of(finding.report)
             vars(report)["gpasim_notes"] = caveats_of(finding.report)
     if not report.failed or error is None or (trial is not None and error is not trial.error):
         return
@@ -95,7 +96,7 @@ def _story(test: SimulatedTest, finding: Finding) -> list[str]:
     failure, *others = finding.report.failures
     if finding.recalled:
         lines = ["The last failure was tried first, and it still fails."]
-    elif test.settings.runs == 1:
+    elif not test.settings.is_searched:
         lines = []
     else:
         lines = [f"Failed like this in {failure.count:,} of {counted(finding.report.runs, 'run')}."]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, Literal
 
 import attrs
 import pytest
@@ -12,6 +12,7 @@ from gpasim.checks.hazards import allowed_hazards
 from gpasim.counters.cards import Card, find_card
 from gpasim.errors import InputError, did_you_mean
 from gpasim.explore.campaign import checked_count, checked_seconds
+from gpasim.explore.proof.prover import checked_late
 from gpasim.explore.trials import STUCK_AFTER
 from gpasim.kernel.limits import DEFAULT_LIMITS, Limits
 from gpasim.kernel.loop import checked_seed
@@ -21,7 +22,7 @@ from gpasim.runner.schedules import Seeded
 from gpasim.runner.simulation import Simulation
 from gpasim.runner.typed_values import parse_time
 
-_FIXED_BY_REPLAY: Final = ("seed", "runs", "faults")
+_FIXED_BY_REPLAY: Final = ("seed", "runs", "prove", "faults")
 
 
 def _checked_runs(runs: object) -> int:
@@ -40,6 +41,10 @@ def _checked_max_failures(count: object) -> int | None:
     return None if count is None else checked_count(count, "max_failures")
 
 
+def _checked_prove(late: object) -> int | Literal[False] | None:
+    return False if late is False else checked_late(late, "prove")
+
+
 def _checked_replay(replay: object) -> str | None:
     if replay is not None and not isinstance(replay, str):
         raise InputError(f"replay must be the string that a failure gave, not {replay!r}.")
@@ -52,7 +57,9 @@ class Settings:
 
     seed: int | None = attrs.field(default=None, converter=attrs.converters.optional(checked_seed))
     replay: str | None = attrs.field(default=None, converter=_checked_replay)
-    runs: int = attrs.field(default=1, converter=_checked_runs)
+    runs: int | None = attrs.field(default=None, converter=attrs.converters.optional(_checked_runs))
+    prove: int | Literal[False] | None = attrs.field(default=False, converter=_checked_prove)
+    """The bound of a proof, as `late` is. False: it is none."""
     timing: bool = attrs.field(default=True, converter=checked_timing)
     allow_hazards: tuple[str, ...] = attrs.field(default=(), converter=allowed_hazards)
     limits: Limits = DEFAULT_LIMITS
@@ -61,6 +68,11 @@ class Settings:
     time_limit: float | None = attrs.field(default=None, converter=_checked_time_limit)
     max_failures: int | None = attrs.field(default=None, converter=_checked_max_failures)
     faults: FaultSources = attrs.field(factory=FaultSources)
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether the test is stressed or proved."""
+        return self.runs != 1 and (self.runs is not None or self.prove is not False)
 
     def simulation(self) -> Simulation:
         """Return a fresh simulation for a single run."""
@@ -96,6 +108,8 @@ def settings_of(test: pytest.Function) -> Settings:
     options = _options(config)
     if given.get("runs") == 1:
         options.pop("runs", None)
+    if {**given, **options}.get("prove", False) is not False:
+        defaults.pop("runs", None)  # it is for stress, and would cut the proof short
     sources = settings.faults.with_those_of(config)
     return attrs.evolve(settings, **{**defaults, **options}, faults=sources)
 
@@ -116,7 +130,10 @@ def _options(config: pytest.Config) -> dict[str, Any]:
         given["time_limit"] = parse_time(option.gpasim_time_limit, "--gpasim-time-limit")
     if option.gpasim_no_timing:
         given["timing"] = False
-    return {name: value for name, value in given.items() if value is not None}
+    given = {name: value for name, value in given.items() if value is not None}
+    if (late := option.gpasim_prove) is not None:
+        given["prove"] = None if late == "all" else int(late) if late.isdecimal() else late
+    return given
 
 
 def _marker_arguments(test: pytest.Function) -> dict[str, Any]:
@@ -163,9 +180,10 @@ def check_options(config: pytest.Config) -> None:
     except InputError as error:
         raise pytest.UsageError(str(error)) from None
     if option.gpasim_replay is not None:
-        if option.gpasim_runs is not None or option.gpasim_seed is not None:
+        if (option.gpasim_runs, option.gpasim_seed, option.gpasim_prove) != (None, None, None):
             raise pytest.UsageError(
-                "--gpasim-replay repeats one run. Leave out --gpasim-runs and --gpasim-seed."
+                "--gpasim-replay repeats one run. Leave out --gpasim-runs and --gpasim-seed, "
+                "and --gpasim-prove."
             )
         try:
             Settings(replay=option.gpasim_replay).simulation().end()

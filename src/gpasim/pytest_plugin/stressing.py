@@ -7,6 +7,7 @@ test, so tracebacks, captured output, xfail and the debugger need nothing from h
 from __future__ import annotations
 
 import functools
+import sys
 import time
 import warnings
 
@@ -16,6 +17,7 @@ from gpasim.compat import pytest_
 from gpasim.explore.campaign import Campaign
 from gpasim.explore.causes import RunStuck, is_skip
 from gpasim.explore.findings import INTERRUPT
+from gpasim.explore.proof.prover import Prover
 from gpasim.explore.search import search
 from gpasim.explore.watchdog import BreakIn
 from gpasim.pytest_plugin.finding import Finding, Phase
@@ -37,14 +39,17 @@ class _Unfit(BaseException):
 def stress(test: SimulatedTest) -> None:
     """Search, or for a single run try the corpus, and set `test` up for the run to report."""
     settings, started = test.settings, time.perf_counter()
-    corpus, is_stressed = corpus_of(test, settings), settings.runs > 1
+    corpus, is_stressed = corpus_of(test, settings), settings.is_searched
     if not is_stressed and (corpus is None or not corpus.entries()):
         return
     setup, last_failure, rehearse = settings.search_setup(), LastFailure(test), _Rehearsals(test)
+    prover = None
+    if is_stressed and settings.prove is not False:
+        prover = Prover(settings.prove, has_budget=settings.runs is not None)
     campaign = Campaign(
         rehearse,
         setup,
-        runs=settings.runs if is_stressed else 0,
+        runs=(settings.runs or sys.maxsize) if is_stressed else 0,
         seed=settings.seed or 0,
         time_limit=settings.time_limit,
         stuck_after=settings.stuck_after,
@@ -52,7 +57,9 @@ def stress(test: SimulatedTest) -> None:
         max_failures=settings.max_failures,
         corpus=corpus,
         of_suite=[fault for fault in setup.faults if fault not in settings.faults.own],
+        prover=prover,
     )
+    campaign.search_for(test.function, has_settings=hasattr(test, "callspec"))
     campaign.tally.name = test.originalname
     test.replay = Replay(PLAIN, setup) if is_stressed else None
     recalled, plain = last_failure.recall() if is_stressed else None, None

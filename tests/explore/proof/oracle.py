@@ -103,7 +103,9 @@ def outcomes(program, late, *, with_ties):
             return picked
 
         try:
-            found.add(Machine(program, late, range(horizon * parts), parts, with_ties, choose).run())
+            found.add(
+                Machine(program, late, range(horizon * parts), parts, with_ties, choose).run()
+            )
         except Tied:
             pass
         while taken and taken[-1][0] + 1 == taken[-1][1]:

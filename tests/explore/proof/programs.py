@@ -23,7 +23,9 @@ def random_program(seed, kinds, tasks=3, length=2):
                 operations += [("sleep", time), ("set", "go")] if not program else [("wait", "go")]
             elif kind in ("await", "timeout", "poll"):
                 operations.append(("submit", draw.choice("ab"), time))
-                operations += [("sleep", draw.randint(1, 2))] * (kind == "poll" or draw.random() < 0.3)
+                operations += [("sleep", draw.randint(1, 2))] * (
+                    kind == "poll" or draw.random() < 0.3
+                )
                 operations.append(("await", draw.randint(1, 3)) if kind == "timeout" else (kind,))
             else:
                 operations.append((kind, time))

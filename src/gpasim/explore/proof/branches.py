@@ -14,7 +14,7 @@ from typing import Final, NamedTuple
 from gpasim.explore.proof.trace import EVERY_LANE, Choice, Comparison, Event, Point, Trace
 
 _MOST_STRIKES: Final = 16
-_STEP, _TIE, _LOOK, _CHOICE, _COMPARISON = range(5)
+_STEP, _TIE, _LOOK, _AT_LEAST, _CHOICE, _COMPARISON = range(6)
 
 
 class Order(NamedTuple):
@@ -117,7 +117,8 @@ class Course:
     def _step(self, at: int, others: Sequence[int]) -> None:
         event = self._events[at]
         for other in others if not self._has_switched else ():
-            rival = self._events[other]
+            if (rival := self._events[other]).is_last_resort:
+                continue
             passed = [at, *(each for each in others if each != other)]
             is_free = rival.time == event.time and _can_swap(rival, event)
             key = hash((self.key, _STEP, rival.label))
@@ -159,13 +160,16 @@ class Course:
             while most < len(moves) and self._can_come_before(moves[most], count):
                 made += moves[most] < at and self._events[moves[most]].called_off is None
                 most += 1
-            for other in range(least, most + 1) if most > least else ():
-                key, orders = hash((self.key, _LOOK, lane, other)), self._amid(at, moves, other)
+            if most == least:
+                continue
+            # What follows the last move that is known may well come at the same instant.
+            for other in range(least, most + 1):
+                key = hash((self.key, _AT_LEAST if other == most else _LOOK, lane, other))
                 if other != made:
-                    self._offer(key, orders[(other == least) : 1 + (other < most)])
-            if most > least:
-                self.taken.append(hash((self.key, _LOOK, lane, made)))
-                self.orders += self._amid(at, moves, made)[(made == least) : 1 + (made < most)]
+                    self._offer(key, self._amid(at, moves, other, least, most))
+            self.orders += self._amid(at, moves, made, least, most)
+            self.taken += [hash((self.key, _AT_LEAST, lane, n)) for n in range(least + 1, made + 1)]
+            self.taken.append(hash((self.key, _LOOK, lane, made)))
             if made > least:
                 self.key = self.taken[-1]
                 self._learn_from(moves[made - 1])
@@ -173,10 +177,12 @@ class Course:
     def _can_come_before(self, move: int, count: int) -> bool:
         return not self._events[move].is_ordered and self._possible_from[move] <= count
 
-    def _amid(self, look: int, moves: Sequence[int], made: int) -> list[Order]:
+    def _amid(
+        self, look: int, moves: Sequence[int], made: int, least: int, most: int
+    ) -> list[Order]:
         """Return that a look comes after so many moves of a lane, and before the next."""
-        last, following = moves[max(made - 1, 0)], moves[min(made, len(moves) - 1)]
-        return [self._apart(last, look), self._apart(look, following)]
+        orders = [self._apart(moves[made - 1], look)] if made > least else []
+        return [*orders, self._apart(look, moves[made])] if made < most else orders
 
     def _apart(self, before: int, after: int) -> Order:
         one, other = self._events[before], self._events[after]

@@ -7,6 +7,7 @@ from typing import Final, TypeGuard
 
 from gpasim.compat.asyncio_ import END_SLEEP, Task
 from gpasim.compat.handles import Handle, TimerHandle
+from gpasim.kernel.deadlines import LAST_RESORT
 from gpasim.kernel.kernel import Kernel
 
 _PASSING_ON: Final = ("asyncio.", "anyio.", "concurrent.", "gpasim.kernel.", "gpasim.gpu.")
@@ -47,3 +48,8 @@ def acts(timer: TimerHandle, kernel: Kernel) -> bool:
     is_timeout = timer.key & 1 or getattr(callback, "func", None) == kernel.deadlines.expire
     is_users = timer.context is not kernel.own_context and callback is not END_SLEEP
     return bool(is_timeout) or is_users or timer.actor.kind == "fault"
+
+
+def is_last_resort(timer: TimerHandle) -> bool:
+    """Tell whether a timer ends a wait that only a GPU which has hung can make so long."""
+    return LAST_RESORT in getattr(timer.callback, "args", ())

@@ -104,20 +104,28 @@ class Delays:
         self, solution: Solution, rules: Sequence[Rules], orders: Sequence[Rule]
     ) -> Rule | None:
         times = solution.times
-        conditions = (
-            c for at in solution.releases for c in self._events[self._late[at]].conditions
-        )
-        for rule in (*orders, *conditions):
-            if times[rule.before] + rule.gap > times[rule.after]:
-                return rule
-        return next(filter(None, (each.broken(times) for each in rules)), None)
+        conditions = (rule for column in solution.releases for rule in self._conditions(column))
+        own = next((rule for rule in (*conditions, *orders) if not rule.holds(times)), None)
+        return own or next(filter(None, (each.broken(times) for each in rules)), None)
+
+    def _conditions(self, column: int) -> Sequence[Rule]:
+        return self._events[self._late[column]].conditions
 
     def _mend(self, solution: Solution, rule: Rule, most: int) -> Iterator[Solution]:
+        """Yield each way to make a rule hold, the likeliest last."""
         releases, pushed_by, times = solution
         to_before, to_after = self._reach[rule.before], self._reach[rule.after]
+        helps = (to_after >= to_before + rule.gap) & (to_after > -np.inf)
+        helps[START] = False
+        if most == ANY_NUMBER:
+            yield from self._taken_back(solution, rule)
+            columns = self._nearest(helps, rule.after, times)
+        else:
+            others = helps.nonzero()[0].tolist() if len(releases) < most else []
+            columns = [c for c in others if c not in releases] + [c for c in releases if helps[c]]
         pushers = (c for c, at in releases.items() if at + to_before[c] == times[rule.before])
         pushed = pushed_by.get(next(pushers, START), frozenset())
-        for column in self._helpers(rule, releases, most):
+        for column in columns:
             if column not in pushed:  # or the two would push each other on for ever
                 release = float(times[rule.before] + rule.gap - to_after[column])
                 later = np.maximum(times, release + self._reach[:, column])
@@ -125,25 +133,25 @@ class Delays:
                     {**releases, column: release}, {**pushed_by, column: pushed | {column}}, later
                 )
 
-    def _helpers(self, rule: Rule, late: Mapping[int, float], most: int) -> list[int]:
-        """Return the events whose lateness can mend a rule, the likeliest last."""
-        to_before, to_after = self._reach[rule.before], self._reach[rule.after]
-        helps = (to_after >= to_before + rule.gap) & (to_after > -np.inf)
-        helps[START] = False
-        if most == ANY_NUMBER:
-            return self._nearest(helps, to_after)
-        columns: list[int] = helps.nonzero()[0].tolist()
-        known = [each for each in columns if each in late]
-        if len(late) < most:
-            return [each for each in columns if each not in late] + known
-        return known
+    # With any number of late events, the one that is nearest to the effect does least harm.
 
-    def _nearest(self, helps: NDArray[np.bool_], to_after: NDArray[np.float64]) -> list[int]:
+    def _nearest(
+        self, helps: NDArray[np.bool_], after: int, times: NDArray[np.float64]
+    ) -> list[int]:
         """Leave out each that works only through a later one, which could do the same alone."""
-        found = []
+        found, to_after = [], self._reach[after]
         while len(left := helps.nonzero()[0]):
             found.append(column := int(left[-1]))
             helps[column] = False
-            if not self._events[at := self._late[column]].conditions:
-                helps &= self._reach[at] + to_after[column] < to_after
+            if all(rule.holds(times) for rule in self._conditions(column)):
+                if any(cause == self._late[column] for cause, _ in self._events[after].causes):
+                    return [column]
+                helps &= self._reach[self._late[column]] + to_after[column] < to_after
         return found[::-1]
+
+    def _taken_back(self, solution: Solution, rule: Rule) -> Iterator[Solution]:
+        """Yield it without the event that can be late only under `rule`, if there is one."""
+        releases = {c: at for c, at in solution.releases.items() if rule not in self._conditions(c)}
+        if len(releases) < len(solution.releases):
+            times = (self._reach[:, [START, *releases]] + [0, *releases.values()]).max(axis=1)
+            yield Solution(releases, {c: solution.pushed_by[c] for c in releases}, times)

@@ -30,9 +30,11 @@ _BLIND: Final = _codes(
     *(Gpu.__init__, Gpu.card, Gpu.command_list, Gpu.create_queue, Gpu.fence, Gpu.buffer),
     *(CommandList.add, CommandList.gpu, Queue.gpu, Queue.kind, Submission.queue),
     *(Stateful.name, Stateful.__hash__, Stateful.__str__, Job.get_name),
-    *(Job.__await__, Job.wait, Fence.__await__, Fence.wait, FenceValue.__await__),
+    *(Job.__await__, Fence.__await__, FenceValue.__await__),
 )
 """These do the same however far the GPU has got. A wait only goes on later."""
+_WAITS: Final = _codes(Job.wait, Fence.wait)
+"""So do these, unless they have a timeout."""
 _SUBMIT: Final = Queue.submit.__code__
 _HISTORY: Final = _codes(Stateful.history)
 
@@ -51,6 +53,8 @@ def look_of(impl: object, frame: FrameType, movers: Mapping[Subject, Iterable[in
     for each in takewhile(_is_ours, islice(outwards(frame), _DEEPEST)):
         code = each.f_code
         if code in _BLIND or (code is _SUBMIT and not isinstance(impl, CommandListImpl)):
+            return None
+        if code in _WAITS and each.f_locals["timeout"] is None:
             return None
         looks_back |= code in _HISTORY or code.co_filename == expectations.__file__
     lanes = lanes_of(impl, movers)

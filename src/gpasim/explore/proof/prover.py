@@ -83,7 +83,5 @@ def checked_late(late: object, what: str) -> int | None:
     """Return a bound on late events, or say why `what` cannot have it."""
     if late is not None and not (is_whole(late) and late >= 0):  # type: ignore[operator]
         bound = "how many events may be late, such as 2, or None for any number"
-        raise InputError(
-            f"{what} is {bound}, not {late!r}."
-        )
+        raise InputError(f"{what} is {bound}, not {late!r}.")
     return None if late is None else int(late)  # type: ignore[call-overload]

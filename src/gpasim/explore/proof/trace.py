@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Final, NamedTuple, TypeAlias
 
 import attrs
+import numpy as np
+from numpy.typing import NDArray
 
 Point: TypeAlias = int
 """Names a decision, alike in all runs that have come the same way. See `Points`."""
@@ -20,6 +22,9 @@ class Rule(NamedTuple):
     before: int
     after: int
     gap: int
+
+    def holds(self, times: NDArray[np.float64]) -> bool:
+        return bool(times[self.before] + self.gap <= times[self.after])
 
 
 @attrs.define(eq=False)
@@ -51,6 +56,8 @@ class Event:
     woken_by: int | None = None
     """Of two steps at one instant that share this or `from_timer`, either can go first."""
     on_thread: bool = False
+    is_last_resort: bool = False
+    """Whether it is a timeout that no lateness is to bring about."""
     called_off: int | None = None
     """If it never came, how many events there were when that became certain."""
 

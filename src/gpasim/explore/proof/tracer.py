@@ -123,6 +123,7 @@ class Tracer:
         cause = self.current
         if callbacks.is_timer(handle) and handle.callback and not callbacks.is_of_queues(handle):
             cause = self._trigger_of(handle)
+            self._events[cause].is_last_resort = callbacks.is_last_resort(handle)
             if callbacks.is_of_host(handle) or cause in self._results:
                 self._timers.append((handle, callbacks.acts(handle, self._kernel)))
         handle.cause = cause  # type: ignore[misc]
@@ -156,6 +157,7 @@ class Tracer:
             event = Event(time, [(trigger, 0)], label, actor=actor.identity, is_ordered=True)
             event.from_timer = is_task(actor) and not timer.key & 1
             event.on_thread = actor.kind == "thread"
+            event.is_last_resort = self._events[trigger].is_last_resort
             at = self.trace.add(event)
         self._events[at].called_off = at
 

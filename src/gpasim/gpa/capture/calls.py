@@ -14,7 +14,8 @@ from gpasim.gpa.capture.sessions import (
     as_kind,
 )
 from gpasim.gpa.capture.settings import Setting, as_invalid_parameter
-from gpasim.gpa.session.calls import RESULT_TIMEOUT, SessionCalls
+from gpasim.gpa.session.calls import SessionCalls
+from gpasim.gpa.session.waiting import RESULT_TIMEOUT
 from gpasim.gpu.capture.tokens import ThreadTraceResult
 from gpasim.gpu.device import CommandList, part_of
 from gpasim.gpu.execution.commands import CommandListImpl

@@ -10,6 +10,7 @@ from gpasim.errors import GpaError, Status
 from gpasim.gpa.session.memory import ResultMemory, ResultWrite
 from gpasim.gpa.session.passes import PassImpl, PassSession, PassState
 from gpasim.gpa.session.samples import PartObserver
+from gpasim.gpa.session.waiting import RESULT_TIMEOUT
 from gpasim.gpu.capture.trains import Window
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
 from gpasim.gpu.execution.engine import Execution
@@ -79,6 +80,7 @@ class _Command:
 class CaptureImpl(JobImpl[CaptureState], Generic[R]):
     """One streaming or SQTT capture. `on_end` is called when it completes or is aborted."""
 
+    LONGEST_WAIT = RESULT_TIMEOUT
     BUSY = (_RUNNING,)
     DONE = _COMPLETE
     RAN = (_STOPPED, _COMPLETE)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import Final, Self
+from typing import Self
 
 from gpasim._faces import face_of
 from gpasim.counters.catalogue import Catalogue
@@ -14,11 +14,9 @@ from gpasim.gpa.recording import Recorder, SessionPass
 from gpasim.gpa.results import Results, SampleResult
 from gpasim.gpa.sample_type import SampleType
 from gpasim.gpa.session.session import SessionImpl, SessionState
+from gpasim.gpa.session.waiting import RESULT_TIMEOUT
 from gpasim.gpu.device import CommandList, part_of
 from gpasim.world.stateful import Stateful
-
-RESULT_TIMEOUT: Final = 5.0
-"""How long the real library waits for a result, in seconds."""
 
 
 class SessionCalls(Stateful[SessionState, SessionImpl]):

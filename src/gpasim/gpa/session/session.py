@@ -26,7 +26,7 @@ from gpasim.gpa.session.memory import ResultMemory
 from gpasim.gpa.session.passes import PassImpl
 from gpasim.gpa.session.readout import read_out, unreadable
 from gpasim.gpa.session.recorder import RecorderImpl, checked_sample_id
-from gpasim.gpa.session.waiting import first_failure, until_collected, until_run
+from gpasim.gpa.session.waiting import RESULT_TIMEOUT, first_failure, until_collected, until_run
 from gpasim.gpu.execution.commands import CommandListImpl
 from gpasim.kernel.hangs.reasons import Blocker
 from gpasim.kernel.subjects import Mark, State, Subject
@@ -51,6 +51,7 @@ class SessionImpl(Entity[SessionState], abc.ABC):
     `SessionCalls` says what each call does.
     """
 
+    LONGEST_WAIT = RESULT_TIMEOUT
     BUSY = (_STARTED, _ENDED)
     FRESH = _NOT_STARTED
 

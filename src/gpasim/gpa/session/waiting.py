@@ -11,6 +11,9 @@ from gpasim.kernel.hangs.reasons import Node, Reason
 from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.units import TICKS_PER_SECOND, to_ticks
 
+RESULT_TIMEOUT: Final = 5.0
+"""How long the real library waits for a result, in seconds."""
+
 _RAN: Final = (PassState.READY, PassState.COLLECTED)
 
 

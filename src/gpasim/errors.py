@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable
-from typing import Any
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from gpasim._messages import Message, Wording, worded
 
 
 class Status(enum.IntEnum):
@@ -61,6 +64,29 @@ class Status(enum.IntEnum):
 class GpasimError(Exception):
     """The base of every error that gpasim raises on purpose."""
 
+    wording: ClassVar[Wording] = {}
+    """The terms in which all of them print. The command line sets its own."""
+
+    @property
+    def code(self) -> str:
+        """What kind of mistake it is, such as "reset-in-flight". Unlike the message, it stays."""
+        if isinstance(message := self._reason, Message):
+            return message.code
+        return re.sub(r"(?<=.)(?=[A-Z])", "-", type(self).__name__).lower()
+
+    @property
+    def fields(self) -> Mapping[str, Any]:
+        """The values that its message is made of, if its code has any."""
+        return dict(self._reason.fields) if isinstance(self._reason, Message) else {}
+
+    @property
+    def _reason(self) -> object:
+        return self.args[0] if self.args else None
+
+    def __str__(self) -> str:
+        is_worded = len(self.args) == 1 and isinstance(self.args[0], Message)
+        return worded(self.args[0], self.wording) if is_worded else super().__str__()
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Errors cross processes under stress, and subclasses have constructors of their own.
         return _rebuild, (type(self), self.args), self.__dict__
@@ -84,9 +110,19 @@ class GpaError(GpasimError):
     """A call failed with the `status` that the real library gives."""
 
     def __init__(self, status: Status, message: str) -> None:
-        super().__init__(f"{status.name}: {message}")
+        super().__init__(Message("status", "{status}: {why}", status=status.name, why=message))
         self.status = status
         self.message = message
+
+    @property
+    def code(self) -> str:
+        if isinstance(self.message, Message):
+            return self.message.code
+        return self.status.name.lower().replace("_", "-")
+
+    @property
+    def _reason(self) -> object:
+        return self.message
 
 
 class GpaTimeout(GpaError, TimeoutError):
@@ -109,4 +145,5 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     key = name.casefold()[:100]
     near = difflib.get_close_matches(key, by_key, n=3, cutoff=0.6)
     near = near or [candidate for candidate in by_key if key and key in candidate][:3]
-    return f" Did you mean {' or '.join(repr(by_key[k]) for k in near)}?" if near else ""
+    names = " or ".join(repr(by_key[each]) for each in near)
+    return Message("near-name", " Did you mean {names}?", names=names) if near else ""

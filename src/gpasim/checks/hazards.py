@@ -7,6 +7,7 @@ from typing import Final
 
 import attrs
 
+from gpasim._messages import Message
 from gpasim.errors import GpasimError, InputError, did_you_mean
 from gpasim.kernel.source import Site, caller_site
 from gpasim.kernel.subjects import Mark, Subject, title_of
@@ -132,10 +133,16 @@ class HazardError(GpasimError):
         for hazard in self.hazards:
             firsts.setdefault(hazard.name, hazard)
         lines = [str(hazard) for hazard in firsts.values()]
+        rest = ""
         if more := len(self.hazards) - len(firsts):
-            lines.append(f"{more:,} more {'is' if more == 1 else 'are'} in HazardError.hazards.")
-        lines.append(f"If this is on purpose, pass allow_hazards={list(firsts)!r}.")
-        super().__init__("\n".join(lines))
+            rest = Message(
+                "more-hazards",
+                "{more} in HazardError.hazards.\n",
+                more=f"{more:,} more {'is' if more == 1 else 'are'}",
+            )
+        template = "{report}\n{rest}If this is on purpose, pass allow_hazards={as_list}."
+        names = {"as_list": str(list(firsts)), "names": ",".join(firsts)}
+        super().__init__(Message("hazard", template, report="\n".join(lines), rest=rest, **names))
 
 
 class HazardLog:

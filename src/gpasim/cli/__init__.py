@@ -11,7 +11,14 @@ import typer
 
 from gpasim.cli.app import app
 from gpasim.cli.quick import plain_options
-from gpasim.cli.streams import BAD_USAGE, INTERRUPTED, OUTPUT_FAILED, Streams, guarded_streams
+from gpasim.cli.streams import (
+    BAD_USAGE,
+    INTERRUPTED,
+    OUTPUT_FAILED,
+    Streams,
+    guarded_streams,
+    shell_terms,
+)
 from gpasim.errors import GpasimError
 
 __all__ = ["main"]
@@ -27,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Looked for by hand, so that a mistake in the other options is reported as JSON too.
     ours = words[: words.index("--")] if "--" in words else words  # the rest is a program's
     as_json = "--json" in ours and not {"--help", "-h"} & set(ours)
-    with guarded_streams(as_json=as_json) as streams:
+    with shell_terms(), guarded_streams(as_json=as_json) as streams:
         status = _run(words, streams)
     return OUTPUT_FAILED if streams.output_failed else status
 

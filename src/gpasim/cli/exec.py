@@ -20,7 +20,7 @@ from gpasim.cli.options import DEFAULT_CARD
 from gpasim.cli.run import run_document, save_views, show_allowed_hazards, show_unchecked
 from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.setting import Setting
-from gpasim.cli.streams import FAILED, INTERRUPTED, PASSED, Streams, in_shell_terms
+from gpasim.cli.streams import FAILED, INTERRUPTED, PASSED, Streams
 from gpasim.errors import GpasimError, InputError
 from gpasim.faults import MisplacedFault
 from gpasim.gpu.device import Gpu
@@ -161,7 +161,7 @@ def _descriptor_of(streams: Streams) -> int:
 
 def _tell_now(screen: Screen, text: str) -> None:
     screen.block()
-    screen.report(in_shell_terms(text))
+    screen.report(text)
     sys.stderr.flush()
 
 

@@ -85,7 +85,7 @@ class Execution:
             if not self._in_search:
                 raise
             self._stuck_after = min(self._stuck_after, _IMPATIENT)
-            raise RunStuck(str(stuck), f"thread {stuck.thread!r}") from None
+            raise RunStuck(stuck.args[0], f"thread {stuck.thread!r}") from None
         finally:
             _LOG.removeFilter(_never)
             self.completed = program.completed()

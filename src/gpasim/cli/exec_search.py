@@ -19,7 +19,7 @@ from gpasim.cli.exec_scenario import ExecSetting, Execution, repeatable_input
 from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.searching import Search
 from gpasim.cli.signals import interrupt, on_signals
-from gpasim.cli.streams import Streams, in_shell_terms
+from gpasim.cli.streams import Streams
 from gpasim.cli.stress import (
     report_document,
     save_pages,
@@ -62,7 +62,6 @@ def search_command(
         document = report_document(report, setting, pages)
         for told, failure in zip(document["failures"], report.failures, strict=True):
             told.update(completed_json(next(iter(failure.programs), None)))
-            told.update({key: in_shell_terms(told[key]) for key in ("message", "story")})
         notes = list(execution.notes.values())
         streams.answer({**document, "argv": setting.argv, "card": setting.card, "notes": notes})
     else:

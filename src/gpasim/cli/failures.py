@@ -6,8 +6,8 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from gpasim.cli.streams import in_shell_terms
 from gpasim.errors import GpasimError, InputError
+from gpasim.explore.causes import coded
 from gpasim.kernel.source import _LIBRARIES, Site
 
 _HEADER = "Traceback (most recent call last):\n"
@@ -28,7 +28,7 @@ def users_traceback(error: BaseException) -> str:
         text = text.replace(_HEADER, "").replace(
             f"{kind.__module__}.{kind.__name__}", kind.__name__
         )
-    return in_shell_terms(text).rstrip()
+    return text.rstrip()
 
 
 def called_exit(error: SystemExit) -> InputError:
@@ -43,7 +43,8 @@ def error_json(error: BaseException) -> dict[str, object]:
     lines = traceback.TracebackException(type(error), error, None)
     return {
         "type": type(error).__name__,
-        "message": in_shell_terms(str(lines)),  # which survives a __str__ that fails
+        "message": str(lines),  # which survives a __str__ that fails
+        **coded(error),
         "status": getattr(status, "name", status),
         "traceback": users_traceback(error),
     }

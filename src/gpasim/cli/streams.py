@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any, Final, TextIO, cast
 
 from gpasim._output import printable
+from gpasim.errors import GpasimError
 
 PASSED: Final = 0
 FAILED: Final = 1
@@ -24,13 +25,11 @@ JSON_VERSION: Final = 1
 _ESCAPE: Final = "backslashreplace"
 
 # The library's messages name Python arguments, and on the command line the fix is an option.
-_AS_OPTIONS: Final = {
-    r"limits=Limits\((\w+)=\.\.\.\)": r"--limit \1=...",
-    r"', '(?=[\w', -]*'\]\.)": ",",
-    r"pass allow_hazards=\['([^\]]*)'\]": r"pass --allow-hazard \1",
-    r"(is|are) in HazardError\.hazards": r"\1 not shown",
-    r"as max_failures": "as --max-failures",
-    r" \(\w+= in Python\)": "",
+IN_SHELL: Final = {
+    "setting": "{option}",
+    "raise-limit": "\nIf nothing is wrong, raise the limit: --limit {limit}=....",
+    "hazard": "{report}\n{rest}If this is on purpose, pass --allow-hazard {names}.",
+    "more-hazards": "{more} not shown.\n",
 }
 
 
@@ -99,7 +98,6 @@ class Streams:
 
     def refuse(self, kind: str, message: str) -> int:
         """Say why the command could not do its job, and return the status for that."""
-        message = in_shell_terms(message)
         sys.stdout.flush()
         print(f"gpasim: {printable(message)}", file=sys.stderr)
         if self.as_json and not self.answered:
@@ -107,15 +105,14 @@ class Streams:
         return BAD_USAGE
 
 
-def in_shell_terms(message: str) -> str:
-    """Return a message of the library's with its advice in terms of options."""
-    import re
-
-    for pattern, option in _AS_OPTIONS.items():
-        count = 1
-        while count:
-            message, count = re.subn(pattern, option, message)
-    return message
+@contextlib.contextmanager
+def shell_terms() -> Iterator[None]:
+    """Have gpasim's errors give their advice in terms of options."""
+    before, GpasimError.wording = GpasimError.wording, IN_SHELL
+    try:
+        yield
+    finally:
+        GpasimError.wording = before
 
 
 @contextlib.contextmanager

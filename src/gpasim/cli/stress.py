@@ -14,7 +14,7 @@ from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.searching import Search
 from gpasim.cli.setting import Setting
 from gpasim.cli.signals import interrupt, on_signals
-from gpasim.cli.streams import FAILED, INCONCLUSIVE, INTERRUPTED, PASSED, Streams, in_shell_terms
+from gpasim.cli.streams import FAILED, INCONCLUSIVE, INTERRUPTED, PASSED, Streams
 from gpasim.errors import UsageError
 from gpasim.explore.findings import (
     INTERRUPT,
@@ -69,13 +69,13 @@ def status_of(report: StressReport) -> int:
 
 def story_of(failure: Failure) -> tuple[str, str]:
     """Return a failure's title, and what happened in it."""
-    title, _, story = in_shell_terms(str(failure)).partition("\n")
+    title, _, story = str(failure).partition("\n")
     return title, story.removesuffix(f"  Replay: {failure.replay}").rstrip()
 
 
 def show_summary(screen: Screen, report: StressReport) -> None:
     """Print the verdict, and what it does not tell."""
-    verdict, *details = in_shell_terms(report._summary()).splitlines()
+    verdict, *details = report._summary().splitlines()
     screen.block(verdict, "bold green" if status_of(report) == PASSED else "bold red")
     for line in details:
         is_whole = line.startswith(" ") or line == report.differed

@@ -10,6 +10,7 @@ from typing import Any, Literal, overload
 
 import attrs
 
+from gpasim._messages import Message
 from gpasim.counters._budget import pick_first, pick_most
 from gpasim.counters._definitions import definitions, expand
 from gpasim.counters._generation import Listed, generation_of
@@ -216,10 +217,13 @@ class Catalogue(Sequence[Counter]):
                     return f"{problem} for discrete samples. It is offered for streaming."
                 return f"{problem} under Vulkan. It is offered under DX12."
         if not self._hardware and HardwareCounters(card, 0).find(name):
-            return f"{problem} among its derived counters. Ask for hardware_counters=True."
+            template = "{problem} among its derived counters. Ask for hardware_counters=True."
+            return Message("hardware-counter-hidden", template, problem=problem)
         known = [counter.name for counter in self._derived]
         known += self._hardware.names_like(name) if self._hardware else []
-        return f"{problem}.{did_you_mean(name, known)}"
+        return Message(
+            "counter-not-found", "{problem}.{hint}", problem=problem, hint=did_you_mean(name, known)
+        )
 
     def _distinct(self, keys: Iterable[str | int]) -> list[Counter]:
         return list({counter.index: counter for counter in (self[key] for key in keys)}.values())

@@ -55,8 +55,23 @@ def cause_of(error: BaseException) -> str:
         name += f" {error.status.name}"
     if own := users_lines(traceback.walk_tb(error.__traceback__)):
         return name + _at([Site(own[-1][0].f_code.co_filename, own[-1][1])])
-    skeleton = re.sub(r"'[^']*'|0x\w+|\d[\d.,]*( [num]?s\b)?", "_", headline(error))
-    return f"{name} ({skeleton[:200]})"
+    if isinstance(error, GpasimError) and "place" in error.fields:  # in a native program
+        return f"{name} at {error.fields['place']}"
+    return f"{name} ({_in_general(headline(error).partition(': ')[2])[:200]})"
+
+
+def _in_general(text: str) -> str:
+    """Return a message without the names and numbers that differ between runs."""
+    text = re.sub(r" ?'[^']*'", "", text)
+    return re.sub(r"0x\w+|(?<![\w:])\d[\d,]*(\.\d+)?( [num]?s\b)?", "N", text)
+
+
+def coded(error: BaseException) -> dict[str, object]:
+    """Return the code and the fields of the first error in `error`, if it is gpasim's."""
+    first = first_leaf(error)
+    if isinstance(first, GpasimError):
+        return {"code": first.code, "fields": first.fields}
+    return {"code": None, "fields": {}}
 
 
 def is_skip(error: BaseException | None) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 import attrs
 
+from gpasim._messages import Message
 from gpasim._output import printable
 from gpasim._words import counted
 from gpasim.checks.scope import ProgramOutput
@@ -20,7 +21,9 @@ from gpasim.explore.causes import (
     RunStuck,
     WorkerDied,
     cause_of,
+    coded,
     first_leaf,
+    headline,
     message_of,
 )
 from gpasim.explore.reach import Unreached
@@ -57,7 +60,7 @@ _STOPS: Final = {
     INTERRUPT: "it was interrupted",
     LOST_RUNS: "too many runs never ended, or killed their worker",
     BROKEN_EXECUTOR: "the executor broke",
-    MAX_FAILURES: "it had found as many causes as max_failures",
+    MAX_FAILURES: "it had found as many causes as it was to",
 }
 
 
@@ -106,12 +109,21 @@ class Failure:
 
     def __str__(self) -> str:
         details = message_of(self.error).partition("\n")[2]
-        parts = [self.story, textwrap.indent(details, "    ")]
+        return self._told(self.story, textwrap.indent(details, "    "))
+
+    def _told(self, *story: str) -> str:
+        parts = list(story)
         if not self.repeats:
             parts += [_UNREPEATED, *output_of(self)]
         parts.append(f"Replay: {self.replay}")
         body = textwrap.indent("\n".join(filter(None, parts)), "  ")
         return printable(f"{self.cause}, in {counted(self.count, 'run')}\n{body}")
+
+
+def story_below_error(failure: Failure) -> str:
+    """Return a failure's story, for where its error has just been printed."""
+    kind = type(first_leaf(failure.error)).__name__
+    return failure.story.replace(f"! {headline(failure.error)}", f"! {kind}, as above")
 
 
 def watched_again(failure: Failure) -> Run[Any] | None:
@@ -229,7 +241,9 @@ class StressReport:
         """
         __tracebackhide__ = True
         if self.failures:
-            error, note = self.failures[0].error, f"gpasim: {self}"
+            first, *others = self.failures
+            error, brief = first.error, self._told(first._told(story_below_error(first)), *others)
+            note = Message("report", "gpasim: {report}", report=self, without_error=brief)
             if note not in getattr(error, "__notes__", ()):
                 error.add_note(note)
             raise error
@@ -275,6 +289,7 @@ class StressReport:
                     "cause": failure.cause,
                     "type": type(first_leaf(failure.error)).__name__,
                     "message": message_of(failure.error),
+                    **coded(failure.error),
                     "count": failure.count,
                     "departures": failure.departures,
                     "replay": failure.replay,
@@ -286,7 +301,10 @@ class StressReport:
         }
 
     def __str__(self) -> str:
-        told = [f"{number}. {failure}" for number, failure in enumerate(self.failures, 1)]
+        return self._told(*self.failures)
+
+    def _told(self, *failures: object) -> str:
+        told = [f"{number}. {failure}" for number, failure in enumerate(failures, 1)]
         return "\n\n".join([printable(self._summary()), *told])
 
     def _summary(self) -> str:

@@ -13,7 +13,7 @@ from gpasim.explore.trial import Trial
 from gpasim.explore.trials import Trials
 from gpasim.faults.late_events import SUBMISSION
 from gpasim.faults.lazy_gpu import LAZY
-from gpasim.kernel.decisions import LEVELS, Decision, Span
+from gpasim.kernel.decisions import LEVELS, Decision, Kind, Span
 from gpasim.runner.schedules import (
     GOES,
     Place,
@@ -67,10 +67,16 @@ class _Shrinker:
             if each.kind == LAZY
         }
         self._has_threads = any(map(_is_of_threads, failing.log))
+        self._kinds = {
+            tag: decision.kind
+            for decision, ways in with_options(failing.log)
+            for (tag, _), _ in ways
+        }
         self._tried: set[int] = set()
         self._runs_left = _MOST_RUNS
 
     def run(self) -> None:
+        self._faults_first()
         if self._failures_are_slow:
             self._keep_a_start()
         before = None
@@ -84,6 +90,15 @@ class _Shrinker:
                 self._switch_elsewhere()
         if not self._failures_are_slow:
             self._break_ties_instead()
+
+    def _faults_first(self) -> None:
+        """Try the strikes of faults alone, and then each half of those, with all else plain."""
+        strikes = [each for each in self._best.items() if _is_a_strike(self._kinds[each[0][0]])]
+        if strikes and (len(strikes) == len(self._best) or self._accepts(dict(strikes))):
+            while len(items := list(self._best.items())) > 1:
+                halves = items[: len(items) // 2], items[len(items) // 2 :]
+                if not any(self._accepts(dict(half)) for half in halves):
+                    return
 
     def _keep_a_start(self) -> None:
         """Try the first departures alone, and then ever longer starts. Runs that pass are quick.
@@ -230,6 +245,10 @@ class _Shrinker:
         lazy = sum(tag in self._lazy for tag, _ in departures)
         amounts = sum(departures.values()) - sum(spans) + sum(ranks)
         return len(departures), lazy, len(spans), amounts, uneven
+
+
+def _is_a_strike(kind: Kind) -> bool:
+    return kind.of_fault and kind != LAZY and not isinstance(kind, Span)
 
 
 def _is_of_threads(decision: Decision) -> bool:

@@ -17,6 +17,7 @@ from gpasim.explore.aim import Observation, is_observed, observe
 from gpasim.explore.causes import NotDeterministic, RunStuck, cause_of, message_of
 from gpasim.explore.config import PlainRun
 from gpasim.explore.coverage import Coverage
+from gpasim.explore.deadlines import ENDLESS
 from gpasim.explore.determinism import ADVICE, Parting, difference, is_checked
 from gpasim.explore.fault_tally import FaultTally
 from gpasim.explore.late_schedules import within_deadline
@@ -39,6 +40,7 @@ MOST_LOST: Final = 20
 _RUNAWAY_COST: Final = MOST_LOST // 2  # such runs all have one cause
 _RUNS_TO_FORGIVE: Final = 3
 _TRIES: Final = 3
+_SECONDS_TO_TELL: Final = 1.0
 
 
 class RemoteError(GpasimError):
@@ -253,6 +255,16 @@ class Tally:
             self.examples[example.cause] = Example.of(simpler, index)
 
         shrink(trials, trial, keep)
+        if not (trial.is_lost or trial.programs):  # whose runs take long, and have no tasks
+            self._tell_by_cause(trials, self.examples[example.cause])
+
+    def _tell_by_cause(self, trials: Trials, example: Example) -> None:
+        trials.deadline = max(trials.deadline, time.monotonic() + _SECONDS_TO_TELL)
+        watched = trials.watch(decode(example.replay)._replace(fingerprint=None))
+        if watched.cause == example.cause and watched.error is not None:
+            if ENDLESS in getattr(example.error, "__notes__", ()):
+                watched.error.add_note(ENDLESS)
+            example.story = story_of(watched)
 
     def _again(self, trials: Trials, replay: Replay, example: Example) -> Trial:
         """Repeat an example. A native program that takes another course gets a few more tries."""

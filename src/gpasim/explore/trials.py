@@ -83,8 +83,21 @@ class Trials:
             return trial._replace(error=None, cause=None, miss=miss)
         return trial
 
-    def _make(self, replay: Replay, lifted: int | None, *, is_quick: bool = False) -> Trial:
+    def watch(self, replay: Replay) -> Trial:
+        """Repeat a failure, and keep what only its story needs."""
+        return self._make(replay, None, is_watched=True)
+
+    def _make(
+        self,
+        replay: Replay,
+        lifted: int | None,
+        *,
+        is_quick: bool = False,
+        is_watched: bool = False,
+    ) -> Trial:
         simulation = Simulation(replay=replay)
+        if is_watched:
+            simulation.timeline.watch()
         kernel = simulation.kernel
         simulation.world.part(Scope).is_quick = is_quick
         kernel.deadlines.lifted, kernel.deadlines.sites = lifted, {}

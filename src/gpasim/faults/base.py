@@ -76,7 +76,7 @@ class Fault:
 
     def _mark(self, world: World, subject: Subject | None, text: str) -> None:
         world.part(FaultCounts).struck(self)
-        mark = Mark("fault", f"{type(self).__name__}: {text}")
+        mark = Mark("fault", f"{type(self).__name__}: {text}", data=self)
         world.kernel.note(subject or world.timeline.run_subject, mark)
 
     def _delay(self, world: World, actor: Actor, longest: int) -> int:

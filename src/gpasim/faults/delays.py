@@ -41,7 +41,9 @@ class Jitter(Fault):
             else:
                 late = 0
             if late:
-                self._mark(world, None, f"{actor.title} will wake {format_ticks(late)} late")
+                who = actor if actor.kind in ("task", "thread") else None
+                whose = "it" if who else actor.title
+                self._mark(world, who, f"{whose} will wake {format_ticks(late)} late")
             return late
 
         world.kernel.lateness.append(lateness)

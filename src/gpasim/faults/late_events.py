@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
+import attrs
+
 from gpasim.kernel.decisions import Span
 from gpasim.kernel.subjects import Actor, Mark, Subject, actor_for
 from gpasim.kernel.units import format_ticks
@@ -35,9 +37,12 @@ class LateEvents:
 
     def wake_up(self, actor: Actor, due: int) -> int:
         if late := self._decide(WAKE_UP, actor, self._on_host, due):
-            who = actor if actor.kind in ("task", "thread") else actor.name
-            text = f"{who} wakes {format_ticks(late)} late"
-            self._kernel.note(self._run, Mark("fault", text, data=Lateness(due, due + late)))
+            text = f"wakes {format_ticks(late)} late"
+            mark = Mark("fault", text, data=Lateness(due, due + late))
+            if actor.kind in ("task", "thread", "program"):  # whose name can yet change
+                self._kernel.note(actor, mark)
+            else:
+                self._kernel.note(self._run, attrs.evolve(mark, text=f"{actor.name} {text}"))
         return late
 
     def submission(self, queue: Actor, name: str) -> int:

@@ -7,6 +7,7 @@ from typing import Any, Final, Self
 import attrs
 
 from gpasim._faces import face_of, impl_of
+from gpasim._messages import Message
 from gpasim.counters.cards import Card
 from gpasim.counters.catalogue import Catalogue
 from gpasim.errors import GpaError, InputError, Status
@@ -132,8 +133,14 @@ class Context(Stateful[ContextState, ContextImpl]):
         if kind not in driver.sample_types():
             raise GpaError(
                 Status.INCOMPATIBLE_SAMPLE_TYPES,
-                f"{driver.device.card.name} offers only discrete sessions under {driver.api}. "
-                f"{driver.advice_on_sample_types()} for {kind.name.lower()}.",
+                Message(
+                    "sample-type-not-offered",
+                    "{card} offers only discrete sessions under {api}. {advice} for {type}.",
+                    card=driver.device.card.name,
+                    api=driver.api,
+                    advice=driver.advice_on_sample_types(),
+                    type=kind.name.lower(),
+                ),
             )
         return face_of(CaptureSession, _KINDS[kind](self._impl, name))
 

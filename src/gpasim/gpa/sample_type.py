@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 
+from gpasim._messages import Message
 from gpasim.errors import GpaError, Status
 
 
@@ -24,6 +25,11 @@ def checked_sample_type(value: object) -> SampleType:
         kind = SampleType[value.upper()] if isinstance(value, str) else SampleType(value)  # type: ignore[arg-type]
     except (KeyError, ValueError):
         names = ", ".join(repr(member.name.lower()) for member in SampleType)
-        problem = f"{value!r} is no sample type. Use one of {names}."
+        problem = Message(
+            "unknown-sample-type",
+            "{given} is no sample type. Use one of {names}.",
+            given=repr(value),
+            names=names,
+        )
         raise GpaError(Status.INVALID_PARAMETER, problem) from None
     return kind

@@ -28,6 +28,8 @@ class Deadlines:
     def __init__(self, scheduler: Scheduler) -> None:
         self.expired: dict[Timeout, int] = {}
         """When each last fired."""
+        self.fired: dict[tuple[Actor, Site], int] = {}
+        """In a search, when each actor's timeout on each line last fired."""
         self.lifted: int | None = None
         """A time at which none fires, to see whether the wait would ever have ended."""
         self.sites: dict[Site, bool] | None = None
@@ -52,7 +54,7 @@ class Deadlines:
         if self._scheduler.ticks != self.lifted:
             self.note(actor, what)
             if self.sites is not None and site is not None:
-                self.sites[site] = True
+                self.sites[site], self.fired[actor, site] = True, self._scheduler.ticks
             give_up(*args)
 
     def watch(self, timer: TimerHandle) -> None:

@@ -123,7 +123,8 @@ class Waitable(Blocker):
         if wait in self.waits and not wait.future.done():
             now = self.kernel.ticks
             text = f"gave up after {format_ticks(now - wait.since)}, at {format_ticks(now)}."
-            wait.future.set_exception(GpaTimeout(f"{text} The task {spelled_out(wait.why())}"))
+            who = "thread" if wait.actor.kind == "thread" else "task"
+            wait.future.set_exception(GpaTimeout(f"{text} The {who} {spelled_out(wait.why())}"))
 
 
 @types.coroutine

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gpasim._faces import impl_of
+from gpasim._messages import Message
 from gpasim.errors import GpasimError, InputError
 from gpasim.gpu.device import Gpu
 from gpasim.gpu.execution.device import Device, DeviceLost
@@ -38,7 +39,10 @@ class ClError(GpasimError):
     """A call or a command failed with the `status` that AMD's runtime gives."""
 
     def __init__(self, status: ClStatus, message: str) -> None:
-        GpasimError.__init__(self, f"{status.name}: {message}")
+        code = status.name.lower().replace("_", "-")
+        GpasimError.__init__(
+            self, Message(code, "{status}: {why}", status=status.name, why=message)
+        )
         self.status = status
         self.message = message
 

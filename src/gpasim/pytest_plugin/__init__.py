@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, TypeGuard
 
 import pytest
 
+from gpasim._messages import Message, worded
 from gpasim.pytest_plugin import selection
 
 if TYPE_CHECKING:
+    from gpasim.explore.unread import Report
     from gpasim.gpu.device import Gpu
 
 
@@ -145,17 +147,46 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 def pytest_runtest_call() -> Generator[None, object, object]:
     __tracebackhide__ = True
     try:
-        result = yield
-    finally:
-        unread = sys.modules.get("gpasim.explore.unread")  # or no search has been made
-        reports = [] if unread is None else unread.take()
+        try:
+            result = yield
+        finally:
+            unread = sys.modules.get("gpasim.explore.unread")  # or no search has been made
+            reports = [] if unread is None else unread.take()
+        _check(reports)
+    except BaseException as error:
+        _tell_once(error)
+        raise
+    return result
+
+
+def _check(reports: list[Report]) -> None:
+    __tracebackhide__ = True
     try:
         for report in reports:
             report.check()
     except BaseException as error:
         error.add_note("The test called stress(), and never looked at this report. Call check().")
         raise
-    return result
+
+
+def _tell_once(error: BaseException) -> None:
+    """Take out of a report's note what pytest prints just above it."""
+    notes = getattr(error, "__notes__", None)
+    if isinstance(notes, list) and any(isinstance(note, Message) for note in notes):
+        kept = (note for note in notes if not str(note).startswith("gpasim: failed at"))
+        notes[:] = [worded(note, {"report": "gpasim: {without_error}"}) for note in kept]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_exception_interact(
+    node: pytest.Item | pytest.Collector, call: pytest.CallInfo[object]
+) -> Generator[None, object, object]:
+    if not (node.config.getoption("usepdb", False) and "gpasim.runner.run" in sys.modules):
+        return (yield)
+    from gpasim.pytest_plugin.debugging import in_failed_simulation
+
+    with in_failed_simulation(node, call):
+        return (yield)
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:

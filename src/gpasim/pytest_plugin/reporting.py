@@ -12,7 +12,7 @@ import pytest
 from gpasim._output import printable
 from gpasim._words import counted
 from gpasim.explore.causes import Inconclusive
-from gpasim.explore.findings import caveats_of, outcome_of
+from gpasim.explore.findings import caveats_of, outcome_of, story_below_error
 from gpasim.kernel.units import format_ticks
 from gpasim.pytest_plugin.item import SimulatedTest
 from gpasim.pytest_plugin.memory import file_stem
@@ -101,7 +101,7 @@ def _story(test: SimulatedTest, finding: Finding) -> list[str]:
     else:
         lines = [f"Failed like this in {failure.count:,} of {counted(finding.report.runs, 'run')}."]
     lines += caveats_of(finding.report)
-    lines += [failure.story, "To replay it:"]
+    lines += [story_below_error(failure), "To replay it:"]
     lines.append(replay_command(test, f"--gpasim-replay={failure.replay}"))
     for other in others[:_MOST_OTHER_CAUSES]:
         lines.append(f"Failed otherwise in {counted(other.count, 'run')}: {other.cause}")

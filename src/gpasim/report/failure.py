@@ -16,6 +16,7 @@ from gpasim.kernel.threads.thread import SimThread
 from gpasim.report.chart import Flag, Span
 from gpasim.report.record import Record
 from gpasim.report.source import Reportable, failure_text, first_error
+from gpasim.timeline.mentions import named_in
 
 _MOST_CALLERS: Final = 6
 _SCENARIOS: Final = ("task", "program")
@@ -44,14 +45,24 @@ def failure_flag(run: Reportable, error: BaseException, record: Record) -> Flag:
 
 
 def leads_of(
-    error: BaseException, alarms: Sequence[Flag], stuck: Sequence[Span]
+    error: BaseException, marks: Sequence[Flag], stuck: Sequence[Span]
 ) -> list[tuple[str, Span | Flag]]:
-    """Return what a failure links to: a first hazard with its accesses, and waits that hang."""
+    """Return what a failure links to: a first hazard with its accesses, and waits that hang.
+
+    Any other failure links to the last call that has changed each object which it names.
+    """
     leads: list[tuple[str, Span | Flag]] = []
     if isinstance(error, HazardError):
-        own = (flag for flag in alarms if flag.category == "hazard")
+        own = (flag for flag in marks if flag.category == "hazard")
         if first := next((flag for flag in own if error.hazards[0].message in flag.text), None):
             leads += [*first.links, ("hazard", first)]
+    else:
+        calls = {flag.subject: flag for flag in marks if flag.category == "call"}
+        named = named_in(
+            failure_text(first_error(error)),
+            (each for each in calls if each.kind not in _SCENARIOS),
+        )
+        leads += [("last change", calls[subject]) for subject in named]
     leads += [("deadlocked", wait) for wait in stuck if wait.tone == "bad"]
     return leads + [("stuck", wait) for wait in stuck if wait.tone != "bad"]
 

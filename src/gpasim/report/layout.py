@@ -66,7 +66,7 @@ def chart_of(run: Reportable, record: Record | None = None) -> Chart:
     links += wake_arrows(sheet.add_waits(run.error), sheet.spans, signals.values())
     links += sheet.cycle(run.error)
     if run.error is not None:
-        marks[-1].links = leads_of(run.error, alarms, sheet.stuck())
+        marks[-1].links = leads_of(run.error, marks, sheet.stuck())
     taken = [sheet.plant(flag) for flag in departures(record)]
     plots = plots_of(record)
     return Chart(record.start, record.end, sheet.groups(), links, alarms, plots, taken)

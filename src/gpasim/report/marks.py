@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Final
@@ -18,7 +17,7 @@ _MOST_WITH_STEPS: Final = 20
 
 
 def mark_flags(record: Record, all_hazards: Sequence[Hazard]) -> list[Flag]:
-    """Return a flag for each mark. A late wake-up's goes to its task.
+    """Return a flag for each mark.
 
     A hazard's flag links to further ones, for its steps.
     """
@@ -31,10 +30,7 @@ def mark_flags(record: Record, all_hazards: Sequence[Hazard]) -> list[Flag]:
     for place, (ticks, subject, mark) in enumerate(record.marks):
         site = record.quoted(mark.site) if mark.site else ""
         flags.append(flag := Flag(ticks, mark.category, mark.text, subject, site))
-        if mark.category == "fault" and subject.kind == "run":
-            late = re.search(r"('.*') (?:wakes|will wake) ", mark.text)
-            flag.subject = named.get(late[1], subject) if late else subject
-        elif place in hazards:
+        if place in hazards:
             number, hazard = hazards[place]
             steps = (f"- {step}" for step in hazard.steps)
             flag.text = "\n".join([mark.text, *steps, f"Fix: {hazard.fix}"])

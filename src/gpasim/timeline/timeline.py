@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, Final, NamedTuple, overload
 
@@ -15,6 +15,7 @@ from gpasim.kernel.subjects import Actor, Mark, Row, Subject
 from gpasim.kernel.tasks import TaskState
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.kernel.wait_watcher import WaitWatcher
+from gpasim.timeline.changers import Changer, Changers
 from gpasim.timeline.entries import Entry
 from gpasim.timeline.history import History
 from gpasim.timeline.raisers import Raisers
@@ -51,6 +52,7 @@ class TimelineImpl:
         """What it wrote to each stream, if it is a native program and the run was watched."""
         self.watcher: WaitWatcher | None = None
         self.raisers: Raisers | None = None
+        self.changers: Mapping[int, Changer] = {}
         self._wait_cells: list[Any] = []
         self._noted = self._indexed = 0
         self._index: defaultdict[Subject, list[tuple[int, Any]]] = defaultdict(list)
@@ -70,6 +72,8 @@ class TimelineImpl:
         """From now on, also keep what only a page needs. It changes neither run nor digest."""
         self.watcher = WaitWatcher(self.kernel, most_waits)
         self.raisers = Raisers(self.kernel)
+        if most_waits is None:
+            self.changers = Changers(self.kernel, lambda: len(self) + self.dropped)
 
     def rows(self) -> Iterator[Row]:
         """Yield every entry."""

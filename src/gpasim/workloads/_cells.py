@@ -8,6 +8,7 @@ import re
 from decimal import Decimal
 from typing import Final
 
+from gpasim._messages import Message, setting
 from gpasim.workloads._builder import Builder, nanoseconds
 from gpasim.workloads._capture import Capture
 from gpasim.workloads._columns import TIMES
@@ -23,7 +24,6 @@ from gpasim.workloads._numbers import (
 )
 from gpasim.workloads._source import quoted
 
-_DECIMAL_OPTION: Final = "--decimal point or --decimal comma (decimal= in Python)"
 _WHOLE: Final = re.compile(r"[0-9]{1,30}")
 _PLAIN: Final = re.compile(r"[0-9]{1,30}(?:\.(?:[0-9]{1,2}|[0-9]{4,30}))?")
 """A number that has one reading, and needs no more thought."""
@@ -102,8 +102,15 @@ class Cells:
             self._builder.note(f"{quoted(heading)} has no unit, so it is in {unit} like the rest")
             return unit
         raise self._source.error(
-            f"the {role} {quoted(text)} has no unit. Give one with --unit ns, us, ms or s (unit= "
-            f"in Python), or put it in the header, as in {quoted(f'{heading} (ms)')}.",
+            Message(
+                "no-unit",
+                "the {role} {cell} has no unit. Give one with {setting}, or put it in the header, "
+                "as in {example}.",
+                role=role,
+                cell=quoted(text),
+                setting=setting("unit", "ns, us, ms or s"),
+                example=quoted(f"{heading} (ms)"),
+            ),
             line,
         )
 
@@ -121,8 +128,15 @@ class Cells:
         if mark is None:
             low, high = sorted((point, comma))
             raise self._source.error(
-                f"{quoted(text)} could be {low} or {high}, and no other number tells which. "
-                f"Settle it with {_DECIMAL_OPTION}.",
+                Message(
+                    "decimal-mark",
+                    "{cell} could be {low} or {high}, and no other number tells which. Settle it "
+                    "with {setting}.",
+                    cell=quoted(text),
+                    low=low,
+                    high=high,
+                    setting=setting("decimal", "point or --decimal comma"),
+                ),
                 line,
             )
         return point if mark == "point" else comma

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Final, NamedTuple
 
+from gpasim._messages import Message, setting
 from gpasim.errors import InputError, did_you_mean
 from gpasim.workloads._columns import Column, columns_of, has_times, key_of, roles_of
 from gpasim.workloads._numbers import folded, parse_number
@@ -191,8 +192,13 @@ def _checked(source: Source, layout: Layout) -> Layout:
         rivals = [c.heading for c in layout.columns if (c.role, c.rank) == ("duration", best.rank)]
         if len(rivals) > 1:
             raise source.error(
-                f"{' and '.join(map(quoted, rivals[:4]))} could each be the duration. Choose one "
-                "with --duration-column (duration_column= in Python), or rename the others.",
+                Message(
+                    "several-durations",
+                    "{columns} could each be the duration. Choose one with {setting}, or rename "
+                    "the others.",
+                    columns=" and ".join(map(quoted, rivals[:4])),
+                    setting=setting("duration_column"),
+                ),
                 layout.line,
             )
     return layout
@@ -211,8 +217,13 @@ def _no_header(source: Source, first: Layout | None, chosen: str | None) -> Inpu
         return source.error(f"there is no column {chosen!r}. {found}{hint}", first.line)
     if "name" in first.roles:
         return source.error(
-            f"no column is a duration. {found} Name one with --duration-column "
-            '(duration_column= in Python), or head it "duration_ms".',
+            Message(
+                "no-duration",
+                "no column is a duration. {columns} Name one with {setting}, "
+                'or head it "duration_ms".',
+                columns=found,
+                setting=setting("duration_column"),
+            ),
             first.line,
         )
     return source.error(f"no column is headed as the name. {found} {wanted}.", first.line)

@@ -18,6 +18,7 @@ from typing import Final, TextIO
 
 import charset_normalizer
 
+from gpasim._messages import Message
 from gpasim._output import printable
 from gpasim.errors import InputError
 
@@ -103,7 +104,10 @@ class Source:
     def error(self, problem: str, line: int | None = None) -> InputError:
         """Return the error for a problem on `line`, or with the whole file."""
         where = self.name if line is None else f"{self.name}, line {line}"
-        return InputError(printable(f"{where}: {problem}"))
+        shown = problem if problem.isprintable() else printable(problem)
+        code = problem.code if isinstance(problem, Message) else "bad-file"
+        fields = {"file": self.name, "line": line, "where": printable(where), "problem": shown}
+        return InputError(Message(code, "{where}: {problem}", **fields))
 
     def not_text(self) -> InputError:
         """Return the error for a binary file that nothing more is known of."""

@@ -9,6 +9,7 @@ A program is a list of tasks, each a list of operations. Times are in whole unit
 A task logs each operation when it is through with it, and the outcome is the whole log.
 """
 
+import contextlib
 import math
 
 
@@ -102,12 +103,9 @@ def outcomes(program, late, *, with_ties):
             taken.append((picked, options))
             return picked
 
-        try:
-            found.add(
-                Machine(program, late, range(horizon * parts), parts, with_ties, choose).run()
-            )
-        except Tied:
-            pass
+        machine = Machine(program, late, range(horizon * parts), parts, with_ties, choose)
+        with contextlib.suppress(Tied):
+            found.add(machine.run())
         while taken and taken[-1][0] + 1 == taken[-1][1]:
             taken.pop()
         if not taken:

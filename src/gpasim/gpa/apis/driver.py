@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Final, NamedTuple
 
 import attrs
 
+from gpasim._messages import Message
 from gpasim.errors import GpaError, InputError, Status, did_you_mean
 from gpasim.gpa.sample_type import SampleType
 from gpasim.gpu.execution.device import TIMESTAMP_HZ, Device, Timer
@@ -107,9 +108,14 @@ class Driver(Timer, abc.ABC):
         for name, step in self.STEPS.items():
             if not self.call(name):
                 self.close()
-                raise GpaError(
-                    step.status, f"{step.problem} (at the step {name!r}).{self.details(name)}"
+                problem = Message(
+                    f"cannot-{name.replace('_', '-')}",
+                    "{problem} (at the step {step!r}).{details}",
+                    problem=step.problem,
+                    step=name,
+                    details=self.details(name),
                 )
+                raise GpaError(step.status, problem)
             if step.takes:
                 self.held.append(step.takes)
         self.device.timer = self

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any, ClassVar, Final, TypeVar
 
+from gpasim._messages import Message
 from gpasim._words import counted
 from gpasim.checks.truncation import FullStreams, Truncation, watch
 from gpasim.counters.catalogue import Catalogue
@@ -58,7 +59,7 @@ class Capturing(SessionImpl):
     def check_list(self, commands: CommandListImpl) -> None:
         """Refuse a list on which no capture can begin or end."""
         if commands.program is not None:
-            raise GpaError(Status.FAILED, str(commands.closed_error("begin or end a capture")))
+            raise GpaError(Status.FAILED, commands.closed_error("begin or end a capture").args[0])
         self.device.check_usable(self)
 
     def allocate(self, what: str) -> None:
@@ -265,6 +266,12 @@ def lacking(session: SessionImpl, call: str, *fitting: SampleType) -> GpaError:
     names = " or ".join(repr(kind.name.lower()) for kind in fitting)
     return GpaError(
         Status.INCOMPATIBLE_SAMPLE_TYPES,
-        f"{session} is {session.sample_type.name.lower()} and has no {call}. Create a session "
-        f"with the sample type {names}.",
+        Message(
+            "call-of-other-sample-type",
+            "{session} is {type} and has no {call}. Create a session with the sample type {names}.",
+            session=session,
+            type=session.sample_type.name.lower(),
+            call=call,
+            names=names,
+        ),
     )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpasim._faces import impl_of
+from gpasim._messages import Message
 from gpasim._pointers import Out
 from gpasim.errors import GpaError, Status
 from gpasim.gpa.context import CaptureSession, Context, Session
@@ -24,7 +25,7 @@ Handle = TypeVar("Handle", Context, CaptureSession, Recorder)
 def given(value: T | None, name: str) -> T:
     """Return an argument that may not be NULL."""
     if value is None:
-        raise GpaError(Status.NULL_POINTER, f"{name} is None.")
+        raise GpaError(Status.NULL_POINTER, Message("null-argument", "{name} is None.", name=name))
     return value
 
 

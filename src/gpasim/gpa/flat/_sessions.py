@@ -9,8 +9,9 @@ import struct
 from collections.abc import Callable, Iterable
 
 from gpasim._faces import impl_of
+from gpasim._messages import Message
 from gpasim._pointers import Out
-from gpasim.errors import GpaError, Status
+from gpasim.errors import GpaError, InputError, Status
 from gpasim.gpa.context import Context, Session
 from gpasim.gpa.flat import _constants as k
 from gpasim.gpa.flat._arguments import (
@@ -87,7 +88,15 @@ def GpaBeginCommandList(
     if stated > k.kGpaCommandListSecondary:
         raise GpaError(Status.INVALID_PARAMETER, f"{stated} is no kGpaCommandList type.")
     commands = given(command_list, "command_list")
-    part_of(impl_of(session).device, commands, CommandList, "command_list is a gpu.command_list()")
+    if not isinstance(commands, CommandList):
+        raise InputError(
+            Message(
+                "not-a-list",
+                "command_list is a gpu.command_list(), not {given}.",
+                given=repr(commands),
+            )
+        )
+    part_of(impl_of(session).device, commands, CommandList, "")
     kind = "Secondary" if commands.secondary else "Primary"
     fitting = k.kGpaCommandListSecondary if commands.secondary else k.kGpaCommandListPrimary
     if stated != fitting and (stated == k.kGpaCommandListNone or library().checks_list_type):
@@ -97,8 +106,12 @@ def GpaBeginCommandList(
     if _is_live(out.value):
         raise GpaError(
             Status.COMMAND_LIST_ALREADY_STARTED,
-            f"command_list_id still holds the id of {out.value.commands}. "
-            "Pass a new Out(), or set its .value to None.",
+            Message(
+                "list-id-not-empty",
+                "command_list_id still holds the id of {list}. "
+                "Pass a new Out(), or set its .value to None.",
+                list=out.value.commands,
+            ),
         )
     out.value = session.record(unsigned(pass_index, "pass_index"), commands)
     if stated != fitting:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Final, TypeAlias
+from typing import ClassVar, Final, TypeAlias
 
+from gpasim._messages import Wording, worded
 from gpasim.errors import GpaError, InputError, Status
 from gpasim.gpa.context import Context
 from gpasim.gpa.flat._constants import kGpaLoggingError, kGpaLoggingNone, kGpaLoggingTrace
@@ -26,6 +27,8 @@ class Library:
 
     checks_list_type = True
     """Whether a list's stated type must be its true one. The real library takes it on trust."""
+    wording: ClassVar[Wording] = {}
+    """The terms in which the caller is to read why a call was refused."""
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -43,17 +46,13 @@ class Library:
         if self.logging_type & kind and self.callback is not None:
             self.callback(kind, message)
 
-    def worded(self, message: str) -> str:
-        """Return the reason for a refusal as the caller is to read it."""
-        # An object's default repr holds an address, which would make equal runs differ.
-        return _ADDRESS.sub("", message)
-
     def refused(self, call: str, error: Exception) -> Status:
         """Report why a call failed, and return its status."""
         if not isinstance(error, GpaError):
             status = Status.INVALID_PARAMETER if isinstance(error, InputError) else Status.FAILED
-            error = GpaError(status, str(error))
-        text = self.worded(f"{call}: {error}")
+            error = GpaError(status, error.args[0])
+        # An object's default repr holds an address, which would make equal runs differ.
+        text = _ADDRESS.sub("", f"{call}: {worded(error.args[0], self.wording)}")
         # A status is easily dropped, so the cause also goes where a failure report will show it.
         self.world.mark_task("call", text, caller_site())
         self.log(kGpaLoggingError, text)

@@ -10,6 +10,7 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
+from gpasim._messages import Message
 from gpasim.counters.blocks import Block
 from gpasim.counters.plan import Plan
 from gpasim.errors import GpaError, Status
@@ -43,8 +44,12 @@ def unreadable(plan: Plan, passes: Sequence[PassImpl], ids: Sequence[int]) -> di
             elif sample.copied_early:
                 errors[sample_id] = GpaError(
                     Status.FAILED,
-                    f"{sample} was copied before its secondary list had run, so it holds nothing. "
-                    "Call commands.execute(secondary) first, and copy_samples after it.",
+                    Message(
+                        "copied-too-soon",
+                        "{sample} was copied before its secondary list had run, so it holds "
+                        "nothing. Call commands.execute(secondary) first, and then copy_samples.",
+                        sample=sample,
+                    ),
                 )
             elif sample.late:
                 errors[sample_id] = GpaError(

@@ -12,6 +12,7 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
+from gpasim._messages import Message
 from gpasim._words import counted, listing
 from gpasim.checks.hazards import step_here
 from gpasim.counters.catalogue import Catalogue
@@ -125,7 +126,11 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         if self.is_running():
             raise GpaError(
                 Status.CANNOT_CHANGE_COUNTERS_WHEN_SAMPLING,
-                f"{self} has begun. Choose its counters before begin().",
+                Message(
+                    "counters-after-begin",
+                    "{session} has begun. Choose its counters before begin().",
+                    session=self,
+                ),
             )
         return dict(self.enabled)
 
@@ -188,8 +193,14 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         if self._highest_pass != len(passes) - 1:
             raise GpaError(
                 Status.NOT_ENOUGH_PASSES,
-                f"{self} needs {len(passes)} passes, and pass {len(passes) - 1} has no list. "
-                "Record the same work once for each of range(session.pass_count).",
+                Message(
+                    "pass-missing",
+                    "{session} needs {passes} passes, and pass {last} has no list. "
+                    "Record the same work once for each of range(session.pass_count).",
+                    session=self,
+                    passes=len(passes),
+                    last=len(passes) - 1,
+                ),
             )
         for one_pass in passes if len(passes) > 1 else ():
             count, first = one_pass.sample_count(), passes[0].sample_count()
@@ -266,11 +277,15 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         if any(isinstance(observer, RecorderImpl) for observer in commands.observers):
             raise GpaError(
                 Status.COMMAND_LIST_ALREADY_STARTED,
-                f"{commands} carries the counter set-up of one pass and cannot serve another. "
-                "Record it anew for each pass, on a new list or after commands.reset().",
+                Message(
+                    "list-in-two-passes",
+                    "{list} carries the counter set-up of one pass and cannot serve another. "
+                    "Record it anew for each pass, on a new list or after commands.reset().",
+                    list=commands,
+                ),
             )
         if commands.program is not None:
-            raise GpaError(Status.FAILED, str(commands.closed_error("record samples")))
+            raise GpaError(Status.FAILED, commands.closed_error("record samples").args[0])
         self.device.check_usable(self)
         if self.world.hooks.fails_allocation(self.subject, f"the results of {commands}"):
             raise GpaError(
@@ -365,7 +380,11 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         if sample.secondary:
             raise GpaError(
                 Status.SAMPLE_IN_SECONDARY_COMMAND_LIST,
-                f"{sample} is on a secondary list. Read the id that copy_samples gave its copy.",
+                Message(
+                    "sample-not-copied",
+                    "{sample} is on a secondary list. Read the id that copy_samples gave its copy.",
+                    sample=sample,
+                ),
             )
         try:
             plan = await self._collect(timeout)
@@ -440,7 +459,10 @@ class SessionImpl(Entity[SessionState], abc.ABC):
     def check_started(self) -> None:
         self.check_exists()
         if self.state is _NOT_STARTED:
-            raise GpaError(Status.SESSION_NOT_STARTED, f"{self} has not begun. Call begin() first.")
+            problem = Message(
+                "not-begun", "{session} has not begun. Call begin() first.", session=self
+            )
+            raise GpaError(Status.SESSION_NOT_STARTED, problem)
 
     def check_not_running(self) -> None:
         self.check_exists()

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import chain, pairwise
 from typing import Any, Protocol
 
+from gpasim._messages import Message
 from gpasim.checks.accesses import Command, ListContents, Use
 from gpasim.errors import UsageError
 from gpasim.gpu.execution.device import Device
@@ -119,9 +120,14 @@ class CommandListImpl(JobImpl[CommandListState]):
     def closed_error(self, action: str) -> UsageError:
         """Return the error for an `action` that only an open list allows."""
         return UsageError(
-            f"Cannot {action}: {self} closed when it was "
-            f"{'executed' if self.secondary else 'submitted'}. Use a new list, or reset() this "
-            "one once it has run."
+            Message(
+                "list-closed",
+                "Cannot {action}: {list} closed when it was {sent}. Use a new list, or reset() "
+                "this one once it has run.",
+                action=action,
+                list=self,
+                sent="executed" if self.secondary else "submitted",
+            )
         )
 
     def add_marker(self, marker: Marker) -> int:
@@ -145,8 +151,13 @@ class CommandListImpl(JobImpl[CommandListState]):
         """Append a call of a secondary list, which closes that list."""
         if self.secondary or not callee.secondary:
             raise UsageError(
-                f"{self} cannot execute {callee}: only a primary list can execute another, and "
-                "only one made with gpu.command_list(secondary=True)."
+                Message(
+                    "not-secondary",
+                    "{list} cannot execute {callee}: only a primary list can execute another, "
+                    "and only one made with gpu.command_list(secondary=True).",
+                    list=self,
+                    callee=callee,
+                )
             )
         callee.close()
         if callee.state is _RECORDING:
@@ -165,7 +176,7 @@ class CommandListImpl(JobImpl[CommandListState]):
 
     def reset(self) -> None:
         if self.state in _IN_FLIGHT:
-            raise self._in_flight_error("be reset")
+            raise self._in_flight_error("reset-in-flight", "be reset")
         for callee, _ in self._callees:
             if callee._caller is self:
                 callee._caller = None
@@ -189,11 +200,15 @@ class CommandListImpl(JobImpl[CommandListState]):
         """Return what a queue of this kind would run, or say why it cannot. Changes nothing."""
         if self.secondary:
             raise UsageError(
-                f"{self} is secondary and cannot be submitted. Call it from a primary list with "
-                "commands.execute(secondary), and submit that."
+                Message(
+                    "secondary-submitted",
+                    "{list} is secondary and cannot be submitted. Call it from a primary list "
+                    "with commands.execute(secondary), and submit that.",
+                    list=self,
+                )
             )
         if self.state in _IN_FLIGHT and not self.simultaneous:
-            raise self._in_flight_error("be submitted again")
+            raise self._in_flight_error("submitted-in-flight", "be submitted again")
         for query in self.queries:
             query.check_queue(kind)
         for callee, costs in self._callees:
@@ -265,13 +280,20 @@ class CommandListImpl(JobImpl[CommandListState]):
         self._calls_due = max(self._calls_due - 1, 0)  # an abort has written all calls off
         self.enter(_PENDING if self._calls_due else _COMPLETE)
 
-    def _in_flight_error(self, action: str) -> UsageError:
+    def _in_flight_error(self, code: str, action: str) -> UsageError:
         where = ""
         if self.submissions and isinstance(sent := self.submissions[0].subject, SubmissionRecord):
             where = f" on {sent.parent}, submitted at {sent.site}"
         return UsageError(
-            f"{self} is still in flight ({self.state}{where}) and cannot {action}. "
-            "Await it or a fence first, or use another list."
+            Message(
+                code,
+                "{list} is still in flight ({state}{where}) and cannot {action}. "
+                "Await it or a fence first, or use another list.",
+                list=self,
+                state=self.state,
+                where=where,
+                action=action,
+            )
         )
 
     # Waiting

@@ -9,6 +9,7 @@ from typing import Final
 
 import attrs
 
+from gpasim._messages import Message
 from gpasim.compat.handles import Handle
 from gpasim.errors import GpasimError
 from gpasim.kernel.hangs.activity import Activity
@@ -56,15 +57,19 @@ class Hang(GpasimError):
         *,
         longest: str = "",
     ) -> None:
-        lines = [f"At {format_ticks(ticks)}, {headline}.", *filter(None, [longest])]
+        lines = ["", *filter(None, [longest])]
         lines += [f"  {waiter}" for waiter in waiters[:_MOST_SHOWN]]
         if len(waiters) > _MOST_SHOWN:
             lines.append(f"  ... and {len(waiters) - _MOST_SHOWN:,} more (see Hang.waiters)")
         if cycle:
             lines.append(f"These wait for each other in a cycle: {' -> '.join([*cycle, cycle[0]])}")
+        advice = ""
         if limit:
-            lines.append(f"If nothing is wrong, raise the limit: limits=Limits({limit}=...).")
-        super().__init__("\n".join(lines))
+            template = "\nIf nothing is wrong, raise the limit: limits=Limits({limit}=...)."
+            advice = Message("raise-limit", template, limit=limit)
+        fields = {"headline": headline, "waiters": "\n".join(lines), "advice": advice}
+        template = "At {time}, {headline}.{waiters}{advice}"
+        super().__init__(Message("hang", template, time=format_ticks(ticks), **fields))
         self.time = ticks / TICKS_PER_SECOND
         self.waiters = tuple(waiters)
         self.cycle = tuple(cycle)
@@ -99,7 +104,8 @@ def hang_of(
         order.sort(key=lambda node: node not in culprits and reasons[node].text != _SPINS)
     waiters = [_waiter(node, reasons[node]) for node in order]
     names = [title(node) for node in cycle]
-    if limit == "polls" and {kind_of(node) for node in census.nodes} == {"thread"}:
+    are_threads = {kind_of(node) for node in census.nodes} == {"thread"}
+    if limit == "polls" and are_threads and headline.startswith("tasks"):
         headline = f"threads{headline.removeprefix('tasks')}"
     return Hang(headline, ticks, [*waiters, *callbacks], names, limit, longest=_lead(longest))
 

@@ -14,7 +14,7 @@ from gpasim.gpa.apis.vulkan import VulkanDevice
 from gpasim.gpa.context import Context, Session
 from gpasim.gpa.flat.instance import Library
 from gpasim.gpa.session.context import ContextState
-from gpasim.native.gpa.wording import message_in_c
+from gpasim.native.gpa.wording import IN_C
 from gpasim.native.process.process import Process
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.handles import DeviceFacts
@@ -42,6 +42,7 @@ class Client(Library):
     """Gives ids to objects, and words messages for a C program."""
 
     checks_list_type = False
+    wording = IN_C
 
     def __init__(self, process: Process) -> None:
         super().__init__(process.world)
@@ -114,9 +115,6 @@ class Client(Library):
             for position, argument in enumerate(arguments, 1):
                 if argument is None:
                     raise GpaError(Status.NULL_POINTER, f"Argument {position} is NULL.")
-
-    def worded(self, message: str) -> str:
-        return message_in_c(super().worded(message))
 
 
 def log_to(function: int, kind: int, message: str) -> None:

@@ -2,38 +2,50 @@
 
 from __future__ import annotations
 
-import re
 from typing import Final
 
 import attrs
 
 from gpasim.checks.hazards import Hazard
+from gpasim.native.vulkan.wording import IN_VULKAN
 
-_MESSAGES: Final = {
-    r" is None\.": " is NULL.",
-    r"Pass a new Out\(\).*": "Set it to NULL first.",
-    r"is a gpu\.command_list.*": "is no VkCommandBuffer, or it has been freed.",
-    r"Vulkan's entry points are not loaded.*": (
+IN_C: Final = {
+    **IN_VULKAN,
+    "null-argument": "{name} is NULL.",
+    "list-id-not-empty": "command_list_id still holds the id of {list}. Set it to NULL first.",
+    "not-a-list": "command_list is no VkCommandBuffer, or it has been freed.",
+    "cannot-load-entry-points": (
         "The info must hold a live VkInstance, VkPhysicalDevice and VkDevice."
     ),
-    r"The device lacks AMD's profiling extension.*": (
+    "cannot-find-extension": (
         "The VkDevice was created without VK_AMD_gpa_interface. Enable the extensions of "
         "AMD_GPA_REQUIRED_DEVICE_EXTENSION_NAME_LIST."
     ),
-    r"Did you mean (.*)\?": r"Perhaps you meant \1.",
-    r' Open the context with api="dx12".*': "",
-    r"\bbegin\(\)": "GpaBeginSession",
-    r"each of range\(session\.pass_count\)": "each pass that GpaGetPassCount counts",
-    r"a new list or after commands\.reset\(\)": "a new buffer or after vkBeginCommandBuffer",
-    r"Use a new list, or reset\(\) this one": "Use a new buffer, or begin this one again",
-    r"commands\.execute\(secondary\)": "vkCmdExecuteCommands",
-    r"\bcopy_samples\b": "GpaCopySecondarySamples",
-    r"Ask for hardware_counters=True": (
-        "Open the context with kGpaOpenContextEnableHardwareCountersBit"
+    "near-name": " Perhaps you meant {names}.",
+    "sample-type-not-offered": "{card} offers only discrete sessions under {api}.",
+    "counters-after-begin": "{session} has begun. Choose its counters before GpaBeginSession.",
+    "not-begun": "{session} has not begun. Call GpaBeginSession first.",
+    "pass-missing": (
+        "{session} needs {passes} passes, and pass {last} has no list. Record the same work once "
+        "for each pass that GpaGetPassCount counts."
     ),
-    r"(?<=is no sample type\. Use) one of .*": " kGpaSessionSampleTypeDiscreteCounter.",
-    r"(?<=is discrete) and has no .*": ", and Vulkan has no SPM or SQTT sessions.",
-    r"The task is in": "The thread is in",
+    "list-in-two-passes": (
+        "{list} carries the counter set-up of one pass and cannot serve another. Record it anew "
+        "for each pass, on a new buffer or after vkBeginCommandBuffer."
+    ),
+    "copied-too-soon": (
+        "{sample} was copied before its secondary list had run, so it holds nothing. Call "
+        "vkCmdExecuteCommands first, and GpaCopySecondarySamples after it."
+    ),
+    "sample-not-copied": (
+        "{sample} is on a secondary list. Read the id that GpaCopySecondarySamples gave its copy."
+    ),
+    "hardware-counter-hidden": (
+        "{problem} among its derived counters. Open the context with "
+        "kGpaOpenContextEnableHardwareCountersBit."
+    ),
+    "unknown-sample-type": "{given} is no sample type. Use kGpaSessionSampleTypeDiscreteCounter.",
+    "call-of-other-sample-type": "{session} is {type}, and Vulkan has no SPM or SQTT sessions.",
 }
 _FIXES: Final = {
     "shared-planner": (
@@ -46,13 +58,6 @@ _FIXES: Final = {
     ),
     "early-poll": "Call GpaIsPassComplete only after the last GpaEndCommandList of that pass.",
 }
-
-
-def message_in_c(message: str) -> str:
-    """Return the reason for a refusal, with GPUPerfAPI's and Vulkan's names for the calls."""
-    for python, c in _MESSAGES.items():
-        message = re.sub(python, c, message)
-    return message
 
 
 def hazard_in_c(hazard: Hazard) -> Hazard:

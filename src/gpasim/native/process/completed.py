@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import attrs
 
+from gpasim._messages import Message, setting
 from gpasim.errors import GpasimError
 from gpasim.gpa.context import Session
 from gpasim.kernel.hangs.report import Hang
@@ -49,8 +50,10 @@ def stuck_thread(hang: Hang, thread: str) -> ThreadStuck:
     """Return `hang`, which is on account of `thread`, with what to do about it."""
     error = ThreadStuck("", 0, ())
     vars(error).update(vars(hang), thread=thread)
-    advice = "If it is only slow, raise --stuck-after (stuck_after= in Python)."
-    error.args = (f"{hang}\n{advice}",)
+    template = "{hang}\nIf it is only slow, raise {setting}."
+    error.args = (
+        Message("thread-stuck", template, hang=hang.args[0], setting=setting("stuck_after")),
+    )
     return error
 
 

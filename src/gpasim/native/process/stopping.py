@@ -7,6 +7,7 @@ from typing import Final
 
 import attrs
 
+from gpasim._messages import Message, setting
 from gpasim._words import counted
 from gpasim.compat.handles import TimerHandle
 from gpasim.errors import InputError, is_whole
@@ -140,8 +141,14 @@ class Stopper:
             self._last_step, self._late_until = kernel.steps, kernel.late_until
         if kernel.steps - self._last_step > (most := kernel.limits.polls // _SHARE_OF_POLLS):
             raise Stuck(
-                f"tasks woke {most:,} times with no present, after {self._frames:,} of "
-                f"{counted(self._at.frames or 0, 'frame')}. If the program has no window, end it "
-                "with --stop-after (stop_after= in Python)",
+                Message(
+                    "no-present",
+                    "threads woke {wakes:,} times with no present, after {done:,} of {frames}. If "
+                    "the program has no window, end it with {setting}",
+                    wakes=most,
+                    done=self._frames,
+                    frames=counted(self._at.frames or 0, "frame"),
+                    setting=setting("stop_after"),
+                ),
                 "polls",
             )

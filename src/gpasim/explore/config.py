@@ -9,7 +9,7 @@ from typing import NamedTuple
 import attrs
 
 from gpasim.checks.runaway import runaway_steps
-from gpasim.explore.aim import Observation, aimed
+from gpasim.explore.aim import Observation, aimed, observe
 from gpasim.explore.late_schedules import (
     ON_TIME,
     Cap,
@@ -22,6 +22,7 @@ from gpasim.explore.late_schedules import (
 from gpasim.explore.trial import Trial
 from gpasim.faults.default_lateness import KINDS, DefaultLateness
 from gpasim.faults.late_events import WAKE_UP
+from gpasim.kernel.decisions import Span
 from gpasim.runner.replay import Setup
 from gpasim.runner.schedules import PLAIN, Schedule, Searched
 
@@ -38,10 +39,13 @@ class PlainRun(NamedTuple):
     """As in `Trial`. None until the plain run has been made."""
     lazy: tuple[Extreme, ...] = ()
     slow: tuple[Extreme, ...] = ()
+    observed: Observation | None = None
+    """Where anything can be late, what delays are aimed by."""
 
     @classmethod
     def of(cls, trial: Trial) -> PlainRun:
         log = trial.log
+        is_timed = any(isinstance(each.kind, Span) for each in log) and not trial.is_lost
         waking = dict.fromkeys(each.identities[0] for each in log if each.kind == WAKE_UP)
         return cls(
             len(log),
@@ -50,6 +54,7 @@ class PlainRun(NamedTuple):
             trial.length,
             lazy_extremes(list(trial.simulation.world.part(DefaultLateness).unawaited)),
             slow_extremes(list(waking)),
+            observe(log, trial.simulation.timeline.rows()) if is_timed else None,
         )
 
 
@@ -65,8 +70,6 @@ class SearchConfig:
     """The functions in which runs have been stuck."""
     seconds_left: float = math.inf
     """Real seconds, from when this is put to use."""
-    parents: tuple[Observation, ...] = ()
-    """Where anything can be late, the earlier runs from which delays are aimed."""
     planned: Mapping[int, Schedule] = attrs.field(factory=dict)
     """The schedules of those runs of this generation that are not drawn."""
 
@@ -88,10 +91,10 @@ class SearchConfig:
         # Half stay unaimed: many delays at once are quicker to find a bug that any of them shows.
         index -= len(plain.lazy)
         pair, which = divmod(index, 4)
-        if self.parents and which >= 2:
+        if plain.observed and which >= 2:
             if (nth := 2 * pair + which - 2) < len(plain.slow):
                 return Capped(plain.slow[nth], (calm,))
-            return aimed(self.parents, self.seed, index)
+            return aimed(plain.observed, self.seed, index)
         if not self.setup.late:
             return Searched(self.seed, index, plain.horizon)
         scale = nth_scale(2 * pair + which - 1)

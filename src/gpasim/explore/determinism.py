@@ -78,7 +78,8 @@ def difference(first: Trial, second: Trial) -> Parting | None:
 def _events(trial: Trial) -> list[_Event]:
     events: list[_Event] = []
     for decision in trial.log:
-        text = f"a {str(decision.kind).removeprefix('fault:')} is decided for {', '.join(decision.names)}"
+        kind = decision.kind.name.removeprefix("fault:")
+        text = f"a {kind} is decided for {', '.join(decision.names)}"
         events.append((decision.ticks, text, ""))
     headings: dict[Subject, str] = {}
     for ticks, subject, what in trial.simulation.timeline.rows():

@@ -83,9 +83,9 @@ def fitted_runs(trials: Trials, departures: Sequence[Departure]) -> Iterator[tup
         has_all = trial.departures >= len(departures)
         nearest = trial if has_all and nearest is plain else nearest
         yield trial, has_all
-    parents = [observe(nearest.log, list(nearest.simulation.timeline.rows()))]
+    known = observe(nearest.log, nearest.simulation.timeline.rows())
     for index in range(_RUNS_AROUND):
-        yield trials.run(aimed(parents, 0, index)), False
+        yield trials.run(aimed(known, 0, index)), False
 
 
 def _approaching(trials: Trials, departures: Sequence[Departure], trial: Trial) -> Iterator[Trial]:

@@ -6,13 +6,15 @@ makes which run.
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import Final, Protocol
 
 import attrs
 
-from gpasim.explore.aim import Parents, generation_end
 from gpasim.explore.config import SearchConfig
 from gpasim.explore.tally import Tally
+
+_FIRST_GENERATION: Final = 8
+"""Each later one is about as long as all before it."""
 
 
 class Guide(Protocol):
@@ -36,23 +38,20 @@ class Sampler:
 
     def __init__(self) -> None:
         self.is_exhausted = False
-        self._parents = Parents()
 
     def begin(self, config: SearchConfig) -> SearchConfig:
         return config
 
     def go_on(self, tally: Tally, config: SearchConfig, most: int) -> tuple[SearchConfig, int]:
-        self._parents.consider(tally.observations)
-        tally.observations.clear()
-        end, planned = generation_end(tally.runs), {}
+        end, planned = 2 * tally.runs + _FIRST_GENERATION - 1, {}
         # The first generation is made anyway, to see whether the scenario is deterministic.
         untried = tally.tree.untried(end - tally.runs) if tally.runs > 1 else None
         if untried is not None:
             self.is_exhausted = not untried
             end, planned = tally.runs + len(untried), dict(enumerate(untried, tally.runs))
-        elif not self._parents.kept and not tally.tree.is_small:
+        elif not tally.tree.is_small:
             end = most
-        return attrs.evolve(config, parents=self._parents.kept, planned=planned), end
+        return attrs.evolve(config, planned=planned), end
 
     def runs_left(self) -> int | None:
         return None

@@ -13,7 +13,6 @@ import attrs
 
 from gpasim.checks.scope import ProgramOutput, Scope
 from gpasim.errors import GpasimError
-from gpasim.explore.aim import Observation, is_observed, observe
 from gpasim.explore.causes import NotDeterministic, RunStuck, cause_of, message_of
 from gpasim.explore.config import PlainRun
 from gpasim.explore.coverage import Coverage
@@ -29,7 +28,6 @@ from gpasim.explore.time_limit import CutShort
 from gpasim.explore.tree import Tree
 from gpasim.explore.trial import Trial
 from gpasim.explore.trials import Trials
-from gpasim.kernel.decisions import Span
 from gpasim.kernel.process import lazy_collector
 from gpasim.runner.replay import Replay
 from gpasim.runner.replay_text import decode
@@ -116,7 +114,6 @@ class Tally:
         """Tells of a run that was under way when the search stopped."""
         self.is_suspect = False
         """Whether that run may never have ended."""
-        self.observations: dict[int, Observation] = {}
         self.surveys: dict[int, Survey] = {}
         self.tree = Tree()
         self.reach = Reach()
@@ -133,7 +130,6 @@ class Tally:
             self._run(trials, index)
 
     def _run(self, trials: Trials, index: int) -> None:
-        config = trials.config
         schedule, trial = self._within_deadlines(trials, index)
         if trial.cut_short is not None:
             self.cut_short = f"{f'Run {index:,}' if index else 'The plain run'} {trial.cut_short}"
@@ -142,17 +138,12 @@ class Tally:
                 return
         if index == 0:
             self.plain = PlainRun.of(trial)
-        is_timed = config.parents or (
-            not index and any(isinstance(d.kind, Span) for d in trial.log)
-        )
         if trial.trace is not None:
             has_missed = trial.miss is not None
             self.surveys[index] = Survey.of(
                 trial.trace, trial.departures, has_missed_deadline=has_missed
             )
             self.missed += has_missed
-        elif is_timed and is_observed(index) and not trial.is_lost:
-            self.observations[index] = observe(trial.log, list(trial.simulation.timeline.rows()))
         self.tree.add(trial)
         self.add(trial, index)
         if is_checked(index) and not trial.is_lost and trial.cut_short is None:
@@ -226,7 +217,6 @@ class Tally:
         self.faults.merge(other.faults)
         self.unchecked |= other.unchecked
         self.partings |= other.partings
-        self.observations |= other.observations
         self.surveys |= other.surveys
         self.tree.merge(other.tree)
         self.reach.merge(other.reach)

@@ -16,6 +16,7 @@ import attrs
 from gpasim.errors import InputError
 from gpasim.gpu.measured import Measured
 from gpasim.gpu.model.fields import (
+    Interned,
     checked,
     choice,
     count,
@@ -122,7 +123,7 @@ class Shader:
 
 @sparse
 @attrs.frozen(kw_only=True, repr=False, slots=False, getstate_setstate=True)
-class Work:
+class Work(metaclass=Interned):
     """What every kind of work has. Make a Draw, Dispatch, Copy or Barrier."""
 
     queues: ClassVar[tuple[str, ...]] = ("graphics", "compute", "copy")

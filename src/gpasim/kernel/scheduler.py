@@ -17,7 +17,7 @@ from gpasim.kernel.decisions import Decisions, Order, Strategy
 from gpasim.kernel.instruments import Instruments
 from gpasim.kernel.limits import Audit, Limits, Stuck
 from gpasim.kernel.subjects import Actor
-from gpasim.kernel.timers import Tie, Timers, live
+from gpasim.kernel.timers import Timers, live
 from gpasim.kernel.units import TICKS_PER_SECOND
 
 TIMER_ORDER: Final = Order("timer order", "the timer of {winner} fires before that of {passed}")
@@ -138,7 +138,7 @@ class Scheduler(Timers):
 
         The run is the same as if the task had slept on a timer. False: it has to.
         """
-        is_next = self._keys[0] > 2 * ticks if self._keys else self._calendar is None
+        is_next = not self._keys or self._keys[0] > 2 * ticks
         if not is_next or self.ready or self.stopping or self._blocked:
             return False
         if self.steps >= self._next_pause or self.instruments.running:
@@ -246,16 +246,17 @@ class Scheduler(Timers):
 
     def _step(self) -> None:
         """Move the clock to the next timers, and make them ready."""
-        while not self._keys:
-            if not self._turn_page():
-                raise Stuck(_FOR_EVER)
+        if not self._keys:
+            raise Stuck(_FOR_EVER)
         key = heappop(self._keys)
-        if timers := live(filed := self._timers.pop(key)):
+        if timers := live(self._timers.pop(key)):
             self.steps += 1
             if self.steps > self._next_pause:
-                self._pause(key, filed)
+                self._pause(key, timers)
             self.ticks = key >> 1
-            self.ready += self.decisions.order(TIMER_ORDER, timers, _ACTOR)
+            if len(timers) > 1:
+                timers = self.decisions.order(TIMER_ORDER, timers, _ACTOR)
+            self.ready += timers
 
     def _callback_failed(self, handle: Handle, error: BaseException) -> None:
         raise NotImplementedError
@@ -263,7 +264,7 @@ class Scheduler(Timers):
     def _follow_polls(self, turns: int) -> bool:
         raise NotImplementedError
 
-    def _pause(self, key: int, filed: TimerHandle | Tie) -> None:
+    def _pause(self, key: int, timers: list[TimerHandle]) -> None:
         """Before a step to the timers of `key`, check the limits and tell those who listen."""
         try:
             if self._check is not None and not self.stopping:
@@ -276,7 +277,7 @@ class Scheduler(Timers):
                 for stepped in self.instruments.stepped:
                     stepped()
         except Stuck:
-            self._timers[key] = filed  # cleaning up goes on from here
+            self._timers[key] = timers  # cleaning up goes on from here
             heappush(self._keys, key)
             raise
         before_next = self.steps | (_STEPS_BETWEEN_ANNOUNCEMENTS - 1)

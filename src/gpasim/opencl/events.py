@@ -39,9 +39,6 @@ class CommandType(enum.IntEnum):
     THREAD_TRACE = 0x4501
 
 
-_QUEUED, _SUBMITTED, _RUNNING, _COMPLETE, _FAILED = EventState
-
-
 class ContextQueue(Protocol):
     """What a context needs of its queues."""
 
@@ -77,11 +74,11 @@ class ContextImpl:
 class EventImpl(JobImpl[EventState]):
     """What commands and user events share."""
 
-    BUSY = (_RUNNING,)
-    DONE = _COMPLETE
-    RAN = (_COMPLETE,)
-    FRESH = _QUEUED
-    FINAL = (_COMPLETE, _FAILED)
+    BUSY = (EventState.RUNNING,)
+    DONE = EventState.COMPLETE
+    RAN = (EventState.COMPLETE,)
+    FRESH = EventState.QUEUED
+    FINAL = (EventState.COMPLETE, EventState.FAILED)
 
     def __init__(
         self, context: ContextImpl, subject: Subject, command_type: CommandType, state: EventState
@@ -94,12 +91,12 @@ class EventImpl(JobImpl[EventState]):
         super().__init__(context.device.world, subject, state)
 
     def error(self) -> Exception | None:
-        if self.state is _COMPLETE:
+        if self.state is EventState.COMPLETE:
             return None
         if self.problem:
             status = ClStatus.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
             return ClError(status, f"{self} {self.problem}.")
-        if (loss := loss_of(self.context.device, self)) or self.state is not _FAILED:
+        if (loss := loss_of(self.context.device, self)) or self.state is not EventState.FAILED:
             return loss
         return ClError(ClStatus.CL_OUT_OF_RESOURCES, str(self.context.device.abort_error(self)))
 
@@ -107,12 +104,12 @@ class EventImpl(JobImpl[EventState]):
 class UserEventImpl(EventImpl):
     """An event that the host sets, once."""
 
-    FRESH = _SUBMITTED
+    FRESH = EventState.SUBMITTED
 
     def __init__(self, context: ContextImpl, name: str | None) -> None:
         device = context.device
         subject = Subject("event", device.world.name("user", name), device.subject)
-        super().__init__(context, subject, CommandType.USER, _SUBMITTED)
+        super().__init__(context, subject, CommandType.USER, EventState.SUBMITTED)
 
     def set(self, state: EventState, problem: str = "") -> None:
         if self.state in self.FINAL:

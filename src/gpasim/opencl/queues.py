@@ -13,8 +13,6 @@ from gpasim.kernel.subjects import Subject
 from gpasim.opencl.events import CommandType, ContextImpl, EventImpl, EventState
 from gpasim.opencl.status import ClError, ClStatus, loss_of
 
-_QUEUED, _SUBMITTED, _RUNNING, _COMPLETE, _FAILED = EventState
-
 
 class Command(EventImpl):
     """The event of a command on a queue, which runs as a command list of its own."""
@@ -33,7 +31,7 @@ class Command(EventImpl):
         """Is told whether the command ran, before anything that waits for it goes on."""
         self._wait_list = wait_list
         subject = Subject("event", commands.name, queue.gpu_queue.subject)
-        super().__init__(queue.context, subject, command_type, _QUEUED)
+        super().__init__(queue.context, subject, command_type, EventState.QUEUED)
         commands.observers.append(self)
         commands.add_marker(self._start)
 
@@ -43,36 +41,36 @@ class Command(EventImpl):
 
     def submit(self) -> None:
         for event in self._wait_list:
-            if event.state is _FAILED:
+            if event.state is EventState.FAILED:
                 # Only the first cause is kept, so that a long chain has short messages.
                 cause = event.problem if isinstance(event, Command) else ""
                 self.problem = cause or f"did not run, because {event} failed"
-                self._finish(_FAILED)
+                self._finish(EventState.FAILED)
                 return
         waits = [event.submission for event in self._wait_list if event.submission is not None]
         # The line is that of the enqueue, not that which completed a user event.
         self.submission = self.queue.gpu_queue.submit([self.commands], self.site, waits)
-        self.enter(_SUBMITTED)
+        self.enter(EventState.SUBMITTED)
 
     def _start(self, _: Execution) -> None:
         self.acquire(self._wait_list)  # also of events that were over before it was submitted
-        self.enter(_RUNNING)
+        self.enter(EventState.RUNNING)
 
     def list_closing(self) -> None:
         self.commands.add_marker(self._end)
 
     def _end(self, run: Execution) -> None:
         self.show_progress(run.place())
-        self._finish(_COMPLETE)
+        self._finish(EventState.COMPLETE)
 
     def list_aborted(self) -> None:
-        self._finish(_FAILED)
+        self._finish(EventState.FAILED)
 
     def _finish(self, state: EventState) -> None:
         if self.state not in self.FINAL:
             on_over, self.on_over = self.on_over, None
             if on_over is not None:
-                on_over(state is _COMPLETE)
+                on_over(state is EventState.COMPLETE)
             self._wait_list, self.submission = (), None  # or each would keep all earlier ones alive
             self.enter(state)
             self.queue.retire(self)
@@ -81,7 +79,7 @@ class Command(EventImpl):
         if self.state in self.FINAL:
             return None
         for event in self._wait_list:
-            if event.state is not _COMPLETE:
+            if event.state is not EventState.COMPLETE:
                 return Reason(f"has {event} in its wait list", [event], self.site)
         ahead = next(iter(self.queue.unfinished))
         if ahead is not self or self.submission is None:

@@ -36,9 +36,6 @@ class CaptureState(State):
     ABORTED = enum.auto()
 
 
-_RECORDING, _RECORDED, _RUNNING, _STOPPED, _COMPLETE, _ABORTED = CaptureState
-
-
 class _Command:
     """The begin or the end of a capture, on its list. It acts the first time that it runs."""
 
@@ -60,7 +57,7 @@ class _Command:
 
     def _run(self, run: Execution) -> None:
         act, self._act = self._act, None
-        if act is not None and self._capture.state is not _ABORTED:
+        if act is not None and self._capture.state is not CaptureState.ABORTED:
             self._capture.show_progress(run.place())
             act(run)
 
@@ -81,11 +78,11 @@ class CaptureImpl(JobImpl[CaptureState], Generic[R]):
     """One streaming or SQTT capture. `on_end` is called when it completes or is aborted."""
 
     LONGEST_WAIT = RESULT_TIMEOUT
-    BUSY = (_RUNNING,)
-    DONE = _COMPLETE
-    RAN = (_STOPPED, _COMPLETE)
-    FRESH = _RECORDING
-    FINAL = (_COMPLETE, _ABORTED)
+    BUSY = (CaptureState.RUNNING,)
+    DONE = CaptureState.COMPLETE
+    RAN = (CaptureState.STOPPED, CaptureState.COMPLETE)
+    FRESH = CaptureState.RECORDING
+    FINAL = (CaptureState.COMPLETE, CaptureState.ABORTED)
 
     def __init__(
         self,
@@ -108,19 +105,19 @@ class CaptureImpl(JobImpl[CaptureState], Generic[R]):
         self._window: Window | None = None
         self._error: Callable[[], Exception] | None = None
         name = commands.world.name(f"{session.name} {kind}")
-        super().__init__(commands.world, Subject("capture", name, session), _RECORDING)
+        super().__init__(commands.world, Subject("capture", name, session), CaptureState.RECORDING)
         self._begin = _Command(self, commands, "begin", self._start)
         self.end: _Command | None = None
 
     def record_end(self, commands: CommandListImpl) -> None:
         self.end = _Command(self, commands, "end", self._stop)
-        if self.state is _RECORDING:
-            self.enter(_RECORDED)
+        if self.state is CaptureState.RECORDING:
+            self.enter(CaptureState.RECORDED)
 
     def _start(self, run: Execution) -> None:
         self.memory.running[self.subject] = run.submission
         self._window = Window(self.kernel.ticks, self._device.engine.open_probe())
-        self.enter(_RUNNING)
+        self.enter(CaptureState.RUNNING)
 
     def _stop(self, _: Execution) -> None:
         assert self.end is not None
@@ -136,14 +133,14 @@ class CaptureImpl(JobImpl[CaptureState], Generic[R]):
         self._device.engine.close_probe(self._window.probe)
         self.ran = self._window.start, kernel.ticks
         if delay := self.world.hooks.result_delay(commands.subject):
-            self.enter(_STOPPED)
+            self.enter(CaptureState.STOPPED)
             kernel.call_at_tick(kernel.ticks + delay, self._arrive, actor_for(self.subject))
         else:
             self._arrive()
 
     def _arrive(self) -> None:
-        if self.state is not _ABORTED:
-            self.enter(_COMPLETE)
+        if self.state is not CaptureState.ABORTED:
+            self.enter(CaptureState.COMPLETE)
             self._on_end()
 
     def fail(self, problem: str) -> None:
@@ -155,7 +152,7 @@ class CaptureImpl(JobImpl[CaptureState], Generic[R]):
                 self._device.engine.close_probe(self._window.probe)
             self.memory.running.pop(self.subject, None)
             self._window, self._error = None, error
-            self.enter(_ABORTED)
+            self.enter(CaptureState.ABORTED)
             self._on_end()
 
     def take_result(self) -> R:
@@ -167,17 +164,17 @@ class CaptureImpl(JobImpl[CaptureState], Generic[R]):
     def error(self) -> Exception | None:
         if self._error is not None:
             return self._error()
-        return None if self.state is _COMPLETE else self._device.loss(self)
+        return None if self.state is CaptureState.COMPLETE else self._device.loss(self)
 
     def waiting_for(self) -> Reason | None:
         if self.state in self.FINAL:
             return None
-        if self.state is _STOPPED:
+        if self.state is CaptureState.STOPPED:
             return Reason("has run; its result is late")
         if self.end is None:
             text = f"was begun on {self._begin.commands}, and end_{self._kind}() was never called"
             return Reason(text, (), self._begin.site)
-        due = self.end if self.state is _RUNNING else self._begin
+        due = self.end if self.state is CaptureState.RUNNING else self._begin
         return Reason(f"waits for its {due.word} on {due.commands}", [due.commands], due.site)
 
 
@@ -195,7 +192,7 @@ class CapturePass(PassImpl):
         return (self, *self._captures) if state in self.RAN else ()
 
     def is_collectable(self) -> bool:
-        ran = all(capture.state is _COMPLETE for capture in self._captures)
+        ran = all(capture.state is CaptureState.COMPLETE for capture in self._captures)
         return self.collected is not None or (ran and super().is_collectable())
 
     def terminal_error(self) -> Exception | None:

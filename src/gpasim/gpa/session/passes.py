@@ -33,8 +33,6 @@ class PassState(State):
     COLLECTED = enum.auto()
 
 
-_EMPTY, _PENDING, _READY, _COLLECTED = PassState
-_PAUSED = SampleState.PAUSED
 _UNSENT = (CommandListState.RECORDING, CommandListState.CLOSED)
 
 
@@ -64,10 +62,10 @@ class PassList(Protocol):
 class PassImpl(Entity[PassState]):
     """Counts what it still lacks, so that no poll has to look through its lists."""
 
-    BUSY = (_PENDING,)
-    RAN = (_READY, _COLLECTED)
-    FRESH = _EMPTY
-    FINAL = (_COLLECTED,)
+    BUSY = (PassState.PENDING,)
+    RAN = (PassState.READY, PassState.COLLECTED)
+    FRESH = PassState.EMPTY
+    FINAL = (PassState.COLLECTED,)
 
     def __init__(
         self,
@@ -98,7 +96,9 @@ class PassImpl(Entity[PassState]):
         self.discarded = False
         self._oldest_unrun = 0
         self._recording_complete = False
-        super().__init__(self.device.world, Subject("pass", str(index), session.subject), _EMPTY)
+        super().__init__(
+            self.device.world, Subject("pass", str(index), session.subject), PassState.EMPTY
+        )
 
     @property
     def samples(self) -> dict[int, SampleImpl]:
@@ -178,9 +178,9 @@ class PassImpl(Entity[PassState]):
             )
             self.collected_by = step_here(self.world, f"found {self} complete")
             for sample in self._samples.values():
-                if sample.state is _PAUSED:
+                if sample.state is SampleState.PAUSED:
                     sample.enter(SampleState.COMPLETE)
-            self.enter(_COLLECTED)
+            self.enter(PassState.COLLECTED)
             self.session.wake()
         elif not (self.open_lists or self.invalid_samples):
             self._recording_complete = True
@@ -188,8 +188,8 @@ class PassImpl(Entity[PassState]):
 
     def review(self) -> None:
         """Bring the state up to date after a change to a list or a sample."""
-        if self.state is not _COLLECTED:
-            state = _READY if self.is_collectable() else _PENDING
+        if self.state is not PassState.COLLECTED:
+            state = PassState.READY if self.is_collectable() else PassState.PENDING
             if state is not self.state:
                 self.enter(state)
                 self.session.wake()

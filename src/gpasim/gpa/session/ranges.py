@@ -11,8 +11,6 @@ from gpasim.gpu.execution.engine import Execution
 from gpasim.gpu.model.cost import Cost
 from gpasim.kernel.subjects import Subject
 
-_RECORDING, _RECORDED, _RUNNING, _, _COMPLETE, _ = SampleState
-
 
 class RangePass(SamplePass, Protocol):
     """What a range needs of its pass."""
@@ -50,8 +48,8 @@ class SampleRange:
         before = len(cells)
         for entered in self._kernel.instruments.entered:
             for subject in self._subjects:
-                entered((now, subject, _RECORDING))
-                entered((now, subject, _RECORDED))
+                entered((now, subject, SampleState.RECORDING))
+                entered((now, subject, SampleState.RECORDED))
         self._numbers = range(before, len(cells), (len(cells) - before) // len(costs))
         """The `number` that each would have got."""
 
@@ -63,14 +61,14 @@ class SampleRange:
         for at, subject in enumerate(self._subjects):
             sample = SampleImpl(self._owner, at, self._commands, self._origin, subject)
             sample.first, sample.last, sample.ended, sample.late = at, at + 1, True, False
-            sample.number, sample.state = self._numbers[at], _RECORDED
+            sample.number, sample.state = self._numbers[at], SampleState.RECORDED
             self.samples.append(sample)
         for sample, reading in zip(self.samples, self.readings, strict=False):
-            sample.reading, sample.unread_parts, sample.state = reading, 0, _COMPLETE
+            sample.reading, sample.unread_parts, sample.state = reading, 0, SampleState.COMPLETE
         if self._open is not None:
             sample = self.samples[len(self.readings)]
             run, sample.begun = self._open
-            run.notes[sample], sample.state = sample.begun, _RUNNING
+            run.notes[sample], sample.state = sample.begun, SampleState.RUNNING
         return self.samples
 
     def _start(self, run: Execution) -> None:
@@ -79,7 +77,7 @@ class SampleRange:
             return
         self._open = run, self._owner.meter.measure_from(run)
         for entered in self._kernel.instruments.entered:
-            entered((self._kernel.ticks, self._subjects[run.stop], _RUNNING))
+            entered((self._kernel.ticks, self._subjects[run.stop], SampleState.RUNNING))
 
     def _end(self, run: Execution) -> None:
         if not self._expand_if_watched():
@@ -89,7 +87,9 @@ class SampleRange:
                 self._open = None
                 self.readings.append(reading)
                 for entered in self._kernel.instruments.entered:
-                    entered((self._kernel.ticks, self._subjects[run.stop - 1], _COMPLETE))
+                    entered(
+                        (self._kernel.ticks, self._subjects[run.stop - 1], SampleState.COMPLETE)
+                    )
                 return
             self._owner.expand()
         self.samples[run.stop - 1](run)

@@ -19,8 +19,6 @@ from gpasim.kernel.subjects import State, Subject, actor_for
 from gpasim.world.entity import Entity
 
 _HIGHEST_ID: Final = 2**32 - 1
-# Before Python 3.12, to look a member up on its enum takes several times as long.
-_RECORDING, _RECORDED = SampleState.RECORDING, SampleState.RECORDED
 
 
 class RecorderState(State):
@@ -107,8 +105,8 @@ class RecorderImpl(Entity[RecorderState]):
                 )
             self.owner.invalid_samples -= 1
         part.ended = True
-        if sample.state is _RECORDING:
-            sample.enter(_RECORDED)
+        if sample.state is SampleState.RECORDING:
+            sample.enter(SampleState.RECORDED)
 
     def continue_sample(self, sample_id: int) -> SampleImpl:
         self.check_exists()
@@ -153,7 +151,7 @@ class RecorderImpl(Entity[RecorderState]):
             self._samples[sample_id] = sample
             sample.copy(original)
             self._copies.append(sample)
-            sample.enter(_RECORDED)
+            sample.enter(SampleState.RECORDED)
             one_pass.add_part(sample)
         return [self._samples[sample_id] for sample_id in ids]
 

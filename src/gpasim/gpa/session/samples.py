@@ -37,9 +37,6 @@ class SampleState(State):
     """Its list was reset, or the device was lost or the run ended, before it had run."""
 
 
-_RECORDING, _RECORDED, _RUNNING, _PAUSED, _COMPLETE, _ABORTED = SampleState
-
-
 Origin: TypeAlias = tuple[Actor, int, Site]
 """Who recorded a part, when, and at which line."""
 
@@ -105,7 +102,7 @@ class Part:
         if isinstance(self.begun, Probe):
             self.commands.device.engine.close_probe(self.begun)
         self.begun = None
-        if self.reading is None or self.sample.state is _RUNNING:
+        if self.reading is None or self.sample.state is SampleState.RUNNING:
             self.sample.abort(error)
 
     def __call__(self, run: Execution) -> None:
@@ -115,7 +112,7 @@ class Part:
         begun = run.notes.pop(self, None)
         if begun is None:
             run.notes[self] = self.begun = owner.meter.measure_from(run)
-            sample.enter(_RUNNING)
+            sample.enter(SampleState.RUNNING)
             return
         reading, self.begun = owner.meter.measure_to(run, begun), None
         sample.unread_parts -= self.reading is None
@@ -139,11 +136,11 @@ class SampleImpl(JobImpl[SampleState], Part):
     The library judges a sample by that part alone.
     """
 
-    BUSY = (_RUNNING,)
-    RESTING = (_PAUSED,)
-    DONE = _COMPLETE
-    RAN = (_PAUSED, _COMPLETE)
-    FRESH = _RECORDING
+    BUSY = (SampleState.RUNNING,)
+    RESTING = (SampleState.PAUSED,)
+    DONE = SampleState.COMPLETE
+    RAN = (SampleState.PAUSED, SampleState.COMPLETE)
+    FRESH = SampleState.RECORDING
 
     def __init__(
         self,
@@ -165,7 +162,7 @@ class SampleImpl(JobImpl[SampleState], Part):
         """Whether it was begun after a poll had collected its pass."""
         self._abort_error: Callable[[], Exception] | None = None
         subject = known_as or Subject("sample", sample_name(sample_id), owner.subject)
-        JobImpl.__init__(self, owner.world, subject, _RECORDING, is_new=known_as is None)
+        JobImpl.__init__(self, owner.world, subject, SampleState.RECORDING, is_new=known_as is None)
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -173,8 +170,8 @@ class SampleImpl(JobImpl[SampleState], Part):
 
     def continue_on(self, commands: CommandListImpl, origin: Origin) -> Part:
         """Return a new last part, which starts at the present end of `commands`."""
-        if self.state is _COMPLETE:
-            self.enter(_PAUSED)
+        if self.state is SampleState.COMPLETE:
+            self.enter(SampleState.PAUSED)
         self.later = self.later or []
         self.later.append(part := Part(self, commands, origin))
         self.unread_parts += 1
@@ -204,17 +201,17 @@ class SampleImpl(JobImpl[SampleState], Part):
         whole = (self.later[-1] if self.later else self).ended and not self.unread_parts
         if self._abort_error is None or whole:
             self._abort_error = None
-            self.enter(_COMPLETE if whole else _PAUSED)
+            self.enter(SampleState.COMPLETE if whole else SampleState.PAUSED)
         else:
-            self.enter(_ABORTED)
+            self.enter(SampleState.ABORTED)
 
     def abort(self, error: Callable[[], Exception]) -> None:
-        if self.state is not _ABORTED:
+        if self.state is not SampleState.ABORTED:
             self._abort_error = error
-            self.enter(_ABORTED)
+            self.enter(SampleState.ABORTED)
 
     def error(self) -> Exception | None:
-        if self.state is _COMPLETE:
+        if self.state is SampleState.COMPLETE:
             return None
         if self._abort_error is not None:
             return self._abort_error()
@@ -222,7 +219,7 @@ class SampleImpl(JobImpl[SampleState], Part):
         return owner.terminal_error() if owner.discarded else owner.device.loss(self)
 
     def waiting_for(self) -> Reason | None:
-        if self.state in (_COMPLETE, _ABORTED):
+        if self.state in (SampleState.COMPLETE, SampleState.ABORTED):
             return None
         for part in self.parts:
             if part.reading is None:

@@ -43,9 +43,6 @@ class SessionState(State):
     RESULT_COLLECTED = enum.auto()
 
 
-_NOT_STARTED, _STARTED, _ENDED, _COLLECTED = SessionState
-
-
 class SessionImpl(Entity[SessionState], abc.ABC):
     """The life that all sessions share. There is a subclass for each `SampleType`.
 
@@ -53,8 +50,8 @@ class SessionImpl(Entity[SessionState], abc.ABC):
     """
 
     LONGEST_WAIT = RESULT_TIMEOUT
-    BUSY = (_STARTED, _ENDED)
-    FRESH = _NOT_STARTED
+    BUSY = (SessionState.STARTED, SessionState.ENDED_PENDING_RESULTS)
+    FRESH = SessionState.NOT_STARTED
 
     sample_type: ClassVar[SampleType]
 
@@ -75,7 +72,7 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         self._results: Results | None = None
         self._ids: list[int] = []
         subject = Subject("session", context.world.name("session", name), context.subject)
-        super().__init__(context.world, subject, _NOT_STARTED)
+        super().__init__(context.world, subject, SessionState.NOT_STARTED)
         context.sessions[self] = None
 
     @abc.abstractmethod
@@ -137,7 +134,7 @@ class SessionImpl(Entity[SessionState], abc.ABC):
     def _set_counters(self, counters: dict[int, Counter]) -> None:
         self.enabled = counters
         self._planned = None
-        if self.state is not _NOT_STARTED:
+        if self.state is not SessionState.NOT_STARTED:
             self.hazards.counters_changed()
 
     def _work_out_plan(self) -> Plan:
@@ -167,15 +164,19 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         self.check_exists()
         context = self.context
         self._check_no_other_is_active()
-        if self.state is not _NOT_STARTED or self.is_active():
-            fix = "Abort it" if self.state is _NOT_STARTED else "Use a new session, or reset it"
+        if self.state is not SessionState.NOT_STARTED or self.is_active():
+            fix = (
+                "Abort it"
+                if self.state is SessionState.NOT_STARTED
+                else "Use a new session, or reset it"
+            )
             raise GpaError(Status.SESSION_ALREADY_STARTED, f"{self} has begun before. {fix}.")
         self.device.check_usable(self)
         self.plan = self._plan_to_begin_with()
         self.passes = self._make_passes(self.plan)
         context.active = self
         context.activated = step_here(self.world, f"began {self}")
-        self.enter(_STARTED)
+        self.enter(SessionState.STARTED)
         self.hazards.began()
 
     def end(self) -> None:
@@ -213,7 +214,7 @@ class SessionImpl(Entity[SessionState], abc.ABC):
 
     def _end(self) -> None:
         self.context.active = None
-        self.enter(_ENDED)
+        self.enter(SessionState.ENDED_PENDING_RESULTS)
         self.hazards.ended()
 
     def abort(self) -> Status:
@@ -233,7 +234,7 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         self.memory = ResultMemory(self.hazards.submitted_after_free)
         self.enabled, self._planned = {}, None
         self._drop_passes()
-        self.enter(_NOT_STARTED)
+        self.enter(SessionState.NOT_STARTED)
 
     def delete(self, *, frees: bool = True) -> None:
         """Unless it `frees` the memory for results, work in flight may go on writing there."""
@@ -320,16 +321,16 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         return True
 
     def witnesses(self, state: SessionState) -> Sequence[Witness]:
-        passes = self.passes if state is _COLLECTED else ()
+        passes = self.passes if state is SessionState.RESULT_COLLECTED else ()
         return [witness for one_pass in passes for witness in one_pass.witnesses(one_pass.state)]
 
     def poll(self) -> bool:
-        if self.state is not _ENDED:
-            return self.state is _COLLECTED
+        if self.state is not SessionState.ENDED_PENDING_RESULTS:
+            return self.state is SessionState.RESULT_COLLECTED
         collected = [one_pass.poll() for one_pass in self.passes]  # each, even after a False
         if all(collected):
             self.hazards.compare_passes()
-            self.enter(_COLLECTED)
+            self.enter(SessionState.RESULT_COLLECTED)
         return all(collected)
 
     def _not_ready(self, passes: Sequence[PassImpl]) -> bool:
@@ -407,7 +408,11 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         return results
 
     async def reach(self, state: SessionState, timeout: float | None) -> None:
-        if state is _COLLECTED and not self.has_passed(state) and self.state is not state:
+        if (
+            state is SessionState.RESULT_COLLECTED
+            and not self.has_passed(state)
+            and self.state is not state
+        ):
             await self._collect(timeout)
         else:
             await super().reach(state, timeout)
@@ -437,10 +442,10 @@ class SessionImpl(Entity[SessionState], abc.ABC):
         return self.context.active is self
 
     def is_running(self) -> bool:
-        return self.state is _STARTED
+        return self.state is SessionState.STARTED
 
     def has_ended(self) -> bool:
-        return self.state in (_ENDED, _COLLECTED)
+        return self.state in (SessionState.ENDED_PENDING_RESULTS, SessionState.RESULT_COLLECTED)
 
     def gone(self) -> GpaError | None:
         if not self.deleted:
@@ -458,7 +463,7 @@ class SessionImpl(Entity[SessionState], abc.ABC):
 
     def check_started(self) -> None:
         self.check_exists()
-        if self.state is _NOT_STARTED:
+        if self.state is SessionState.NOT_STARTED:
             problem = Message(
                 "not-begun", "{session} has not begun. Call begin() first.", session=self
             )

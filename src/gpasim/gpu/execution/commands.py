@@ -35,8 +35,7 @@ class CommandListState(State):
     """The device was lost, or the run ended, first."""
 
 
-_RECORDING, _CLOSED, _PENDING, _RUNNING, _COMPLETE, _ABORTED = CommandListState
-_IN_FLIGHT = (_PENDING, _RUNNING)
+_IN_FLIGHT = (CommandListState.PENDING, CommandListState.RUNNING)
 
 
 class ListObserver(Protocol):
@@ -80,9 +79,9 @@ class CommandListImpl(JobImpl[CommandListState]):
         "uses",
     )
 
-    BUSY = (_RUNNING,)
-    DONE = _COMPLETE
-    RAN = (_COMPLETE,)
+    BUSY = (CommandListState.RUNNING,)
+    DONE = CommandListState.COMPLETE
+    RAN = (CommandListState.COMPLETE,)
 
     def __init__(
         self, device: Device, name: str | None, secondary: bool = False, simultaneous: bool = False
@@ -92,7 +91,7 @@ class CommandListImpl(JobImpl[CommandListState]):
         self.simultaneous = simultaneous
         self._clear()
         subject = Subject("list", device.world.name("list", name), device.subject)
-        super().__init__(device.world, subject, _RECORDING)
+        super().__init__(device.world, subject, CommandListState.RECORDING)
 
     def _clear(self) -> None:
         self.costs: list[Cost] = []
@@ -160,10 +159,10 @@ class CommandListImpl(JobImpl[CommandListState]):
                 )
             )
         callee.close()
-        if callee.state is _RECORDING:
-            callee.enter(_CLOSED)
+        if callee.state is CommandListState.RECORDING:
+            callee.enter(CommandListState.CLOSED)
         base = len(self.costs)
-        self.add_marker(lambda _: callee.enter(_RUNNING))
+        self.add_marker(lambda _: callee.enter(CommandListState.RUNNING))
         self.costs += callee.costs
         self.markers += callee.markers
         self.places += [base + place for place in callee.places]
@@ -184,7 +183,7 @@ class CommandListImpl(JobImpl[CommandListState]):
         self._clear()
         for observer in observers:
             observer.list_aborted()
-        self.enter(_RECORDING)
+        self.enter(CommandListState.RECORDING)
 
     def close(self, program: Program | None = None) -> Program:
         """End the recording, if it has not ended, and return what the list runs."""
@@ -236,7 +235,7 @@ class CommandListImpl(JobImpl[CommandListState]):
         """Go into flight, and take the lists that it calls along."""
         self.submissions.append(submission)
         if self.state not in _IN_FLIGHT:
-            self.enter(_PENDING)
+            self.enter(CommandListState.PENDING)
         for query in self.queries:
             query.submitted_in(submission, queue, kind)
         for callee, _ in self._callees:
@@ -245,7 +244,7 @@ class CommandListImpl(JobImpl[CommandListState]):
     def run_began(self) -> None:
         self.runs += 1
         if self.runs == 1:
-            self.enter(_RUNNING)
+            self.enter(CommandListState.RUNNING)
 
     def run_ended(self, submission: JobImpl[Any], run: Execution) -> None:
         if self.kernel.instruments.released:
@@ -256,13 +255,13 @@ class CommandListImpl(JobImpl[CommandListState]):
             self.runs -= 1
         else:
             self.runs = 0
-            self.enter(_PENDING if self.submissions else _COMPLETE)
+            self.enter(CommandListState.PENDING if self.submissions else CommandListState.COMPLETE)
 
     def abort(self) -> None:
         """Never get to the end, and tell all who counted on that."""
         self.submissions.clear()
         self._calls_due = self.runs = 0
-        self.enter(_ABORTED)
+        self.enter(CommandListState.ABORTED)
         for observer in self.observers:
             observer.list_aborted()
         for callee, _ in self._callees:
@@ -273,12 +272,12 @@ class CommandListImpl(JobImpl[CommandListState]):
         self._caller = caller
         self._calls_due += 1
         if self.state not in _IN_FLIGHT:
-            self.enter(_PENDING)
+            self.enter(CommandListState.PENDING)
 
     def _call_finished(self, run: Execution) -> None:
         self.show_progress(run.place())
         self._calls_due = max(self._calls_due - 1, 0)  # an abort has written all calls off
-        self.enter(_PENDING if self._calls_due else _COMPLETE)
+        self.enter(CommandListState.PENDING if self._calls_due else CommandListState.COMPLETE)
 
     def _in_flight_error(self, code: str, action: str) -> UsageError:
         where = ""
@@ -299,19 +298,23 @@ class CommandListImpl(JobImpl[CommandListState]):
     # Waiting
 
     def error(self) -> Exception | None:
-        if self.state is _COMPLETE:
+        if self.state is CommandListState.COMPLETE:
             return None
-        return self.device.abort_error(self) if self.state is _ABORTED else self.device.loss(self)
+        return (
+            self.device.abort_error(self)
+            if self.state is CommandListState.ABORTED
+            else self.device.loss(self)
+        )
 
     def terminal_error(self) -> Exception | None:
         return self.device.loss(self)
 
     def waiting_for(self) -> Reason | None:
-        if self.state is _RECORDING:
+        if self.state is CommandListState.RECORDING:
             return Reason(f"was recorded but never {'executed' if self.secondary else 'submitted'}")
-        if self.state is _COMPLETE:
+        if self.state is CommandListState.COMPLETE:
             return None
-        if self.state is _ABORTED:
+        if self.state is CommandListState.ABORTED:
             return Reason("was aborted")
         if self.submissions:
             return Reason(f"is {self.state} in {self.submissions[0]}", self.submissions[:])

@@ -25,9 +25,6 @@ class FenceState(State):
     SIGNALED = enum.auto()
 
 
-_UNSIGNALED, _SIGNALED = FenceState
-
-
 class _Signal:
     """One rise of a fence, from `before` to `value`."""
 
@@ -52,7 +49,7 @@ class FenceImpl(Entity[FenceState]):
         self._signals: list[_Signal] = []
         """Since the last reset, and only while somebody listens."""
         subject = Subject(kind, device.world.name("fence", name), device.subject)
-        super().__init__(device.world, subject, _UNSIGNALED)
+        super().__init__(device.world, subject, FenceState.UNSIGNALED)
 
     def signal(self, value: int) -> None:
         if value > self.value:
@@ -61,12 +58,12 @@ class FenceImpl(Entity[FenceState]):
                 for released in listeners:
                     released(signal, None)
             self.value = value
-            self.enter(_SIGNALED)
+            self.enter(FenceState.SIGNALED)
 
     def reset(self) -> None:
         self.value = 0
         self._signals.clear()
-        self.enter(_UNSIGNALED)
+        self.enter(FenceState.UNSIGNALED)
 
     def causes(self, value: int) -> Sequence[Witness]:
         """Return the signal that brought it to `value`. Later ones were not needed for that."""
@@ -85,7 +82,7 @@ class FenceImpl(Entity[FenceState]):
         ]
 
     def witnesses(self, state: FenceState) -> Sequence[Witness]:
-        return self.causes(1) if state is _SIGNALED else ()
+        return self.causes(1) if state is FenceState.SIGNALED else ()
 
     def terminal_error(self) -> Exception | None:
         return self.device.loss(self)

@@ -56,11 +56,6 @@ class SubmissionState(State):
     """The device was lost, or the run ended, first."""
 
 
-# Before Python 3.12, to look a member up on its enum takes several times as long.
-_IDLE, _QUEUE_WAITING, _QUEUE_RUNNING, _STALLED = QueueState
-_QUEUED, _WAITING, _RUNNING, _COMPLETE, _ABORTED = SubmissionState
-
-
 class SubmissionListener(Protocol):
     """Does the real work that a submission stands for."""
 
@@ -76,11 +71,11 @@ class SubmissionImpl(JobImpl[SubmissionState]):
 
     __slots__ = ("after", "listener", "lists", "not_before", "queue", "signals")
 
-    BUSY = (_RUNNING,)
-    DONE = _COMPLETE
-    RAN = (_COMPLETE,)
-    FRESH = _QUEUED
-    FINAL = (_COMPLETE, _ABORTED)
+    BUSY = (SubmissionState.RUNNING,)
+    DONE = SubmissionState.COMPLETE
+    RAN = (SubmissionState.COMPLETE,)
+    FRESH = SubmissionState.QUEUED
+    FINAL = (SubmissionState.COMPLETE, SubmissionState.ABORTED)
 
     subject: SubmissionRecord
 
@@ -100,7 +95,7 @@ class SubmissionImpl(JobImpl[SubmissionState]):
         self.listener: SubmissionListener | None = None
         self.not_before = not_before
         """When it has got through the driver."""
-        JobImpl.__init__(self, queue.world, record, _QUEUED)
+        JobImpl.__init__(self, queue.world, record, SubmissionState.QUEUED)
 
     def end(self, state: SubmissionState) -> None:
         """Enter a final state."""
@@ -112,7 +107,7 @@ class SubmissionImpl(JobImpl[SubmissionState]):
         return self.subject, 0
 
     def is_met(self) -> bool:
-        return self.state is _COMPLETE
+        return self.state is SubmissionState.COMPLETE
 
     def causes(self) -> Sequence[Witness]:
         return (self,)
@@ -126,7 +121,9 @@ class SubmissionImpl(JobImpl[SubmissionState]):
         return self.state in self.FINAL
 
     def error(self) -> Exception | None:
-        return self.queue.device.abort_error(self) if self.state is _ABORTED else None
+        return (
+            self.queue.device.abort_error(self) if self.state is SubmissionState.ABORTED else None
+        )
 
     def waiting_for(self) -> Reason | None:
         if self.is_over():
@@ -160,10 +157,10 @@ async def sleep_until(kernel: Kernel, ticks: int, actor: Actor) -> None:
 class QueueImpl(JobImpl[QueueState]):
     """Runs submissions one after another, in a task that lives for as long as there are some."""
 
-    BUSY = (_QUEUE_RUNNING,)
-    RESTING = (_QUEUE_WAITING, _STALLED)
-    DONE = _IDLE
-    RAN = (_IDLE,)
+    BUSY = (QueueState.RUNNING,)
+    RESTING = (QueueState.WAITING, QueueState.STALLED)
+    DONE = QueueState.IDLE
+    RAN = (QueueState.IDLE,)
 
     def __init__(self, device: Device, kind: QueueKind, name: str) -> None:
         self.device = device
@@ -176,7 +173,7 @@ class QueueImpl(JobImpl[QueueState]):
         self._run: Execution | None = None
         self._stalled_until = 0
         device.queues.append(self)
-        super().__init__(device.world, self.actor, _IDLE)
+        super().__init__(device.world, self.actor, QueueState.IDLE)
 
     def submit(
         self,
@@ -220,8 +217,8 @@ class QueueImpl(JobImpl[QueueState]):
                 if not await self._admit(submission):
                     self._abort_next()
                     continue
-            self._change_to(_QUEUE_RUNNING)
-            submission.enter(_RUNNING)
+            self._change_to(QueueState.RUNNING)
+            submission.enter(SubmissionState.RUNNING)
             for started in instruments.started:
                 started(submission.contents())
 
@@ -253,7 +250,7 @@ class QueueImpl(JobImpl[QueueState]):
                 listener.submission_ends(submission)
             if instruments.released:
                 submission.show_progress()
-            submission.end(_COMPLETE)
+            submission.end(SubmissionState.COMPLETE)
             for fence, value in submission.signals:
                 fence.signal(value)
             pending.popleft()
@@ -263,23 +260,23 @@ class QueueImpl(JobImpl[QueueState]):
 
     async def _admit(self, submission: SubmissionImpl) -> bool:
         """Wait until `submission` may start. False: something that it waits for was aborted."""
-        await self._sleep_until(submission.not_before, _QUEUE_WAITING)
+        await self._sleep_until(submission.not_before, QueueState.WAITING)
         for dependency in submission.after:
             if not dependency.is_met():
-                self._change_to(_QUEUE_WAITING)
-                if submission.state is not _WAITING:
-                    submission.enter(_WAITING)
+                self._change_to(QueueState.WAITING)
+                if submission.state is not SubmissionState.WAITING:
+                    submission.enter(SubmissionState.WAITING)
                 if not await until_met(dependency):
                     return False
             elif self.kernel.instruments.acquired:
                 self.acquire(dependency.causes())
         if (hold := self.world.hooks.hold) is not None:
-            self._change_to(_QUEUE_WAITING)
+            self._change_to(QueueState.WAITING)
             await hold(submission)
         for hook in self.world.hooks.before_submission:
             hook(submission)
         while self._stalled_until > self.kernel.ticks:
-            await self._sleep_until(self._stalled_until, _STALLED)
+            await self._sleep_until(self._stalled_until, QueueState.STALLED)
         return True
 
     async def _sleep_until(self, ticks: int, state: QueueState) -> None:
@@ -312,12 +309,12 @@ class QueueImpl(JobImpl[QueueState]):
             name, origin = f"queue {self.name}", str(self.actor.identity)
             self._task_actor = Actor("task", name, self.actor, origin=origin, on_device=True)
         self._task = self.kernel.start_device_task(self._serve(), self._task_actor, self._cancelled)
-        self.enter(_QUEUE_WAITING)
+        self.enter(QueueState.WAITING)
 
     def _go_idle(self) -> None:
         self.device.engine.settle()
         self._task = None
-        self.enter(_IDLE)
+        self.enter(QueueState.IDLE)
 
     # Faults, and the end of the run
 
@@ -346,7 +343,7 @@ class QueueImpl(JobImpl[QueueState]):
         for commands in submission.lists:
             if submission in commands.submissions:
                 commands.abort()
-        submission.end(_ABORTED)
+        submission.end(SubmissionState.ABORTED)
 
     # Reports
 
@@ -367,7 +364,7 @@ class QueueImpl(JobImpl[QueueState]):
         engine, run = self.device.engine, self._run
         if (first := self._pending[0]) is not submission:
             return Reason(f"is behind {first} on {self}", [first])
-        if submission.state is _WAITING:
+        if submission.state is SubmissionState.WAITING:
             for dependency in submission.after:
                 if not dependency.is_met():
                     return dependency.why_unfinished()

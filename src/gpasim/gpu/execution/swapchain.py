@@ -32,17 +32,14 @@ class PresentationState(State):
     """The device was lost, or the run ended, first."""
 
 
-_QUEUED, _COMPLETE, _ABORTED = PresentationState
-
-
 class PresentationImpl(JobImpl[PresentationState]):
     """An image on its way to the screen."""
 
-    BUSY = (_QUEUED,)
-    DONE = _COMPLETE
-    RAN = (_COMPLETE,)
-    FRESH = _QUEUED
-    FINAL = (_COMPLETE, _ABORTED)
+    BUSY = (PresentationState.QUEUED,)
+    DONE = PresentationState.COMPLETE
+    RAN = (PresentationState.COMPLETE,)
+    FRESH = PresentationState.QUEUED
+    FINAL = (PresentationState.COMPLETE, PresentationState.ABORTED)
 
     def __init__(self, chain: SwapchainImpl, image: int, after: Sequence[Dependency]) -> None:
         self.chain = chain
@@ -54,7 +51,9 @@ class PresentationImpl(JobImpl[PresentationState]):
         self._site = caller_site()
         world = chain.device.world
         name = f"{world.name('present')} of image {image}"
-        super().__init__(world, Subject("presentation", name, chain.subject), _QUEUED)
+        super().__init__(
+            world, Subject("presentation", name, chain.subject), PresentationState.QUEUED
+        )
         origin = self.kernel.tasks.current(), self.kernel.ticks, self._site
         self._use = Use(chain.images[image], 0, 1, "present", *origin)
 
@@ -63,10 +62,12 @@ class PresentationImpl(JobImpl[PresentationState]):
         return Present(self.subject, self._use, self.after)
 
     def error(self) -> Exception | None:
-        return self.chain.device.abort_error(self) if self.state is _ABORTED else None
+        return (
+            self.chain.device.abort_error(self) if self.state is PresentationState.ABORTED else None
+        )
 
     def waiting_for(self) -> Reason | None:
-        if self.state is not _QUEUED:
+        if self.state is not PresentationState.QUEUED:
             return None
         if (first := self.chain.pending[0]) is not self:
             return Reason(f"is behind {first}", [first], self._site)
@@ -220,7 +221,7 @@ class SwapchainImpl(Waitable):
         self._on_screen, self._last_refresh = presentation, refresh
         presentation.shown_at, presentation.after = self.kernel.ticks, ()
         presentation.show_progress()
-        presentation.enter(_COMPLETE)
+        presentation.enter(PresentationState.COMPLETE)
         for call in released:
             call()
         self.wake()
@@ -241,5 +242,5 @@ class SwapchainImpl(Waitable):
     def _abort_next(self) -> None:
         presentation = self.pending.popleft()
         self._free.append((presentation.image, None))
-        presentation.enter(_ABORTED)
+        presentation.enter(PresentationState.ABORTED)
         self.wake()

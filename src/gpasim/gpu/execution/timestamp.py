@@ -23,14 +23,11 @@ class TimestampState(State):
     ABORTED = enum.auto()
 
 
-_RECORDED, _PENDING, _COMPLETE, _ABORTED = TimestampState
-
-
 class TimestampImpl(JobImpl[TimestampState]):
     """Is written each time that a queue gets to its place."""
 
-    DONE = _COMPLETE
-    RAN = (_COMPLETE,)
+    DONE = TimestampState.COMPLETE
+    RAN = (TimestampState.COMPLETE,)
 
     def __init__(self, commands: CommandListImpl) -> None:
         self.value = 0
@@ -40,7 +37,7 @@ class TimestampImpl(JobImpl[TimestampState]):
         self._writes_due = 0
         self._was_reset = False
         subject = Subject("timestamp", commands.world.name("timestamp"), commands.subject)
-        super().__init__(commands.world, subject, _RECORDED)
+        super().__init__(commands.world, subject, TimestampState.RECORDED)
         commands.observers.append(self)
         commands.queries.append(self)
         commands.add_marker(self._write)
@@ -55,8 +52,8 @@ class TimestampImpl(JobImpl[TimestampState]):
     def submitted_in(self, submission: JobImpl[Any], queue: Subject, kind: str) -> None:
         self._bits[queue] = self._commands.device.timer.valid_bits(kind)
         self._writes_due += 1
-        if self.state is not _PENDING:
-            self.enter(_PENDING)
+        if self.state is not TimestampState.PENDING:
+            self.enter(TimestampState.PENDING)
 
     def _write(self, run: Execution) -> None:
         assert run.submission.parent is not None
@@ -65,21 +62,21 @@ class TimestampImpl(JobImpl[TimestampState]):
         self.show_progress(run.place())
         self._writes_due = max(self._writes_due - 1, 0)  # an abort has written all runs off
         if not self._writes_due:
-            self.enter(_COMPLETE)
+            self.enter(TimestampState.COMPLETE)
 
     def list_closing(self) -> None:
         pass
 
     def list_aborted(self) -> None:
-        if self.state in (_RECORDED, _PENDING):
+        if self.state in (TimestampState.RECORDED, TimestampState.PENDING):
             self._writes_due = 0
             self._was_reset = self._commands.state is not CommandListState.ABORTED
-            self.enter(_ABORTED)
+            self.enter(TimestampState.ABORTED)
 
     def error(self) -> Exception | None:
         device = self._commands.device
-        if self.state is not _ABORTED:
-            return None if self.state is _COMPLETE else device.loss(self)
+        if self.state is not TimestampState.ABORTED:
+            return None if self.state is TimestampState.COMPLETE else device.loss(self)
         if self._was_reset:
             return UsageError(f"{self} has no value: {self._commands} was reset before it ran.")
         return device.abort_error(self)

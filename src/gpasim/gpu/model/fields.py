@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 import numbers
 from collections.abc import Callable
@@ -19,20 +20,39 @@ if TYPE_CHECKING:
 
 _Class = TypeVar("_Class", bound=type)
 _PLAIN = frozenset({int, float, str, bool, type(None)})
+_IMMUTABLE: set[type] = set()
+
+
+class Interned(type):
+    """Gives the same immutable value again for the same plain arguments.
+
+    Scenarios make work by the million, and mostly what they made a frame ago. So it is checked
+    once, and costed once.
+    """
+
+    def __call__(cls, /, *positional: object, **given: object) -> Any:
+        try:
+            known = None if positional else _interned(cls, **given)
+        except TypeError:  # a value has no hash, or a name is wrong
+            known = None
+        return super().__call__(*positional, **given) if known is None else known
+
+
+@functools.lru_cache(maxsize=REMEMBERED, typed=True)
+def _interned(kind: type, /, **given: object) -> object:
+    # The cache tells True from 1, but not inside a tuple or a mapping. A subclass may be mutable.
+    is_plain = all(type(each) in _PLAIN or attrs.has(type(each)) for each in given.values())
+    return type.__call__(kind, **given) if is_plain and kind in _IMMUTABLE else None
 
 
 def sparse(kind: _Class) -> _Class:
-    """Make a frozen attrs class of checked fields store only those that are given.
+    """Make a frozen attrs class of checked fields store only the few that are given.
 
-    The defaults become class attributes. Scenarios make work by the million, give few of its
-    fields, and mostly give what they gave a frame ago. So values that are made from the same
-    arguments also share one `__dict__`, which is checked once, with any memo that is kept in it.
+    The defaults become class attributes.
     """
     fields: dict[str, Any] = attrs.fields_dict(kind)
     checks = {name: (field.converter.converter, field) for name, field in fields.items()}
     set_every_field = vars(kind)["__init__"]
-    plain = _PLAIN | {field.metadata["kind"] for field in fields.values() if field.metadata}
-    store = object.__setattr__
 
     def check_all(given: dict[str, object]) -> dict[str, object]:
         for name, value in given.items():
@@ -44,38 +64,26 @@ def sparse(kind: _Class) -> _Class:
             given[name] = check(value, field)
         return given
 
-    @functools.lru_cache(maxsize=REMEMBERED, typed=True)
-    def shared(**given: object) -> dict[str, object] | None:
-        # The cache tells True from 1, but not inside a tuple or a mapping.
-        return check_all(given) if plain.issuperset(map(type, given.values())) else None
-
     @functools.wraps(set_every_field)
     def set_given_fields(self: object, /, *positional: object, **given: object) -> None:
         if positional:
             set_every_field(self, *positional, **given)
-            return
-        try:
-            known = shared(**given) if type(self) is kind else None
-        except TypeError:  # a value has no hash, or a name is wrong
-            known = None
-        if known is None:
-            vars(self).update(check_all(given))
         else:
-            store(self, "__dict__", known)
+            vars(self).update(check_all(given))
 
     for name, field in fields.items():
         setattr(kind, name, field.default)
         set_every_field.__annotations__[name] = field.type  # for help(), which else shows Any
     kind.__init__ = set_given_fields  # type: ignore[misc]
+    kind.__signature__ = inspect.signature(functools.partial(set_every_field, None))  # type: ignore[attr-defined]
+    _IMMUTABLE.add(kind)
     return kind
 
 
-def checked(
-    default: object, check: Callable[[Any, Field], object], kw_only: bool = True, **metadata: object
-) -> Any:
+def checked(default: object, check: Callable[[Any, Field], object], kw_only: bool = True) -> Any:
     """Return a field whose value is whatever `check(value, field)` returns."""
     converter = attrs.Converter(check, takes_field=True)
-    return attrs.field(default=default, converter=converter, kw_only=kw_only, metadata=metadata)
+    return attrs.field(default=default, converter=converter, kw_only=kw_only)
 
 
 def number(default: float | None, low: float, high: float, what: str = "a number") -> Any:
@@ -159,7 +167,7 @@ def optional(kind: type, what: str) -> Any:
             return value
         refuse(field.name, value, f"{what} or None")
 
-    return checked(None, check, kind=kind)
+    return checked(None, check)
 
 
 def whole(name: str, value: Any, low: int, high: int) -> int:

@@ -40,6 +40,8 @@ from gpasim.kernel.threads.threads import Threads
 
 _REAL_PATIENCE: Final = 2.0
 """Seconds on a `Stopwatch` for which a thread that is older than the run is waited for."""
+_MOST_WOKEN: Final = 8
+"""So many contend for a free lock or an item. All but one would only wait again."""
 _QUIET_LOOKS: Final = 3
 """So many in a row find nothing at work, once it has nothing more to do."""
 
@@ -92,7 +94,7 @@ class Locks:
         if holder is not None and holder.depth > 1 and not wholly:
             self._held[lock] = holder._replace(depth=holder.depth - 1)
         else:
-            self._threads.wake(lock)
+            self._threads.wake(lock, _MOST_WOKEN)
 
     def notified(self, lock: object) -> None:
         """Take note that a condition has woken whoever waits for `lock`."""
@@ -251,7 +253,7 @@ def _putting(real: Callable[..., None]) -> Callable[..., None]:
     def put(items: Any, *args: Any, **options: Any) -> None:
         real(items, *args, **options)
         if (threads := here.threads) is not None:
-            threads.wake(items)
+            threads.wake(items, _MOST_WOKEN)
             _operation(threads, sys._getframe(1))
 
     return put

@@ -6,6 +6,7 @@ import asyncio
 import sys
 from collections.abc import Callable, Hashable
 from functools import partial
+from itertools import islice
 from types import FrameType
 from typing import Final
 
@@ -33,6 +34,8 @@ NEXT_THREAD: Final = Order(
 _LOOP: Final = Actor("thread", "event loop")
 _CLOCK: Final = Subject("clock", "sleep")
 _SWITCHES_BETWEEN_LOOKS: Final = 128
+_MOST_RIVALS: Final = 40
+"""A decision lists its contenders, so in a crowd it is among those that have waited longest."""
 
 
 class LockIsHeld(UsageError):
@@ -159,9 +162,13 @@ class Turns:
             deadline += self._own_lateness(deadline)
         return self._block(subject, why, key, deadline)
 
-    def wake(self, key: Hashable) -> None:
-        """Let all that wait on `key` go on."""
-        for wake in self._lines.pop(key, {}).values():
+    def wake(self, key: Hashable, most: int | None = None) -> None:
+        """Let all that wait on `key` go on, or the `most` that have waited longest."""
+        line = self._lines.get(key, {})
+        woken = [line.pop(thread) for thread in list(islice(line, most))]
+        if not line:
+            self._lines.pop(key, None)
+        for wake in woken:
             wake()
 
     def rest(self) -> None:
@@ -290,7 +297,8 @@ class Turns:
         elif len(rivals) == 1 or self.ending:
             chosen = rivals[0]
         else:
-            chosen = rivals[kernel.decisions.first(NEXT_THREAD, [each.actor for each in rivals])]
+            actors = [each.actor for each in rivals[:_MOST_RIVALS]]
+            chosen = rivals[kernel.decisions.first(NEXT_THREAD, actors)]
         if chosen in self.runnable:
             self.runnable.remove(chosen)
         return chosen

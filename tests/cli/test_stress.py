@@ -85,7 +85,7 @@ def test_a_seeded_run_with_a_very_long_string_is_replayed_by_its_seed(cli, write
 
 
 def test_the_time_limit_ends_the_search(cli, write):
-    write("async def scenario(): ...")
+    write("async def scenario(): await asyncio.sleep(1)")
     document = cli("stress s.py --runs 1000000000 --time-limit 200ms --json").json
     assert (document["stopped"], document["ok"]) == ("time limit", True)
 
@@ -125,3 +125,28 @@ def test_bad_usage(cli, write, text, options, message):
     answer = cli(f"stress s.py {options}")
     assert (answer.status, answer.out) == (2, "")
     assert message in answer.err
+
+
+RACE = """
+    async def scenario():
+        first = asyncio.create_task(asyncio.sleep(1 * ms))
+        await asyncio.sleep(2 * ms)
+        assert first.done()
+"""
+
+
+def test_prove_says_what_it_has_proved_and_how_to_replay_what_it_finds(cli, write):
+    write(RACE)
+    answer = cli("prove s.py --late 0")
+    assert answer.status == 0
+    assert "scenario: No order with no late events fails: 1 order in 1 run." in answer.out
+    document = cli("prove s.py --late all --json").json
+    assert (document["verdict"], document["exhausted"]) == ("failed", True)
+    assert cli(document["failures"][0]["replay_command"].removeprefix("gpasim ")).status == 1
+    assert "--late takes a number" in cli("prove s.py --late many").err
+
+
+def test_a_page_gives_advice_in_terms_of_options(cli, write, tmp_path):
+    write("async def scenario():\n    while True:\n        await asyncio.sleep(1)")
+    assert cli("run s.py --limit time=3s --html page.html").status == 1
+    assert "raise the limit: --limit time=" in (tmp_path / "page.html").read_text()

@@ -2,9 +2,9 @@
 
 import pytest
 
-from gpasim import InputError, ms, us
+from gpasim import Hazard, HazardError, InputError, ms, us
 from gpasim.cli.setting import Setting
-from gpasim.cli.streams import in_shell_terms
+from gpasim.cli.streams import shell_terms
 from gpasim.faults import ClockChange, DeviceLoss, GpuHang, Jitter, QueueStall
 from gpasim.faults.base import described
 
@@ -70,8 +70,10 @@ def test_bad_faults(text, message):
 
 @pytest.mark.parametrize("names", [["early-poll"], ["early-poll", "data-race", "queue-overlap"]])
 def test_the_hint_to_allow_hazards_is_one_option(names):
-    hint = in_shell_terms(f"If this is on purpose, pass allow_hazards={names!r}.")
-    assert hint == f"If this is on purpose, pass --allow-hazard {','.join(names)}."
+    error = HazardError([Hazard(name, 0, "oops", ()) for name in names])
+    assert str(error).endswith(f"pass allow_hazards={names!r}.")
+    with shell_terms():
+        assert str(error).endswith(f"If this is on purpose, pass --allow-hazard {','.join(names)}.")
 
 
 def test_a_programs_own_json_option_is_not_gpasims(cli):

@@ -106,8 +106,9 @@ def test_the_story_is_in_simulated_time():
         "With 1 departure (*) from the plain schedule:",
         "    0 ns   task 'scenario': frame recorded",
         "    0 ns * submission 'frame' takes 26 us longer to reach queue 'graphics'",
+        "   26 us   submission 'frame' is RUNNING",
+        "   26 us   list 'frame' is RUNNING",
         "  125 us   submission 'frame': timeout after 125 us",
-        "  125 us   task 'scenario' is FAILED",
         f"  125 us ! GpaTimeout: {str(failure.error).splitlines()[0]}",
     ]
 

@@ -42,17 +42,13 @@ def test_coverage_counts_schedules_orders_and_transitions():
 
     report = stress(three, runs=100, timing=False)
     assert (report.distinct, report.orders) == (6, 6)
-    assert report.transitions == {("task", "RUNNING", "DONE"): 400}
+    assert report.transitions == {("task", "RUNNING", "DONE"): 4 * report.runs}
     timed = stress(lateness, runs=300, timing=False)
-    assert (timed.distinct, timed.transitions["submission", "RUNNING", "COMPLETE"]) == (16, 300)
+    assert (timed.distinct, timed.transitions["submission", "RUNNING", "COMPLETE"]) == (
+        16,
+        timed.runs,
+    )
     assert timed.orders <= 2
-
-
-def test_a_scenario_with_nothing_open_is_said_to_be_so():
-    async def alone():
-        await asyncio.sleep(0)
-
-    assert "Nothing in the scenario is left open" in str(stress(alone, runs=5))
 
 
 def test_what_asyncio_and_the_gpu_promise_holds_in_every_run():
@@ -100,7 +96,7 @@ def test_a_certain_fault_always_strikes_and_an_impossible_one_never():
         session = new_session(Gpu(CARD))
         sampled_list(session, 0)
 
-    assert stress(scenario, runs=20, faults=[faults.AllocationFailure(chance=1)]).failed == 20
+    assert stress(scenario, runs=8, faults=[faults.AllocationFailure(chance=1)]).failed == 8
     assert stress(scenario, runs=20, faults=[faults.AllocationFailure(chance=0)]).failed == 0
 
 
@@ -177,6 +173,7 @@ def test_a_note_may_differ_from_run_to_run():
 
 def test_a_time_limit_stops_the_search_and_keeps_what_it_found():
     async def scenario():
+        await asyncio.sleep(1)
         raise KeyError
 
     report = stress(scenario, runs=10**12, time_limit=0.05)

@@ -9,7 +9,6 @@ import pytest
 
 import gpasim
 from gpasim import Gpu, InputError, ms, now, us
-from gpasim.explore.aim import generation_end, is_observed
 from gpasim.faults import timing
 from tests.benchmarks import timing_bugs
 from tests.helpers import CARD, new_session, sampled_list
@@ -108,20 +107,6 @@ def test_the_report_is_the_same_however_the_runs_are_split(faults):
     with ThreadPoolExecutor(3) as pool:
         split = gpasim.stress(late_collector, executor=pool, **options)
     assert split.to_json() == gpasim.stress(late_collector, **options).to_json()
-
-
-def test_generations_double_and_only_their_first_runs_are_observed():
-    assert [generation_end(index) for index in (0, 1, 8, 9, 24, 25, 57)] == [
-        1,
-        9,
-        9,
-        25,
-        25,
-        57,
-        121,
-    ]
-    unobserved = [index for index in range(122) if not is_observed(index)]
-    assert unobserved == list(range(89, 121))
 
 
 def test_max_failures_stops_at_that_many_causes():

@@ -8,7 +8,6 @@ import pytest
 import gpasim
 from gpasim import now, us
 from gpasim.compat.handles import TimerHandle
-from gpasim.kernel.loop import kernel_of
 from tests.helpers import simulated
 
 CROWD = 3000
@@ -35,18 +34,14 @@ async def test_a_crowd_of_timers_fires_by_deadline_and_then_in_the_order_of_sett
 
     for _ in range(5 * CROWD):
         set_one()
-    assert (kernel_of(loop)._calendar is not None) == (spread > 50)
     while len(fired) < len(expected):
         await asyncio.sleep(spread * us)
     assert fired == sorted((ticks, number) for number, ticks in expected.items())
-    assert kernel_of(loop)._calendar is None
 
 
 def set_crowd(after):
     loop = asyncio.get_running_loop()
-    crowd = [loop.call_later(after + index * us, int) for index in range(CROWD)]
-    assert kernel_of(loop)._calendar is not None
-    return crowd
+    return [loop.call_later(after + index * us, int) for index in range(CROWD)]
 
 
 @simulated

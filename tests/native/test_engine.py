@@ -53,3 +53,10 @@ def test_the_race_is_found_shrunk_and_replayed(engine, capsys):
 def test_the_fixed_build_passes(engine, capsys):
     status, report = answer(capsys, "--runs", 20, "--fault", "timing", "--", engine("-DFIXED"))
     assert (status, report["runs"]) == (0, 20)
+
+
+def test_a_proof_finds_the_race_and_a_budget_ends_that_of_the_twin(engine, capsys):
+    status, report = answer(capsys, "--prove", "--max-failures", 1, "--", engine())
+    assert (status, report["failures"][0]["code"]) == (1, "hazard")
+    status, report = answer(capsys, "--prove", 0, "--runs", 10, "--", engine("-DFIXED"))
+    assert (status, report["proof"]["late"]) == (0, 0)

@@ -123,7 +123,7 @@ class Campaign:
     def startable(self) -> int:
         """Return how many runs, from the first on, can be made with what is known by now."""
         tally, guide = self.tally, self._guide
-        if tally.runs >= self._generation_end:
+        if tally.runs >= min(self._generation_end, self._budget):
             self._config, self._generation_end = guide.go_on(tally, self.config, self.runs)
             if self._generation_end == tally.runs and not guide.is_exhausted:
                 self.stopped = self.stopped or self._why_over()
@@ -186,8 +186,9 @@ class Campaign:
             self.stopped = self.stopped or TIME_LIMIT
         elif self.stopped != INTERRUPT and tally.runs == self._budget:  # the last batches came in
             self.stopped = None
-            with self.interruptible():
-                self.startable()  # which tells whether anything was left
+            if tally.plain.length is not None:
+                with self.interruptible():
+                    self.startable()  # which tells whether anything was left
         proof = None if self._prover is None else self._prover.proof()
         failures = [
             Failure(

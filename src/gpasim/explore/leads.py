@@ -113,7 +113,7 @@ class Leads:
             is_effect = (
                 ticks == self.failed_at and at in changers and changers[at].handling in cleaning_up
             )
-            if _is_mark(what, "hazard") or not (is_effect or ending == "CANCELLED"):
+            if _is_mark(what, "hazard", "timeout") or not (is_effect or ending == "CANCELLED"):
                 yield at
 
     def _line(self, at: int, more: str = "") -> Line:

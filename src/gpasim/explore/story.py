@@ -34,7 +34,12 @@ def story_of(trial: Trial) -> str:
     rows = list(trial.simulation.timeline.rows())
     leads, departures = Leads(trial, rows), sorted(_departures(trial, rows), key=lambda d: d.line)
     late_work = [each.data for each in departures if isinstance(each.data, Subject)]
-    events = [line._replace(text=f"  {line.text}") for line in leads.lines(late_work)]
+    taken = {each.line.row for each in departures}
+    events = [
+        line._replace(text=f"  {line.text}")
+        for line in leads.lines(late_work)
+        if line.row not in taken
+    ]
     lines = sorted([*_shown(departures, leads), *events])
     if trial.error is not None:
         ticks = max([leads.failed_at, *(line.ticks for line in lines)])

@@ -65,7 +65,7 @@ class Trials:
             isinstance(schedule, Plan)
             and (longest := max(schedule.late.values(), default=0)) > ON_HOST
         ):
-            setup = attrs.evolve(setup, late_by=longest * setup.late)
+            setup = attrs.evolve(setup, late_by=2 * longest * setup.late)
         return self.repeat(Replay(schedule, setup))
 
     def repeat(self, replay: Replay) -> Trial:
@@ -103,7 +103,7 @@ class Trials:
         kernel.deadlines.lifted, kernel.deadlines.sites = lifted, {}
         tracer = None
         if isinstance(follower := kernel.decisions.strategy, Follower):
-            tracer = Tracer(simulation.world, follower.points, follower.usual_steps)
+            tracer = Tracer(simulation.world, follower.points, follower.usual)
         if replay.schedule is PLAIN:
             simulation.world.part(DefaultLateness).survey()
         if self.journal is not None:

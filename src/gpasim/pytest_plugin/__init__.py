@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, TypeGuard
 
 import pytest
 
-from gpasim._messages import Message, worded
 from gpasim.pytest_plugin import selection
 
 if TYPE_CHECKING:
@@ -172,7 +171,9 @@ def _check(reports: list[Report]) -> None:
 def _tell_once(error: BaseException) -> None:
     """Take out of a report's note what pytest prints just above it."""
     notes = getattr(error, "__notes__", None)
-    if isinstance(notes, list) and any(isinstance(note, Message) for note in notes):
+    if isinstance(notes, list) and any(getattr(note, "code", "") == "report" for note in notes):
+        from gpasim._messages import worded
+
         kept = (note for note in notes if not str(note).startswith("gpasim: failed at"))
         notes[:] = [worded(note, {"report": "gpasim: {without_error}"}) for note in kept]
 

@@ -7,7 +7,8 @@ course so far names each place, so a branch is known again from whichever run of
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+import enum
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import Final, NamedTuple
 
@@ -27,6 +28,16 @@ class Order(NamedTuple):
     safe: int
 
 
+class Prospect(enum.Enum):
+    """Whether a run that is planned for a branch will take it."""
+
+    CERTAIN = enum.auto()
+    UNSEEN = enum.auto()
+    """It rests on a move that the GPU never made, and which may turn out to be ordered."""
+    DOUBTFUL = enum.auto()
+    """The run may well turn off before the place, which is as good."""
+
+
 class Branch(NamedTuple):
     """The course of a run up to some place, and another way to go on from there."""
 
@@ -41,6 +52,7 @@ class Branch(NamedTuple):
     choice: tuple[Choice, int] | None = None
     is_free: bool = False
     """Whether it departs by a tie or a choice, and not by lateness."""
+    prospect: Prospect = Prospect.CERTAIN
 
 
 class Course:
@@ -65,26 +77,24 @@ class Course:
         """For each event, how many ordered ones it needs before it."""
         self._strikes = 0
         self._has_switched = False
-        self._follow(*self._survey())
+        self._follow(self._survey(), _where_the_gpu_matters(trace.events))
 
-    def _survey(self) -> tuple[dict[int, list[int]], set[int]]:
-        """Return the ordered events by when they become possible, and when the GPU matters."""
+    def _survey(self) -> dict[int, list[int]]:
+        """Return the ordered events by when they become possible."""
         becoming: defaultdict[int, list[int]] = defaultdict(list)
         needs: list[int] = []
-        instants, count = set(), 0
+        count = 0
         for at, event in enumerate(self._events):
             self._possible_from.append(need := max([needs[c] for c, _ in event.causes], default=0))
             if event.is_ordered:
                 becoming[need].append(at)
                 need = count = count + (event.called_off is None)
-                if event.looks_at or event.lane is not None or event.woken_by is not None:
-                    instants.add(event.time)
             needs.append(need)
             if event.lane is not None:
                 self._lanes[event.lane].append(at)
                 self._places[at] = len(self._lanes[event.lane])
         self._progress = dict.fromkeys(sorted(self._lanes), 0)
-        return becoming, instants
+        return becoming
 
     def _follow(self, becoming: dict[int, list[int]], gpu_matters_at: set[int]) -> None:
         choices, count = deque(self._trace.choices), 0
@@ -128,7 +138,9 @@ class Course:
                 tie = [Order(at, other, 0, 0), Order(other, at, 0, 0)]
                 if rival.time != event.time:
                     key = hash((self.key, _TIE, event.label + rival.label))
-                    self._offer(key, [*tie, *self._before(at, passed[1:])])
+                    self._offer(
+                        key, [*tie, *self._before(at, passed[1:])], prospect=Prospect.DOUBTFUL
+                    )
         self._has_switched = False
         self.orders += self._before(at, others)
         self._take(_STEP, event.label)
@@ -166,13 +178,21 @@ class Course:
             for other in range(least, most + 1):
                 key = hash((self.key, _AT_LEAST if other == most else _LOOK, lane, other))
                 if other != made:
-                    self._offer(key, self._amid(at, moves, other, least, most))
+                    orders = self._amid(at, moves, other, least, most)
+                    prospect = self._prospect(event, moves[made:other])
+                    self._offer(key, orders, prospect=prospect)
             self.orders += self._amid(at, moves, made, least, most)
             self.taken += [hash((self.key, _AT_LEAST, lane, n)) for n in range(least + 1, made + 1)]
             self.taken.append(hash((self.key, _LOOK, lane, made)))
             if made > least:
                 self.key = self.taken[-1]
                 self._learn_from(moves[made - 1])
+
+    def _prospect(self, look: Event, more: Sequence[int]) -> Prospect:
+        if more and look.gives_up:
+            return Prospect.DOUBTFUL
+        is_unseen = more and self._events[more[-1]].called_off is not None
+        return Prospect.UNSEEN if is_unseen else Prospect.CERTAIN
 
     def _can_come_before(self, move: int, count: int) -> bool:
         return not self._events[move].is_ordered and self._possible_from[move] <= count
@@ -235,6 +255,19 @@ class Course:
                 self._offer(hash((self.key, _COMPARISON, other + 1)), orders(other, abs(other)))
         self.orders += orders(side, min(abs(past), abs(side)))
         self._take(_COMPARISON, side + 1)
+
+
+def _where_the_gpu_matters(events: Iterable[Event]) -> set[int]:
+    """Return the instants at which a step can tell which way a tie with a move of the GPU went."""
+    instants, from_timers, from_others = set(), Counter[int](), Counter[int]()
+    for event in events:
+        if event.looks_at or (event.is_ordered and event.lane is not None):
+            instants.add(event.time)
+        elif event.from_timer and event.is_ordered:
+            from_timers[event.time] += 1
+        elif event.is_ordered and (event.woken_by or event.on_thread or event.label != event.actor):
+            from_others[event.time] += 1
+    return instants | {time for time, count in from_others.items() if count + from_timers[time] > 1}
 
 
 def _can_swap(one: Event, other: Event) -> bool:

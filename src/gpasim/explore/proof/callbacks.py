@@ -11,7 +11,7 @@ from gpasim.kernel.deadlines import LAST_RESORT
 from gpasim.kernel.kernel import Kernel
 
 _PASSING_ON: Final = ("asyncio.", "anyio.", "concurrent.", "gpasim.kernel.", "gpasim.gpu.")
-_ON_HOST: Final = ("task", "thread", "callback")
+_ON_HOST: Final = ("task", "thread", "callback", "fault")
 
 
 def task_of(handle: Handle) -> Task | None:
@@ -32,6 +32,11 @@ def only_passes_on(handle: Handle) -> bool:
     return str(module).startswith(_PASSING_ON)
 
 
+def only_watches(handle: Handle) -> bool:
+    """Tell whether a timer looks, at the end of an instant, for what the steps in it have done."""
+    return is_timer(handle) and bool(handle.key & 1) and not is_of_host(handle)
+
+
 def is_of_queues(timer: TimerHandle) -> bool:
     """Tell whether a timer only takes a queue to its next move."""
     return timer.actor.kind in ("gpu", "queue")
@@ -39,7 +44,7 @@ def is_of_queues(timer: TimerHandle) -> bool:
 
 def is_of_host(timer: TimerHandle) -> bool:
     """Tell whether a timer is one of the program's or of a fault's."""
-    return timer.actor.kind in (*_ON_HOST, "fault") and not timer.actor.on_device
+    return timer.actor.kind in _ON_HOST and not timer.actor.on_device
 
 
 def acts(timer: TimerHandle, kernel: Kernel) -> bool:

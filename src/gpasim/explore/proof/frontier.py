@@ -8,14 +8,14 @@ import itertools
 import pickle
 import zlib
 from collections import Counter, deque
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Final, NamedTuple
 
 import attrs
 
-from gpasim.explore.proof.branches import Course
+from gpasim.explore.proof.branches import Course, Prospect
 from gpasim.explore.proof.delays import ANY_NUMBER, OutOfTime
-from gpasim.explore.proof.plan import Plan
+from gpasim.explore.proof.plan import Plan, Usual
 from gpasim.explore.proof.planner import MOST_EXACT, Planner
 from gpasim.explore.proof.trace import Trace
 from gpasim.faults.default_lateness import ON_GPU
@@ -40,7 +40,7 @@ class Survey(NamedTuple):
     by_choice: Sequence[Offer]
     late: int
     departures: int
-    steps: Mapping[int, int]
+    usual: Usual
     looper: str | None
     is_too_long: bool
     has_missed_deadline: bool
@@ -59,7 +59,7 @@ class Survey(NamedTuple):
             *offers,
             late,
             max(departures, late),
-            Counter(course.steps),
+            Usual(Counter(course.steps), trace.ordered_lanes),
             trace.looper,
             trace.is_too_long,
             has_missed_deadline,
@@ -85,6 +85,7 @@ class _Attempt(NamedTuple):
     """None for a run from which nothing branches."""
     offer: Offer | None = None
     needs_tie: bool = False
+    prospect: Prospect = Prospect.CERTAIN
 
 
 class Frontier:
@@ -100,8 +101,9 @@ class Frontier:
         self._ages = itertools.count()
         self._taken: set[int] = set()
         self._offered: set[int] = set()
+        self._missed: set[int] = set()
         self._tries: Counter[int] = Counter()
-        self._usual_steps: Mapping[int, int] = {}
+        self._usual: Usual | None = None
         self._under_way = {0: _Attempt(Plan(), _Group(b"", deque(), 0, 0, 0))}
         self._extremes: dict[object, Plan | None] = {}
         """Those beyond the bounds of a course. None once it has been handed out."""
@@ -110,15 +112,18 @@ class Frontier:
 
     def tell(self, index: int, survey: Survey | None) -> None:
         """Take the outcome of a plan. There is no survey of a run that never came back."""
-        plan, group, offer, needs_tie = self._under_way.pop(index)
+        plan, group, offer, needs_tie, prospect = self._under_way.pop(index)
         if survey is None or group is None:
             return
-        self._usual_steps = self._usual_steps or survey.steps
+        self._usual = self._usual or survey.usual
         self._taken.update(survey.taken)
         self.courses.add(survey.key)
         self._note_bounds(plan, survey)
-        if offer is not None and offer.key not in self._taken:
+        is_missed = offer is not None and offer.key not in self._taken and not survey.looper
+        if offer is not None and is_missed and prospect is not Prospect.DOUBTFUL:
             self._try_again(group, offer, needs_tie)
+            if prospect is Prospect.CERTAIN and not needs_tie:
+                self._missed.add(offer.key)
         free = survey.departures - survey.late
         for offers, more in (survey.by_lateness, 0), (survey.by_choice, 1):
             fresh = [o for o in offers if o.key not in self._taken and o.key not in self._offered]
@@ -139,6 +144,10 @@ class Frontier:
     @property
     def is_empty(self) -> bool:
         return not (self._heap or self._under_way or any(self._extremes.values()))
+
+    def missed(self) -> int:
+        """Return how many branches had a plan, and no run has taken all the same."""
+        return len(self._missed - self._taken)
 
     def complete(self) -> tuple[int, int]:
         """Return up to how many late events, and departures of any kind, all has been tried."""
@@ -164,14 +173,15 @@ class Frontier:
             later = {point: ticks + ON_GPU for point, ticks in plan.late.items()}
             self._extremes.setdefault(frozenset(later), attrs.evolve(plan, late=later))
         if survey.has_missed_deadline:  # the driver's own latency is no excuse
-            self._extremes.setdefault(None, Plan(usual_steps=self._usual_steps, slow_driver=True))
+            self._extremes.setdefault(None, Plan(usual=self._usual, slow_driver=True))
 
     def _try_again(self, group: _Group, offer: Offer, needs_tie: bool) -> None:
         """A plan has led elsewhere: a tie went the other way, or work took another time."""
-        self._tries[offer.key] += 1
         if needs_tie and not group.avoids_ties:
             self._add(attrs.evolve(group, offers=deque([offer]), avoids_ties=True))
-        elif self._tries[offer.key] < _MOST_TRIES:
+            return
+        self._tries[offer.key] += 1
+        if self._tries[offer.key] < _MOST_TRIES:
             self._offered.discard(offer.key)  # for the next run that offers it, with its times
 
     def _attempts(self, deadline: float) -> Generator[_Attempt, None, None]:
@@ -217,7 +227,7 @@ class Frontier:
             self._tried += 1
             if planned is not None:
                 self._planned += 1
-                yield _Attempt(planned.plan, group, offer, planned.needs_tie)
+                yield _Attempt(planned.plan, group, offer, planned.needs_tie, branch.prospect)
 
     def _planner_of(self, group: _Group, most: int, deadline: float) -> Planner:
         if self._planner is None or self._planner[0] is not group:
@@ -225,7 +235,7 @@ class Frontier:
                 pickle.loads(zlib.decompress(group.trace)),
                 most,
                 avoids_ties=group.avoids_ties,
-                usual_steps=self._usual_steps,
+                usual=self._usual,
                 deadline=deadline,
             )
             self._planner = group, planner

@@ -48,8 +48,11 @@ class Lanes:
         self._arrivals: dict[Subject, int] = {}
         self._measuring: dict[int, None] = {}
         """The moves at which a sample or a capture begins or ends."""
-        self._in_order: set[int] = set()
         self._after_results: int | None = None
+        self._pass: object = None
+        self._passes: dict[int, object] = {}
+        """The pass of each trigger of results."""
+        self._results: defaultdict[object, list[int]] = defaultdict(list)
         self._has_ended = False
 
     def submitted(self, record: Subject) -> None:
@@ -71,10 +74,25 @@ class Lanes:
     def queue_has_waited(self, queue: Actor, event: int) -> None:
         self._queues[queue.identity].awaited.append(event)
 
+    def pass_has_run(self, one_pass: object) -> None:
+        """Take note of whose results are about to be on their way."""
+        self._pass = one_pass
+
+    def expect_results(self, trigger: int) -> None:
+        self._passes[trigger], self._pass = self._pass, None
+
+    def brings_results(self, trigger: int) -> bool:
+        return trigger in self._passes
+
+    def results_of(self, one_pass: object) -> list[int]:
+        """Return the moves by which the results of a pass have been seen."""
+        return self._results.get(one_pass, [])
+
     def results_arrive(self, trigger: int, *, on_time: bool) -> None:
         """Add the move by which a session sees results. On time, that is amid a queue's."""
         self._after_results = self._cursor.current if on_time else None
         self._cursor.move_to(self.add_results(trigger, self._kernel.ticks))
+        self._results[self._passes[trigger]].append(self._cursor.current)
 
     def add_results(self, trigger: int, time: int) -> int:
         lane = abs(self._events[trigger].label)
@@ -95,7 +113,7 @@ class Lanes:
 
     def keep_in_order(self, lanes: frozenset[int]) -> None:
         """Have the place of each move of these lanes matter."""
-        self._in_order |= lanes
+        self._cursor.trace.ordered_lanes |= lanes
 
     def end(self) -> None:
         """Add the next move that each queue would have made."""
@@ -114,8 +132,9 @@ class Lanes:
         for at in self._measuring if len(self._queues) > 1 else ():
             self._events[at].is_ordered = True
             self._events[at].looks_at = frozenset([EVERY_LANE])
-        for event in self._events if self._in_order else ():
-            if event.lane is not None and not self._in_order.isdisjoint([event.lane, EVERY_LANE]):
+        ordered = self._cursor.trace.ordered_lanes
+        for event in self._events if ordered else ():
+            if event.lane is not None and not ordered.isdisjoint([event.lane, EVERY_LANE]):
                 event.is_ordered = True
 
     def _call_off(self, queue: QueueImpl, time: int | None) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Final
+from typing import Final, NamedTuple
 
 import attrs
 
@@ -47,6 +47,14 @@ class Points:
         )
 
 
+class Usual(NamedTuple):
+    """What the plain run tells about all the others."""
+
+    steps: Mapping[int, int]
+    """How many each actor takes."""
+    ordered_lanes: frozenset[int]
+
+
 @attrs.frozen
 class Plan:
     """The plain schedule, but for some late events and choices."""
@@ -55,8 +63,7 @@ class Plan:
     choices: Mapping[Point, int] = attrs.field(factory=dict)
     order: Sequence[int] = ()
     """Who is to take each of the first steps, as far as ties among tasks decide that."""
-    usual_steps: Mapping[int, int] | None = None
-    """How many each actor takes in the plain run. None for that run."""
+    usual: Usual | None = None
     slow_driver: bool = False
     """Whether each submission takes as long to get through the driver as it can."""
 
@@ -68,7 +75,7 @@ class Follower:
     """Takes the decisions of a plan. A `Tracer` must keep its `points` up to date."""
 
     def __init__(self, plan: Plan) -> None:
-        self.points, self.usual_steps = Points(), plan.usual_steps
+        self.points, self.usual = Points(), plan.usual
         self._amounts = {**plan.choices, **plan.late}
         self._latency = (LEVELS - 1) * plan.slow_driver
         self._ranks: dict[tuple[int, int], int] = {}

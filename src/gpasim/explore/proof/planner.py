@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 from gpasim.explore.proof.branches import Branch, Course
 from gpasim.explore.proof.delays import ANY_NUMBER, Delays, Rules, Solution
-from gpasim.explore.proof.plan import Plan
+from gpasim.explore.proof.plan import Plan, Usual
 from gpasim.explore.proof.trace import Point, Rule, Trace
 
 MOST_EXACT: Final = 3
@@ -31,11 +31,11 @@ class Planner:
         most: int,
         *,
         avoids_ties: bool,
-        usual_steps: Mapping[int, int],
+        usual: Usual | None,
         deadline: float,
     ) -> None:
         self.course = Course(trace)
-        self._trace, self._most, self._usual_steps = trace, most, usual_steps
+        self._trace, self._most, self._usual = trace, most, usual
         self._avoids_ties = avoids_ties
         self._delays = Delays(trace, deadline)
         self._safe = Rules.of(self.course.orders, safe=True)
@@ -101,4 +101,4 @@ class Planner:
             choices[branch.choice[0].point] = branch.choice[1]
         if branch.actor is not None:
             order.append(branch.actor)
-        return Plan(late, choices, order, self._usual_steps)
+        return Plan(late, choices, order, self._usual)

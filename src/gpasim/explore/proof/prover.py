@@ -8,7 +8,7 @@ from typing import Final
 
 import attrs
 
-from gpasim._words import listing
+from gpasim._words import counted, listing
 from gpasim.errors import InputError, is_whole
 from gpasim.explore.config import SearchConfig
 from gpasim.explore.findings import Proof
@@ -48,7 +48,8 @@ class Prover:
         count = min(max(first // 4, _FEWEST_AT_ONCE), _MOST_AT_ONCE, most - first)
         # With no run left it asks for one all the same, to learn whether there is any.
         plans = frontier.plans(first, count or 1, time.monotonic() + config.seconds_left)[:count]
-        self.is_exhausted = frontier.is_empty and not frontier.is_too_long and not tally.lost
+        is_astray = frontier.is_too_long or tally.lost or frontier.missed() > len(frontier.courses)
+        self.is_exhausted = frontier.is_empty and not is_astray
         return attrs.evolve(config, planned=dict(enumerate(plans, first))), first + len(plans)
 
     def runs_left(self) -> int:
@@ -57,7 +58,11 @@ class Prover:
     def proof(self) -> Proof:
         """Return how far it has got."""
         frontier = self._frontier
-        late, departures = (-1, -1) if frontier.is_too_long else frontier.complete()
+        late, departures = (
+            (-1, -1)
+            if frontier.is_too_long or (frontier.is_empty and not self.is_exhausted)
+            else frontier.complete()
+        )
         return Proof(
             late=self._late,
             complete=self._late if self.is_exhausted else late if late >= 0 else None,
@@ -72,6 +77,11 @@ class Prover:
             yield (
                 f"Not checked: the later rounds of {listing(loopers[:3])}, in a loop that goes on "
                 "for as long as something is late."
+            )
+        if missed := self._frontier.missed():
+            yield (
+                f"Not checked: {counted(missed, 'order')} that seemed possible, and that no run "
+                "took, as when queues that overlap change each other's times."
             )
         if self._frontier.is_too_long:
             yield f"Not checked: the orders after the first {MOST_EVENTS:,} events of a run."

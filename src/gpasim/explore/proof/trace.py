@@ -56,6 +56,8 @@ class Event:
     woken_by: int | None = None
     """Of two steps at one instant that share this or `from_timer`, either can go first."""
     on_thread: bool = False
+    gives_up: bool = False
+    """Whether it ends a wait, and so would not have come had the GPU been further."""
     is_last_resort: bool = False
     """Whether it is a timeout that no lateness is to bring about."""
     called_off: int | None = None
@@ -94,6 +96,8 @@ class Trace:
 
     events: list[Event] = attrs.field(factory=lambda: [Event(0, [], 0)])
     choices: list[Choice | Comparison] = attrs.field(factory=list)
+    ordered_lanes: frozenset[int] = frozenset()
+    """Those of which the program has asked when each move was made."""
     has_threads: bool = False
     """Whether it has any of Python's, which can take the turn in the middle of a task's step."""
     looper: str | None = None

@@ -7,7 +7,7 @@ opaque, so any two steps may depend on each other.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from types import FrameType
 from typing import Any, Final
 
@@ -15,11 +15,12 @@ from gpasim.compat.handles import Handle, TimerHandle
 from gpasim.explore.proof import callbacks
 from gpasim.explore.proof.lanes import Lanes
 from gpasim.explore.proof.looks import lanes_of, look_of
-from gpasim.explore.proof.plan import TASKS_TIES, Points, is_task
+from gpasim.explore.proof.plan import TASKS_TIES, Points, Usual, is_task
 from gpasim.explore.proof.readings import Clock, Reading, anchor_of
 from gpasim.explore.proof.trace import EVERY_LANE, START, Choice, Comparison, Event, Rule, Trace
 from gpasim.faults.late_events import RESULTS, SUBMISSION, WAKE_UP
 from gpasim.faults.lazy_gpu import LAZY
+from gpasim.gpa.session.passes import PassImpl
 from gpasim.gpu.execution.engine import COMPLETION_ORDER
 from gpasim.gpu.execution.queue import SUBMIT_LATENCY
 from gpasim.kernel.decisions import Decision, Span
@@ -40,30 +41,28 @@ _ALL: Final = frozenset([EVERY_LANE])
 class Tracer:
     """Make it before the run starts, and call `finish` when that is over."""
 
-    def __init__(
-        self, world: World, points: Points, usual_steps: Mapping[int, int] | None = None
-    ) -> None:
+    def __init__(self, world: World, points: Points, usual: Usual | None) -> None:
         self.trace = Trace()
         self.current = START
         """The event that is under way."""
-        self.actors: dict[int, Actor] = {}
-        """Who takes each step."""
         self._world, self._kernel = world, (kernel := world.kernel)
         self._events, self._points = self.trace.events, points
-        self._usual_steps = usual_steps
+        self._usual = usual
         self._lanes = lanes = Lanes(world, self)
+        lanes.keep_in_order(usual.ordered_lanes if usual else frozenset())
         self._step = START
         self._last_steps: dict[Actor, int] = {}
         self._wakers: dict[Actor, int] = {}
         """The trigger of each actor's next step, where that is not what the loop shows."""
         self._untimed: list[tuple[Actor | None, int]] = []
         """The triggers whose timers are about to be set. That of results is nobody's."""
-        self._results: set[int] = set()
         self._timers: list[tuple[TimerHandle, bool]] = []
         self._timers_set: Counter[int] = Counter()
         self._shown: dict[object, int] = {}
         self._compared: set[tuple[int, int, int]] = set()
         self._has_just_woken = self._is_over = False
+        self._woken: dict[Actor, int] = {}
+        """The trigger of the latest end of each actor's waits."""
         self._clock = Clock(self._compare)
         self._listeners: dict[str, Any] = {
             "running": self._run,
@@ -124,7 +123,7 @@ class Tracer:
         if callbacks.is_timer(handle) and handle.callback and not callbacks.is_of_queues(handle):
             cause = self._trigger_of(handle)
             self._events[cause].is_last_resort = callbacks.is_last_resort(handle)
-            if callbacks.is_of_host(handle) or cause in self._results:
+            if callbacks.is_of_host(handle) or self._lanes.brings_results(cause):
                 self._timers.append((handle, callbacks.acts(handle, self._kernel)))
         handle.cause = cause  # type: ignore[misc]
 
@@ -150,7 +149,7 @@ class Tracer:
 
     def _call_off(self, timer: TimerHandle, acts: bool) -> None:
         trigger, time, actor = timer.cause, timer.key >> 1, timer.actor
-        if trigger in self._results:
+        if self._lanes.brings_results(trigger):
             at = self._lanes.add_results(trigger, time)
         else:
             label = self._events[trigger].label if acts else actor.identity
@@ -164,7 +163,7 @@ class Tracer:
     def _run(self, handle: Handle) -> None:
         if not hasattr(handle, "cause"):
             self._note(handle)
-        self.move_to(handle.cause)
+        self.move_to(self._step if callbacks.only_watches(handle) else handle.cause)
         if (task := callbacks.task_of(handle)) is not None:
             self._step_of(
                 getattr(task, "actor", None) or self._kernel.tasks.host.get(task, CALLBACK)
@@ -180,14 +179,15 @@ class Tracer:
             return
         self._timers = [each for each in self._timers if each[0] is not timer]
         trigger, actor = self.current, timer.actor
-        if trigger in self._results:
+        if self._lanes.brings_results(trigger):
             self._lanes.results_arrive(trigger, on_time=False)
             return
         self._events[trigger].from_timer = not timer.key & 1
         if acts:
             step = self._add_step(actor, self._events[trigger].label, [])
             step.looks_at = _ALL if actor.kind == "fault" else self._awaited_by(actor)
-        if actor.kind == "thread":
+            step.gives_up = True
+        if actor.kind == "thread" or (not acts and timer.context is self._kernel.own_context):
             self._wakers[actor] = self.current
 
     def _awaited_by(self, actor: Actor) -> frozenset[int]:
@@ -205,18 +205,28 @@ class Tracer:
             causes = (*causes, waker)
         step = self._add_step(actor, actor.identity, [self._last_steps.get(actor, START), *causes])
         self._last_steps[actor] = self._step
+        if is_task(actor) or actor in self._kernel.tasks.native:
+            self._overtake_wake_up(actor)
         if actor.on_device or actor in self._kernel.tasks.native:
             step.looks_at = _ALL
         if waker is not None and is_task(actor) and self._events[waker].point is not None:
             step.woken_by = self._events[waker].causes[-1][0]
 
+    def _overtake_wake_up(self, actor: Actor) -> None:
+        """A task that is cancelled while its wake-up is late leaves the timer of that behind."""
+        for each in [each for each in self._timers if each[0].actor is actor and not each[1]]:
+            if each[0].context is self._kernel.own_context:
+                self._timers = [other for other in self._timers if other is not each]
+                self._call_off(*each)
+
     def _resume(self) -> None:
         self.trace.has_threads = True
         actor = self._kernel.tasks.current()
-        if actor in self._last_steps:  # whoever had the turn is no cause
-            self.move_to(self._last_steps[actor])
-        elif actor in self._wakers:
+        last = self._last_steps.get(actor)
+        if actor in self._wakers:  # then whoever had the turn is no cause
             self.move_to(self._wakers[actor])
+        elif last is not None and self._events[last].time == self._kernel.ticks:
+            self.move_to(self._step if self._kernel.is_closing else last)
         self._step_of(actor)
 
     def _add_step(self, actor: Actor, label: int, causes: Sequence[int]) -> Event:
@@ -225,7 +235,7 @@ class Tracer:
         step.actor, step.on_thread = actor.identity, actor.kind == "thread"
         step.from_timer = trigger.from_timer and trigger.actor is None and is_task(actor)
         self.move_to(self.trace.add(step))
-        self._step, self.actors[self.current] = self.current, actor
+        self._step = self.current
         self._has_just_woken = False
         self._compared.clear()
         self._points.steps[actor.identity] += 1
@@ -233,8 +243,10 @@ class Tracer:
         return step
 
     def _check_length(self, actor: Actor) -> None:
-        if (usual := self._usual_steps) is not None:
-            own = usual.get(actor.identity) or max(usual.values(), default=0)
+        if self._usual is not None:
+            own = self._usual.steps.get(actor.identity) or max(
+                self._usual.steps.values(), default=0
+            )
             if self._points.steps[actor.identity] > 2 * own + SPARE_STEPS:
                 self.trace.looper = actor.title
         self.trace.is_too_long = len(self._events) > MOST_EVENTS
@@ -278,7 +290,7 @@ class Tracer:
         if decision.kind == SUBMISSION:
             self._lanes.arrival = at
         elif decision.kind == RESULTS:
-            self._results.add(at)
+            self._lanes.expect_results(at)
             if late:
                 self._untimed.append((None, at))
             else:
@@ -291,6 +303,7 @@ class Tracer:
         event, last = self._events[trigger], self._last_steps.get(actor)
         if is_now and last is not None and self._events[self.current].lane is not None:
             event.conditions += (self._blocks(last, self.current),)
+            self._woken[actor] = trigger
         if event.late or not is_now:
             self._untimed.append((actor, trigger))
         elif actor is self._kernel.tasks.current() and last == self.current:  # it can be held up
@@ -325,6 +338,7 @@ class Tracer:
             if ended_by is None and self._kernel.tasks.thread is None:
                 queue = subject.parent if subject.kind == "submission" else None
                 self._look_at(frozenset([queue.identity]) if isinstance(queue, Actor) else _ALL)
+                self._events[self._step].gives_up = True
 
     def _queue_stops(self, *_: object) -> None:
         if self._kernel.is_closing:
@@ -332,12 +346,18 @@ class Tracer:
 
     def _release(self, witness: object, _: object) -> None:
         self._shown[witness] = self.current
+        if isinstance(witness, PassImpl):
+            self._lanes.pass_has_run(witness)
 
     def _acquire(self, witness: object) -> None:
         """A wait that does not block ends a step too, or the two ways would be two orders."""
         actor, step = self._kernel.tasks.current(), self._events[self.current]
         if (shown := self._shown.get(witness)) is None:
             return
+        if self._has_just_woken and (waker := self._woken.get(actor)) is not None:
+            # The last of a session's results has woken it, but it has waited for them all.
+            results = (at for at in self._lanes.results_of(witness) if at < waker)
+            self._events[waker].causes[:0] = [(at, 0) for at in results]
         if actor.on_device and isinstance(actor.parent, Actor):
             self._lanes.queue_has_waited(actor.parent, shown)
         elif (lane := self._events[shown].lane) is not None and not self._has_just_woken:

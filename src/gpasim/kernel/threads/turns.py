@@ -120,6 +120,9 @@ class Turns:
             self.announce_settled()
             self.runnable.insert(0, self.current)
             self._switch_to(thread)
+            return
+        if not OWN_CODE.get():
+            self.announce_resumed()  # as it would have been after the switch
 
     def announce_settled(self) -> None:
         """Let the listeners see what the current thread has done, before it gives up the turn."""

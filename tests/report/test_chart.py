@@ -14,6 +14,7 @@ from gpasim.report.layout import chart_of
 from gpasim.report.page import page_of
 from gpasim.report.parting import partings
 from gpasim.report.results import tables_of
+from gpasim.timeline.caption import Caption
 from gpasim.world.entity import Entity
 from tests.helpers import CARD, new_session, sampled_list, work_list
 from tests.report.runs import SCENARIOS, deadlock, example, frame, frames, nothing, sessions
@@ -108,7 +109,7 @@ def test_work_that_never_ran_is_shown_with_the_hang():
     picture = chart(deadlock)
     assert timed(of_kind(picture, "wait")) == [("draw waits for fence 'uploaded' at 3", 0, 50)]
     (stuck,) = lanes(picture)["graphics, never ran"].tracks[0].spans
-    assert (stuck.name, stuck.unfinished) == ("draw", True)
+    assert (stuck.name, stuck.endless) == ("draw", True)
     (failure,) = picture.alarms
     assert (failure.category, failure.time) == ("failure", 50_000)
     assert "which nothing that was submitted signals" in failure.text
@@ -284,10 +285,10 @@ def test_every_example_nests_in_every_kind_of_run(name):
                 assert track.spans or track.flags
                 check_nesting(track.spans, picture.start, picture.end)
         for arrow in picture.arrows:
-            late = arrow.kind in ("wake", "cycle")
+            late = arrow.kind in ("wake", "cycle", "present")
             assert arrow.time <= (arrow.target.end if late else arrow.target.start)
         assert any(flag.category == "failure" for flag in picture.alarms) == bool(run.error)
-        assert page_of(run).startswith("<!DOCTYPE html>")
+        assert page_of(run, None, Caption()).startswith("<!DOCTYPE html>")
 
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(1, 10))))

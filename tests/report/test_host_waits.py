@@ -176,9 +176,9 @@ def test_an_exception_from_a_thread_is_marked_on_that_thread(start):
 
 def test_a_hang_is_told_even_if_nothing_watched():
     picture = chart_of(attempt(runs.deadlock, Simulation()))
-    (stuck,) = [span for span in picture.spans() if span.endless]
+    stuck, held, _ = [span for span in picture.spans() if span.endless]
     assert (stuck.subject.name, stuck.start) == ("deadlock", 50_000)
-    assert picture.alarms[0].links == [("stuck", stuck)]
+    assert picture.alarms[0].links == [("stuck", stuck), ("stuck", held)]
 
 
 def test_a_long_run_says_where_watching_stopped_and_still_knows_who_raised():

@@ -1,105 +1,20 @@
-"""Uses the page in Chromium. Every test also fails on a console error or a network request."""
+"""Uses the page in Chromium."""
 
 import asyncio
 import re
 import shlex
-import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import gpasim
 from gpasim import faults, us
 from gpasim.cli import main
 from tests.reference import REFERENCE
 from tests.report import runs
-from tests.report.runs import CHROMIUM, HOSTILE, QUIET_FLAGS, deadlock, example, frame, named
-
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
-
-expect.set_options(timeout=15_000)
-PAINTED = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
-
-
-# Playwright keeps an event loop running while it is open, so it must not outlive this module.
-@pytest.fixture(scope="module")
-def tab():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET_FLAGS)
-        yield browser.new_page(permissions=["clipboard-read", "clipboard-write"])
-        browser.close()
-
-
-@pytest.fixture
-def show(tab, tmp_path):
-    path = tmp_path / "run.html"
-    seen = []
-    listeners = {
-        "console": lambda message: seen.append(message.text),
-        "pageerror": lambda error: seen.append(error.stack),
-        "request": lambda request: request.url == path.as_uri() or seen.append(request.url),
-    }
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-
-    def show(what, size=(1200, 800), **options):
-        if isinstance(what, str):
-            path.write_text(what, "utf-8")
-        else:
-            what.save_html(path, **options)
-        tab.set_viewport_size({"width": size[0], "height": size[1]})
-        tab.goto(path.as_uri())
-        return tab
-
-    yield show
-    tab.evaluate(PAINTED)
-    tab.mouse.move(0, 0)
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert seen == []
-
-
-def press(page, keys):
-    for key in keys.split():
-        page.keyboard.press(key)
-
-
-def search(page, text):
-    page.locator("#search").fill(text)
-    page.locator("#search").press("Enter")
-
-
-def place(page, lane, micros, row=0):
-    """Return where a time on a lane is, in the window."""
-    return page.evaluate(
-        """([name, ticks, row]) => {
-            const lane = RUNS[0].groups.flatMap((g) => g.lanes).find((l) => l.name === name);
-            const top = canvas.getBoundingClientRect().top + view.panes[0].top;
-            return [xOf(ticks), top + lane.y + 10 + ROW * row];
-        }""",
-        [lane, micros * 1000, row],
-    )
-
-
-def pixel(page, x, y):
-    page.evaluate(PAINTED)
-    script = """([x, y]) => {
-        const copy = new OffscreenCanvas(1, 1).getContext("2d");
-        copy.drawImage(canvas, -Math.round(x), Math.round(canvas.getBoundingClientRect().top - y));
-        return [...copy.getImageData(0, 0, 1, 1).data];
-    }"""
-    return page.evaluate(script, [x, y])[:3]
-
-
-def in_view(page):
-    return [ticks / 1000 for ticks in page.evaluate("[view.from, view.to]")]
-
-
-def title(page):
-    return page.locator("#details h2")
+from tests.report.browser import PAINTED, details, in_view, pixel, place, press, search, title
+from tests.report.runs import HOSTILE, deadlock, example, frame, named
 
 
 def test_each_side_of_a_data_race_links_to_the_other(show):
@@ -116,7 +31,7 @@ def test_search_zoom_and_read_a_span(show):
     page = show(gpasim.run(frame))
     expect(page.locator("#range")).to_have_text("0 ns \N{EN DASH} 1 ms")
     press(page, "/ L I G H T Enter f")
-    expect(page.locator("#matches")).to_have_text("1 of 1")
+    expect(page.locator("#matches")).to_have_text("1 of 2")  # the command, and its sample
     expect(title(page)).to_have_text("commandlighting")
     expect(page.locator("#details")).to_contain_text("duration600 usfrom300 us to 900 us")
     search(page, "shadows")
@@ -321,10 +236,6 @@ def test_a_notebook_shows_the_page_in_a_frame(show):
     inner = page.frame_locator("iframe")
     inner.locator("#search").fill("bloom")
     expect(inner.locator("#matches")).to_have_text("1 match")
-
-
-def details(page):
-    return page.locator("#details")
 
 
 @pytest.mark.parametrize("name", ["lock_order", "three_orderings"])
@@ -532,22 +443,7 @@ def test_a_late_wake_up_is_marked_on_the_task_that_is_late(show):
     page = show(gpasim.run(runs.handover, faults=faults.Jitter(20 * us, at=0)))
     press(page, "e")
     name = page.evaluate("selectedLane().name")
-    expect(title(page)).to_contain_text(f"task '{name}' will wake 20 us late")
-
-
-@pytest.fixture
-def native_page(show, tmp_path):
-    if sys.platform != "linux" or shutil.which("cc") is None:
-        pytest.skip("native programs need Linux and a C compiler")
-
-    def native_page(name, *options):
-        program, path = tmp_path / name, tmp_path / "made.html"
-        source = Path(__file__).with_name(f"{name}.c")
-        subprocess.run(["cc", "-g", "-pthread", "-o", program, source], check=True)
-        assert main(["exec", *options, "--html", str(path), "--", str(program)]) == 1
-        return show(path.read_text("utf-8"))
-
-    return native_page
+    expect(title(page)).to_contain_text(f"task {name}: Jitter: it will wake 20 us late")
 
 
 def test_a_native_deadlock_names_threads_calls_and_lines(native_page):

@@ -275,12 +275,36 @@ class CounterExpectation:
         """`counter` is `value`, or in the range, in the counter's own unit."""
         __tracebackhide__ = True
         wanted = _Range.of(value, at_least, at_most, tolerance, times=False)
+        return self._check(counter, wanted, lambda result: result[counter])
+
+    def took(
+        self,
+        seconds: float | None = None,
+        *,
+        at_least: float | None = None,
+        at_most: float | None = None,
+        tolerance: float = 0.0,
+        counter: str = "GPUTime",
+    ) -> Self:
+        """`counter` is so many `seconds`, or in the range, whichever unit the card has it in."""
+        __tracebackhide__ = True
+        wanted = _Range.of(seconds, at_least, at_most, tolerance, times=True)
+
+        def ticks(result: Any) -> int:
+            if not hasattr(result, "seconds"):
+                raise InputError("took() takes the results of samples. For others, use has().")
+            return to_ticks(result.seconds(counter), counter)
+
+        return self._check(counter, wanted, ticks)
+
+    def _check(self, counter: str, wanted: _Range, read: Callable[[Any], Any]) -> Self:
+        __tracebackhide__ = True
         if not self._results:
             raise ExpectationError(f"expected: {counter} to be {wanted}\n  actual: no samples")
         samples = self._results
         if isinstance(next(iter(samples)), str):
             samples = {None: samples}
-        found = [each for key, result in samples.items() for each in _values(result[counter], key)]
+        found = [each for key, result in samples.items() for each in _values(read(result), key)]
         if not found:
             raise ExpectationError(f"expected: {counter} to be {wanted}\n  actual: no intervals")
         wrong = [wanted.show(value) + where for where, value in found if value not in wanted]

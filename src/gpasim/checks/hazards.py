@@ -86,12 +86,13 @@ class Step:
     time: float
     task: str
     site: Site | None
-    _kind: str = attrs.field(default="task", kw_only=True, repr=False)
+    _actor: Subject | None = attrs.field(default=None, kw_only=True, repr=False, eq=False)
 
     @property
     def who(self) -> str:
-        """Such as "task 'render'" or "thread 'loader'"."""
-        return title_of(self._kind, self.task)
+        """Such as "task 'render'" or "thread 'loader'", by the name that it has now."""
+        actor = self._actor or Subject("task", self.task)
+        return title_of(actor.kind, actor.name)
 
     def __str__(self) -> str:
         text = f"at {format_seconds(self.time)}, {self.who} {self.what}"
@@ -194,7 +195,12 @@ class HazardLog:
 
 def step_by(actor: Subject, what: str, ticks: int, site: Site | None) -> Step:
     """Return a step that `actor` took."""
-    return Step(what, ticks / TICKS_PER_SECOND, actor.name, site, kind=actor.kind)
+    return Step(what, ticks / TICKS_PER_SECOND, actor.name, site, actor=actor)
+
+
+def actor_of(step: Step) -> Subject | None:
+    """Return who took `step`, if that is part of the run."""
+    return step._actor
 
 
 def step_here(world: World, what: str) -> Step:

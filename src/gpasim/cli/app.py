@@ -256,6 +256,10 @@ def _profile(
     csv: Annotated[
         str | None, Option(metavar="FILE", help="Write a row for each piece of work. - is stdout.")
     ] = None,
+    csv_units: Annotated[
+        bool,
+        Option("--csv-units", help="Head each column with its unit, and say what is modelled."),
+    ] = False,
     html: options.Html = None,
     trace: options.Trace = None,
     full: options.Full = False,
@@ -272,7 +276,9 @@ def _profile(
 
     reading = {"unit": unit, "decimal": decimal, "duration_column": duration_column}
     subject = subject_of(words or [], card, api, counters, reading, work or [], duration, groups)
-    return profile_command(context.obj, subject, csv=csv, html=html, trace=trace, full=full)
+    return profile_command(
+        context.obj, subject, csv=csv, html=html, trace=trace, full=full, units=csv_units
+    )
 
 
 @app.command("counters")

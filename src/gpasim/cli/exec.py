@@ -35,6 +35,7 @@ from gpasim.runner.outcome import Run, captioned
 from gpasim.runner.replay import ReplayMismatch
 from gpasim.runner.run import run
 from gpasim.runner.typed_values import parse_time
+from gpasim.timeline.caption import Caption
 
 _POLLS: Final = 400_000
 """A program's poll costs far more real time than a task's, so an endless one is stopped sooner."""
@@ -123,7 +124,7 @@ def exec_command(
     command = setting.command_for(outcome)
     if not streams.as_json:
         _show(screen, setting, outcome, execution.completed, command)
-    for file in save_views(captioned(outcome, setting.target, command), html, trace):
+    for file in save_views(captioned(outcome, Caption(setting.target, command)), html, trace):
         if not streams.as_json:
             screen.verbatim(f"Wrote {one_line(file)}")
     if streams.as_json:

@@ -14,20 +14,21 @@ from gpasim._output import csv_text, write_atomically
 from gpasim._words import counted, listing
 from gpasim.cli.choosing import card_json, titled
 from gpasim.cli.documents import check_outputs, plain, save
-from gpasim.cli.results import MEASURED, MODELLED, measured_names, show_samples
+from gpasim.cli.results import measured_names, show_samples
 from gpasim.cli.run import save_views
 from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.streams import PASSED, Streams
 from gpasim.cli.subject import Subject
 from gpasim.errors import InputError
 from gpasim.gpa.context import open_context
-from gpasim.gpa.results import Results
+from gpasim.gpa.results import MEASURED, MODELLED, Results, bases_of
 from gpasim.gpu.device import Gpu
 from gpasim.kernel.limits import Limits
 from gpasim.kernel.units import format_seconds
 from gpasim.profiling import profile
 from gpasim.runner.outcome import captioned
 from gpasim.runner.run import run
+from gpasim.timeline.caption import Caption
 
 _NO_LIMITS = Limits(spins=2**62, polls=2**62, steps=2**62)
 
@@ -40,6 +41,7 @@ def profile_command(
     html: str | None,
     trace: str | None,
     full: bool,
+    units: bool,
 ) -> int:
     """Sample each piece of work, and say which numbers are the file's and which are modelled."""
     if csv == "-" and streams.as_json:
@@ -49,11 +51,13 @@ def profile_command(
     keep = None if html or trace else 1000
     outcome = run(functools.partial(capture, subject), limits=_NO_LIMITS, keep=keep)
     results = outcome.value
-    written = save_views(captioned(outcome, subject.file or "profile", ""), html, trace)
+    given = _given(subject) if subject.file else []
+    caption = Caption(subject.file or "profile", from_file=given)
+    written = save_views(captioned(outcome, caption), html, trace)
     if csv == "-":
-        streams.send(_csv(subject, results, _without_controls).replace("\r\n", "\n"))
+        streams.send(_csv(subject, results, _without_controls, units).replace("\r\n", "\n"))
     elif csv is not None:
-        save(csv, lambda file: write_atomically(file, _csv(subject, results, str)))
+        save(csv, lambda file: write_atomically(file, _csv(subject, results, str, units)))
         written.append(csv)
     if streams.as_json:
         streams.answer(_document(subject, results))
@@ -65,7 +69,6 @@ def profile_command(
         labels = [work.label for work in subject.workload]
         durations = [work.duration or 0 for work in subject.workload]
         order = sorted(range(len(labels)), key=durations.__getitem__, reverse=True)
-        given = _given(subject) if subject.file else ()
         show_samples(
             screen,
             results,
@@ -142,16 +145,28 @@ def _show_work(screen: Screen, subject: Subject) -> None:
     screen.say(f"{counted(len(subject.counters), 'counter')} in {passes} on {titled(catalogue)}")
 
 
-def _csv(subject: Subject, results: Results, as_text: Callable[[str], str]) -> str:
+def _csv(subject: Subject, results: Results, as_text: Callable[[str], str], units: bool) -> str:
     """Return a row for each sample. A capture's counters come after those that were asked for."""
     measured, given = measured_names(_captured(subject)), _given(subject)
     taken = {name.casefold() for name in measured} - {name.casefold() for name in given}
     # Programs find a counter by its bare name, which it keeps unless the file has that name too.
     own = {n: f"{n} ({MODELLED})" if n.casefold() in taken else n for n in results.counters}
+    if units:
+        described = zip(
+            results.units.items(), bases_of(results, given if subject.file else ()), strict=True
+        )
+        own = {name: f"{name} ({unit}; {basis})" for (name, unit), basis in described}
     marks = [" ".join(name for name in own if name not in given)] * bool(measured)
     headings = [*own.values(), *(f"{as_text(name)} ({MEASURED})" for name in measured)]
     rows: list[Sequence[object]] = [
-        ["sample", "name", "queue", "start", *headings, *[MODELLED] * len(marks)]
+        [
+            "sample",
+            "name",
+            "queue",
+            "start (seconds)" if units else "start",
+            *headings,
+            *[MODELLED] * len(marks),
+        ]
     ]
     for sample, piece in enumerate(subject.workload.pieces):
         name, queue = as_text(piece.work.label), as_text(piece.queue)

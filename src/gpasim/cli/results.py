@@ -14,7 +14,7 @@ from gpasim.checks.truncation import unwatched
 from gpasim.cli.screen import Screen, figures, one_line, short_unit
 from gpasim.gpa.capture.results import StreamingResult
 from gpasim.gpa.measured_results import measured_of
-from gpasim.gpa.results import Results, labels_of
+from gpasim.gpa.results import MEASURED, Results, bases_of, labels_of, notes_of
 from gpasim.gpu.capture.tokens import ThreadTraceResult
 
 MOST_ROWS: Final = 20
@@ -22,8 +22,6 @@ _MOST_RESULTS: Final = 6
 _MOST_IN_PARTS: Final = 8  # counters that are worth several tables side by side
 _MOST_MEASURED: Final = 60
 _NAME_WIDTH: Final = 16
-MODELLED: Final = "modelled"
-MEASURED: Final = "measured"
 
 
 class _Column(NamedTuple):
@@ -95,11 +93,10 @@ def show_samples(
         return
     measured = _measured_columns(captured)
     totals, columns = results.total.to_numpy(), []
-    for (name, unit), values, total in zip(
-        results.units.items(), results.to_numpy().T, totals, strict=True
+    for (name, unit), basis, values, total in zip(
+        results.units.items(), bases_of(results, given), results.to_numpy().T, totals, strict=True
     ):
-        basis = ("from file" if name in given else MODELLED) * bool(measured)
-        columns.append(_Column(name, short_unit(unit), basis, values, total))
+        columns.append(_Column(name, short_unit(unit), basis * bool(measured), values, total))
         columns += [each for each in measured if each.name.casefold() == name.casefold()]
     twins = {name.casefold() for name in results.counters}
     others = [each for each in measured if each.name.casefold() not in twins]
@@ -109,6 +106,8 @@ def show_samples(
     if others:
         screen.block()
         _show_columns(screen, others, what, labels, full, order)
+    for note in notes_of(results):
+        screen.say(note)
 
 
 def _measured_columns(samples: Sequence[Mapping[str, float]]) -> list[_Column]:

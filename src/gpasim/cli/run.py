@@ -22,6 +22,7 @@ from gpasim.kernel.units import format_seconds
 from gpasim.runner.outcome import Run, captioned
 from gpasim.runner.replay import ReplayMismatch
 from gpasim.runner.run import attempt
+from gpasim.timeline.caption import Caption
 from gpasim.timeline.entries import Entry
 from gpasim.world.world import world_of
 
@@ -63,7 +64,7 @@ def run_command(
     if not streams.as_json:
         _show(screen, outcome, command, events=events, full=full)
     if html is not None:
-        outcome = captioned(outcome, setting.target, setting.command_for(outcome))
+        outcome = captioned(outcome, Caption(setting.target, setting.command_for(outcome)))
     for file in save_views(outcome, html, trace):
         if not streams.as_json:
             screen.verbatim(f"Wrote {one_line(file)}")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,6 +25,7 @@ from gpasim.explore.findings import (
     captioned_failure,
 )
 from gpasim.faults.base import added_up
+from gpasim.timeline.caption import Caption
 
 
 def stress_command(streams: Streams, setting: Setting, search: Search, html: str | None) -> int:
@@ -92,16 +95,28 @@ def _show(screen: Screen, report: StressReport, setting: Setting) -> None:
 
 
 def save_pages(report: StressReport, html: str, setting: Setting) -> dict[int, str]:
-    """Write the first failure's page to `html`, and the others' beside it, numbered from 2."""
+    """Write the first failure's page to `html`, and the others' beside it, numbered from 2.
+
+    Pages that an earlier search has left under these names are removed.
+    """
+    from gpasim.report.page import is_page_of_search
+
     pages, path = {}, Path(html)
     for number, failure in enumerate(report.failures):
         file = str(path.with_stem(f"{path.stem}-{number + 1}")) if number else html
         command = setting.replay_command(failure.replay)
+        caption = Caption(setting.target, command, search_file=Path(file).name)
         try:
-            save(file, captioned_failure(failure, setting.target, command).save_html)
+            save(file, captioned_failure(failure, caption).save_html)
             pages[number] = file
         except UsageError as error:
             print(f"gpasim: {one_line(str(error))}", file=sys.stderr)
+    numbered = f"{glob.escape(path.stem)}-[0-9]*{glob.escape(path.suffix)}"
+    fresh = set(map(Path, pages.values()))
+    for old in [path, *path.parent.glob(numbered)]:
+        is_sibling = old == path or old.stem.removeprefix(f"{path.stem}-").isdecimal()
+        if is_sibling and old not in fresh and old.is_file() and is_page_of_search(old):
+            save(str(old), os.remove)
     if not report.failures:
         print(f"gpasim: nothing failed, so {one_line(html)} was not written.", file=sys.stderr)
     return pages

@@ -28,12 +28,12 @@ from gpasim.explore.causes import (
 )
 from gpasim.explore.reach import Unreached
 from gpasim.explore.trials import Execute
-from gpasim.runner.captions import Caption
 from gpasim.runner.outcome import Run, captioned
 from gpasim.runner.replay import Replay
 from gpasim.runner.replay_text import decode
 from gpasim.runner.schedules import PLAIN
 from gpasim.runner.simulation import Simulation
+from gpasim.timeline.caption import Caption
 
 TIME_LIMIT: Final = "time limit"
 INTERRUPT: Final = "interrupt"
@@ -95,11 +95,12 @@ class Failure:
             if (failing := watched_again(self)) is None:
                 raise UsageError(f"A run that does not repeat has no page ({self.cause}).")
             setup = decode(self.replay).setup
-            plain = None if self.departures == 0 else self._watched(Replay(PLAIN, setup))
+            is_alone = self.departures == 0 or isinstance(self.error, NotDeterministic)
+            plain = None if is_alone else self._watched(Replay(PLAIN, setup))
         except SystemExit:
             raise UsageError("A run that exits the process has no page. See its story.") from None
         if self._caption is not None:
-            failing = captioned(failing, *self._caption)
+            failing = captioned(failing, self._caption)
         failing.save_html(path, beside=plain)
 
     def _watched(self, replay: Replay) -> Run[Any]:
@@ -127,11 +128,11 @@ def story_below_error(failure: Failure) -> str:
 
 
 def watched_again(failure: Failure) -> Run[Any] | None:
-    """Repeat a failure for a page or a trace. None: a native program does not fail so again."""
-    replay = decode(failure.replay)
-    if not failure.programs:
-        return failure._watched(replay)
-    runs = (failure._watched(replay._replace(fingerprint=None)) for _ in range(_TRIES))
+    """Repeat a failure for a page or a trace. None: it does not fail so again."""
+    replay = decode(failure.replay)._replace(fingerprint=None)
+    if isinstance(failure.error, NotDeterministic):  # which no single run shows
+        return attrs.evolve(failure._watched(replay), error=failure.error)
+    runs = (failure._watched(replay) for _ in range(_TRIES))
     return next((run for run in runs if run.error and cause_of(run.error) == failure.cause), None)
 
 
@@ -148,9 +149,9 @@ def output_of(failure: Failure) -> Iterator[str]:
                 yield "\n  ".join([f"{whose} {stream}{cut}:", *lines[-_MOST_LINES:]])
 
 
-def captioned_failure(failure: Failure, target: str, command: str) -> Failure:
-    """Return `failure` with the name of what was run, and the replay command, for its page."""
-    return attrs.evolve(failure, caption=Caption(target, command))
+def captioned_failure(failure: Failure, caption: Caption) -> Failure:
+    """Return `failure` with a caption for its page."""
+    return attrs.evolve(failure, caption=caption)
 
 
 @attrs.frozen(kw_only=True)

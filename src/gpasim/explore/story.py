@@ -15,7 +15,7 @@ from gpasim.faults.base import Fault
 from gpasim.faults.late_events import Lateness
 from gpasim.gpu.execution.queue import SUBMIT_LATENCY
 from gpasim.kernel.decisions import Decision, Order
-from gpasim.kernel.subjects import Mark, Row, Subject
+from gpasim.kernel.subjects import Actor, Mark, Row, Subject
 from gpasim.kernel.threads.turns import LOSES_TURN, LOSES_TURN_AFTER_CALL
 from gpasim.kernel.units import format_ticks
 from gpasim.kernel.waitable import WAKE_ORDER
@@ -86,11 +86,13 @@ def _departures(trial: Trial, rows: Sequence[Row]) -> Iterator[_Departure]:
                 yield _Departure(Line(ticks, row, f"{subject} {late}"), subject)
     marked = SUBMIT_LATENCY, LOSES_TURN, LOSES_TURN_AFTER_CALL
     untold = [each for each in trial.log if each.kind not in marked and not each.kind.of_fault]
+    actors = {each.identity: each for _, each, _ in rows if isinstance(each, Actor)}
     for number, decision in enumerate([*untold, *(c for own in latencies.values() for c in own)]):
         if decision.picked:
             # Decisions are not on the timeline. Tasks wake after what they waited for.
             after = completed.get(decision.ticks, -1) if decision.kind == WAKE_ORDER else -1
-            yield _Departure(Line(decision.ticks, after + 1 - 1 / (number + 2), _told(decision)))
+            told = _told(decision.renamed(actors))
+            yield _Departure(Line(decision.ticks, after + 1 - 1 / (number + 2), told))
 
 
 def _of_mark(rows: Sequence[Row], row: int, mark: Mark) -> Iterator[_Departure]:

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, overload
+from collections.abc import Container, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Final, NoReturn, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpasim._output import csv_text, write_atomically
 from gpasim.counters.counter import Counter
-from gpasim.errors import GpaError, Status, did_you_mean
+from gpasim.errors import GpaError, InputError, Status, did_you_mean
 from gpasim.gpa.tables import data_frame, keys_only
 
 if TYPE_CHECKING:
     import pandas
+
+MODELLED: Final = "modelled"
+MEASURED: Final = "measured"
+SIMULATED: Final = "simulated clock"
+FROM_FILE: Final = "from file"
+
+_PER_SECOND: Final = {"nanoseconds": 1e9, "milliseconds": 1e3}
 
 
 class NotInResults(GpaError, KeyError):
@@ -25,11 +32,18 @@ class NotInResults(GpaError, KeyError):
 
 
 class Columns:
-    """The counters of a set of results, in the order of enabling."""
+    """The counters of a set of results, in the order of enabling.
 
-    def __init__(self, counters: Sequence[Counter]) -> None:
+    Those that are `clocked` read nothing but timestamps. `notes` warn of what is easily misread.
+    """
+
+    def __init__(
+        self, counters: Sequence[Counter], clocked: Container[str] = (), notes: Sequence[str] = ()
+    ) -> None:
+        self.notes = notes
         self.names = tuple(counter.name for counter in counters)
         self.units = tuple(counter.unit for counter in counters)
+        self.bases = tuple(SIMULATED if name in clocked else MODELLED for name in self.names)
         self.whole = tuple(counter.is_hardware for counter in counters)
         self._index = {name.casefold(): index for index, name in enumerate(self.names)}
         for index, counter in enumerate(counters):
@@ -46,6 +60,20 @@ class Columns:
             hint = did_you_mean(str(name), self.names) or " Enable it before the session begins."
             raise NotInResults(Status.NOT_ENABLED, f"The results have no counter {name!r}.{hint}")
         return index
+
+    def headings(self, with_units: bool) -> list[str]:
+        """Return the names for a CSV file, if wanted as in "GPUBusy (percentage; modelled)"."""
+        described = zip(self.names, self.units, self.bases, strict=True)
+        return [
+            f"{name} ({unit}; {basis})" if with_units else name for name, unit, basis in described
+        ]
+
+    def attributes(self) -> dict[str, dict[str, str]]:
+        """Return each counter's unit and basis, for the `attrs` of a table of pandas."""
+        return {
+            "units": dict(zip(self.names, self.units, strict=True)),
+            "basis": dict(zip(self.names, self.bases, strict=True)),
+        }
 
 
 class SampleResult(Mapping[str, float]):
@@ -74,13 +102,20 @@ class SampleResult(Mapping[str, float]):
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         raise keys_only(self, "pandas.Series(result), results.to_pandas() for all samples,")
 
+    def seconds(self, counter: str = "GPUTime") -> float:
+        """Return a time in seconds, whichever unit the card reports it in."""
+        unit = self._columns.units[self._columns.index(counter)]
+        if unit not in _PER_SECOND:
+            raise InputError(f"{counter} is not a time: its unit is {unit}. Use [{counter!r}].")
+        return round(self[counter] / _PER_SECOND[unit], 12)
+
     def to_numpy(self) -> NDArray[np.float64]:
         """Return the values as a new array."""
         return self._values.copy()
 
-    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
+    def to_csv(self, path: str | os.PathLike[str] | None = None, *, units: bool = False) -> str:
         """Return a row of names and a row of values, and write them to `path` if given."""
-        return saved(csv_text([self.keys(), self.values()]), path)
+        return saved(csv_text([self._columns.headings(units), self.values()]), path)
 
 
 class Results(Mapping[int, SampleResult]):
@@ -117,6 +152,10 @@ class Results(Mapping[int, SampleResult]):
     def total(self) -> SampleResult:
         """Each counter over all samples together, from their summed events: a rate stays a rate."""
         return SampleResult(self._columns, self._total)
+
+    def seconds(self, counter: str = "GPUTime") -> float:
+        """Return a time over all samples in seconds, whichever unit the card reports it in."""
+        return self.total.seconds(counter)
 
     @overload
     def __getitem__(self, key: int) -> SampleResult: ...
@@ -156,6 +195,7 @@ class Results(Mapping[int, SampleResult]):
         """Return a table with a row for each sample, indexed by sample id.
 
         Its columns are `name`, the name of the work in the sample or "", and then the counters.
+        Its `attrs` have each counter's "units" and "basis".
         """
         columns: dict[str, object] = {
             "sample": np.array(list(self), np.int64),
@@ -165,14 +205,21 @@ class Results(Mapping[int, SampleResult]):
             columns[name] = self._values[:, at].astype(
                 np.int64 if self._columns.whole[at] else float
             )
-        return data_frame(columns).set_index("sample")
+        return data_frame(columns, self._columns.attributes()).set_index("sample")
 
-    def to_csv(self, path: str | os.PathLike[str] | None = None, *, names: bool = False) -> str:
+    def to_csv(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        names: bool = False,
+        units: bool = False,
+    ) -> str:
         """Return a header and a row for each sample, and write them to `path` if given.
 
-        `names` adds the column `name`, with the name of the work in each sample.
+        `names` adds the column `name`, with the name of the work in each sample. `units` adds
+        each counter's unit to its heading, and whether it is modelled.
         """
-        rows: list[list[object]] = [["sample", *self.counters]]
+        rows: list[list[object]] = [["sample", *self._columns.headings(units)]]
         rows += ([sample_id, *result.values()] for sample_id, result in self.items())
         if names:
             for row, label in zip(rows, ["name", *self._labels], strict=True):
@@ -183,6 +230,17 @@ class Results(Mapping[int, SampleResult]):
 def labels_of(results: Results) -> Sequence[str]:
     """Return for each sample the name of the work in it, or "" if none has one."""
     return results._labels
+
+
+def bases_of(results: Results, from_file: Container[str] = ()) -> list[str]:
+    """Return where each counter's values come from, given those that read back a file's times."""
+    own = zip(results.counters, results._columns.bases, strict=True)
+    return [FROM_FILE if name in from_file else basis for name, basis in own]
+
+
+def notes_of(results: Results) -> Sequence[str]:
+    """Return a sentence for each thing about them that is easily misread."""
+    return results._columns.notes
 
 
 def saved(text: str, path: str | os.PathLike[str] | None) -> str:

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     import pandas
 
 
-def data_frame(columns: Mapping[str, Any]) -> pandas.DataFrame:
-    """Return a table with a copy of these columns."""
+def data_frame(columns: Mapping[str, Any], attributes: Mapping[str, Any]) -> pandas.DataFrame:
+    """Return a table with a copy of these columns, and with these `attrs`."""
     try:
         import pandas
     except ImportError as error:
@@ -19,7 +19,9 @@ def data_frame(columns: Mapping[str, Any]) -> pandas.DataFrame:
             "to_numpy() or to_csv().",
             name="pandas",
         ) from error
-    return pandas.DataFrame(dict(columns), copy=True)
+    table = pandas.DataFrame(dict(columns), copy=True)
+    table.attrs.update(attributes)
+    return table
 
 
 def keys_only(result: object, for_pandas: str) -> TypeError:

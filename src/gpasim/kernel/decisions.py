@@ -7,7 +7,7 @@ makes it possible to replay and to shrink it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Final, NamedTuple, Protocol, TypeVar
 
 import attrs
@@ -82,6 +82,13 @@ class Decision(NamedTuple):
     """The bound of a span."""
     due: int = 0
     """When the event of a span would come without it."""
+
+    def renamed(self, actors: Mapping[int, Actor]) -> Decision:
+        """Return it with the present names of those of its actors that are given, by identity."""
+        known = zip(self.identities, self.names, strict=True)
+        return self._replace(
+            names=tuple(actors[each].name if each in actors else name for each, name in known)
+        )
 
     @property
     def options(self) -> int:

@@ -19,6 +19,7 @@ from gpasim.pytest_plugin.memory import file_stem
 from gpasim.pytest_plugin.settings import pages_folder
 from gpasim.pytest_plugin.trial import Trial
 from gpasim.runner.outcome import captioned
+from gpasim.timeline.caption import Caption
 
 if TYPE_CHECKING:
     from gpasim.pytest_plugin.finding import Finding
@@ -113,7 +114,8 @@ def _story(test: SimulatedTest, finding: Finding) -> list[str]:
 
 def _save_page(test: SimulatedTest, trial: Trial, folder: Path, options: list[str]) -> str:
     path = folder / f"{file_stem(test)}.html"
-    run = captioned(trial.outcome(), _address(test), replay_command(test, *options).lstrip())
+    caption = Caption(_address(test), replay_command(test, *options).lstrip())
+    run = captioned(trial.outcome(), caption)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         run.save_html(path, beside=None if test.finding is None else test.finding.plain)

@@ -1,4 +1,4 @@
-"""The arrows to a submission: from the task that made it, and from what it waited for."""
+"""The arrows to submissions and presentations: from who made them, and what they waited for."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gpasim.kernel.subjects import Subject
 from gpasim.report.chart import Arrow, Flag, Span
 from gpasim.report.record import Record
-from gpasim.timeline.records import SubmissionRecord
+from gpasim.timeline.records import PresentationRecord, SubmissionRecord
 
 _order = attrgetter("order")
 
@@ -18,9 +18,20 @@ _order = attrgetter("order")
 def arrows(
     record: Record, spans: Mapping[Subject, Span], signals: Mapping[int, Flag]
 ) -> Iterator[Arrow]:
-    """Yield the arrows to each submission in `spans`. `signals` has fences' flags, by order."""
+    """Yield the arrows to what is in `spans`. `signals` has fences' flags, by order.
+
+    It also gives each signal its value, and each presentation the name of the work that it shows.
+    """
     fences = _Fences(record, spans, signals)
     for subject, target in spans.items():
+        if isinstance(subject, PresentationRecord):
+            shown = record.changes[subject][-1].order
+            found = [
+                spans.get(on) or fences.source(on, value, shown) for on, value in subject.waits
+            ]
+            drawn = [each for each in found if isinstance(each, Span) and not each.unfinished]
+            yield from (Arrow("present", each, each.end, target) for each in drawn)
+            target.name, target.state = ": ".join([*(s.name for s in drawn[-1:]), target.name]), ""
         if not isinstance(subject, SubmissionRecord):
             continue
         if subject.origin in spans:
@@ -60,6 +71,7 @@ class _Fences:
             for fence, value in subject.signals:
                 if order in flags and flags[order].subject is fence:
                     self._by_gpu.setdefault(fence, []).append(_Signal(order, value, span))
+                    flags[order].text = f"{fence.name} = {value}"
                     order += 1
         for signals in self._by_gpu.values():
             signals.sort(key=_order)

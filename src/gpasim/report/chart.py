@@ -91,9 +91,10 @@ class Arrow:
     """At `time`, `source` submitted `target`, or let it start. Or the two race.
 
     A "wake" ends the wait that `target` is. In a "cycle", `source` waits for `target` for ever.
+    A "present" leads from work to the end of the presentation that shows it.
     """
 
-    kind: Literal["submit", "fence", "wait", "race", "wake", "cycle"]
+    kind: Literal["submit", "fence", "wait", "race", "wake", "cycle", "present"]
     source: Span | Flag
     time: int
     target: Span
@@ -106,6 +107,8 @@ class Plot:
     name: str
     unit: str
     series: list[tuple[list[int], list[float]]] = attrs.Factory(list)
+    losses: list[tuple[int, int]] = attrs.Factory(list)
+    """From where each truncated stream ends to the end of its capture."""
 
 
 @attrs.frozen

@@ -44,7 +44,9 @@ def departures(record: Record) -> Iterator[Flag]:
             subject = own.popleft()
         is_marked = decision.kind.of_fault and decision.ticks in struck
         if decision.picked and decision.ticks >= record.start and not is_marked:
-            yield Flag(decision.ticks, "departure", _told(decision, subject), subject)
+            yield Flag(
+                decision.ticks, "departure", _told(decision.renamed(actors), subject), subject
+            )
 
 
 def _told(decision: Decision, subject: Subject) -> str:

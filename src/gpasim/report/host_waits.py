@@ -17,7 +17,6 @@ from gpasim.kernel.tasks import CALLBACK
 from gpasim.kernel.wait_watcher import LibraryWaitRecord
 from gpasim.report.chart import Span
 from gpasim.report.record import Record
-from gpasim.report.source import unwrapped
 from gpasim.timeline.timeline import WaitRecord
 
 _MOST_NAMED: Final = 4
@@ -84,7 +83,7 @@ class HostWait:
         return span
 
 
-def host_waits(record: Record, error: BaseException | None) -> dict[Subject, list[HostWait]]:
+def host_waits(record: Record) -> dict[Subject, list[HostWait]]:
     """Return the waits of each actor on the host, in order."""
     found: dict[Subject, list[HostWait]] = {}
     for actor, wait in _all_waits(record):
@@ -92,15 +91,9 @@ def host_waits(record: Record, error: BaseException | None) -> dict[Subject, lis
             found.setdefault(actor, []).append(wait)
     for waits in found.values():
         waits.sort(key=lambda wait: (wait.since, wait.until, wait.ending == "cancelled"))
-    if (hang := hang_in(error)) is not None:
-        _add_hang(found, hang, record)
+    if record.hang is not None:
+        _add_hang(found, record.hang, record)
     return found
-
-
-def hang_in(error: BaseException | None) -> Hang | None:
-    """Return the hang with which a run ended, even if a hazard is blamed for it."""
-    errors = () if error is None else (unwrapped(error), error.__cause__)
-    return next((each for each in errors if isinstance(each, Hang) and not each.limit), None)
 
 
 def _all_waits(record: Record) -> Iterator[tuple[Actor, HostWait]]:

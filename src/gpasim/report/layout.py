@@ -10,11 +10,12 @@ from gpasim.report.arrows import arrows
 from gpasim.report.chart import ALARMS, Arrow, Chart, Flag, Group, Lane, Span, Track, packed
 from gpasim.report.departures import departures
 from gpasim.report.failure import failure_flag, leads_of
-from gpasim.report.host_waits import HostWait, hang_in, host_waits
+from gpasim.report.host_waits import HostWait, host_waits
 from gpasim.report.marks import mark_flags
+from gpasim.report.overlaps import link_overlaps
 from gpasim.report.queues import queue_lanes
 from gpasim.report.races import race_arrows
-from gpasim.report.record import Record
+from gpasim.report.record import Record, root_of
 from gpasim.report.results import plots_of
 from gpasim.report.source import Reportable
 from gpasim.report.wakers import cycle_arrows, wake_arrows
@@ -63,8 +64,9 @@ def chart_of(run: Reportable, record: Record | None = None) -> Chart:
     alarms = sorted((flag for flag in marks if flag.category in ALARMS), key=lambda flag: flag.time)
     links = list(arrows(record, sheet.spans, signals))
     links += race_arrows(record, sheet.spans, marks, sheet.plant)
-    links += wake_arrows(sheet.add_waits(run.error), sheet.spans, signals.values())
-    links += sheet.cycle(run.error)
+    link_overlaps(record, sheet.spans, marks)
+    links += wake_arrows(sheet.add_waits(), sheet.spans, signals.values())
+    links += sheet.cycle()
     if run.error is not None:
         marks[-1].links = leads_of(run.error, marks, sheet.stuck())
     taken = [sheet.plant(flag) for flag in departures(record)]
@@ -83,6 +85,8 @@ class _Sheet:
         self._homes: dict[Subject, Track] = {}
         self._lives: dict[Subject, list[Span]] = {}
         """The spans of each task and thread."""
+        self._held: list[Span] = []
+        """The waits of submissions on their queues."""
 
     def add_states(self) -> None:
         record = self._record
@@ -134,15 +138,17 @@ class _Sheet:
             self._lanes.setdefault(place, []).append(lane)
             for track in lane.tracks:
                 for span in track.spans:
-                    if span.kind != "wait":
-                        self.spans[span.subject] = span
+                    if span.kind == "wait":
+                        self._held.append(span)
+                        continue
+                    self.spans[span.subject] = span
                     for one in (span, *span.children):
                         self._homes[one.subject] = track
 
-    def add_waits(self, error: BaseException | None) -> list[tuple[HostWait, Span]]:
+    def add_waits(self) -> list[tuple[HostWait, Span]]:
         """Put each wait of a task or a thread under its life, and return them with their spans."""
         added = []
-        for actor, waits in host_waits(self._record, error).items():
+        for actor, waits in host_waits(self._record).items():
             if not (life := self._lives.get(actor)):
                 continue
             rows: list[list[Span]] = [[] for _ in life]
@@ -156,16 +162,17 @@ class _Sheet:
                 span.children = row
         return added
 
-    def cycle(self, error: BaseException | None) -> list[Arrow]:
+    def cycle(self) -> list[Arrow]:
         """Return the arrows round a deadlock, through waits and work that never ran."""
-        if (hang := hang_in(error)) is None:
+        if (hang := self._record.hang) is None:
             return []
         work = [span for span in self.spans.values() if span.kind == "submission"]
         return list(cycle_arrows(hang.cycle, work + self.stuck(), self._record.finish))
 
     def stuck(self) -> list[Span]:
         """Return the waits that never end."""
-        return [wait for life in self._lives.values() for wait in life[-1].children if wait.endless]
+        waits = [wait for life in self._lives.values() for wait in life[-1].children]
+        return [wait for wait in (*waits, *self._held) if wait.endless]
 
     def add_signals(self) -> dict[int, Flag]:
         """Flag each signal of a fence, and return the flags by their order on the timeline."""
@@ -218,9 +225,7 @@ class _Sheet:
 def _place(subject: Subject) -> tuple[str, str]:
     """Return the group and the kind of lane in which `subject` belongs."""
     group = _PLACES.get(subject.kind, (None,))[0]
-    root = subject
-    while group is None and root.parent is not None:
-        root = root.parent
+    root = root_of(subject)
     return group or (root.name if root.kind == "gpu" else _HOST), subject.kind
 
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Final
 
 from gpasim.checks.accesses import Race
-from gpasim.checks.hazards import Hazard
-from gpasim.kernel.subjects import Actor
+from gpasim.checks.hazards import Hazard, actor_of
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.report.chart import Flag
 from gpasim.report.record import Record
@@ -22,10 +20,6 @@ def mark_flags(record: Record, all_hazards: Sequence[Hazard]) -> list[Flag]:
     A hazard's flag links to further ones, for its steps.
     """
     hazards = _hazards_by_mark(record, all_hazards)
-    actors = [each for each in record.changes if isinstance(each, Actor) and not each.on_device]
-    namesakes = Counter(actor.name for actor in actors)
-    named = {repr(actor.name): actor for actor in actors if namesakes[actor.name] == 1}
-    named |= record.native.by_name
     flags = []
     for place, (ticks, subject, mark) in enumerate(record.marks):
         site = record.quoted(mark.site) if mark.site else ""
@@ -35,7 +29,7 @@ def mark_flags(record: Record, all_hazards: Sequence[Hazard]) -> list[Flag]:
             steps = (f"- {step}" for step in hazard.steps)
             flag.text = "\n".join([mark.text, *steps, f"Fix: {hazard.fix}"])
             if number < _MOST_WITH_STEPS and not isinstance(mark.data, Race):  # it has its accesses
-                flag.links = [("step", step) for step in _steps(hazard, named, record)]
+                flag.links = [("step", step) for step in _steps(hazard, record)]
     return flags
 
 
@@ -50,9 +44,13 @@ def _hazards_by_mark(record: Record, hazards: Sequence[Hazard]) -> dict[int, tup
     return {place: (number, hazard) for number, (place, hazard) in enumerate(reversed(pairs))}
 
 
-def _steps(hazard: Hazard, named: dict[str, Actor], record: Record) -> Iterator[Flag]:
+def _steps(hazard: Hazard, record: Record) -> Iterator[Flag]:
     for step in hazard.steps:
         ticks = round(step.time * TICKS_PER_SECOND)
-        if (actor := named.get(repr(step.task))) is not None and ticks >= record.start:
+        if (
+            (actor := actor_of(step)) is not None
+            and actor in record.changes
+            and ticks >= record.start
+        ):
             site = record.quoted(step.site) if step.site else ""
             yield Flag(ticks, "step", f"{actor} {step.what}", actor, site)

@@ -6,8 +6,11 @@ import base64
 import functools
 import hashlib
 import io
+import os
 from importlib import resources
+from pathlib import Path
 from typing import Any, Final
+from urllib.parse import quote
 
 import attrs
 import jinja2
@@ -17,6 +20,7 @@ from gpasim._output import printable
 from gpasim.report.parting import partings
 from gpasim.report.payload import payload_of
 from gpasim.report.source import Reportable, headline, verdict
+from gpasim.timeline.caption import Caption
 
 FORMAT: Final = 1
 
@@ -27,20 +31,29 @@ _MOST_IN_NOTEBOOK: Final = 20_000
 """A notebook stores its outputs, so it gets the page only up to so many spans and points."""
 
 
-def page_of(
-    run: Reportable, beside: Reportable | None = None, target: str = "", command: str = ""
-) -> str:
-    """Return the page of `run`, with `beside` under it on the same time axis.
-
-    `target` names what was run, and `command` repeats the run.
-    """
+def page_of(run: Reportable, beside: Reportable | None, caption: Caption) -> str:
+    """Return the page of `run`, with `beside` under it on the same time axis."""
+    data = payload_of(run, caption.from_file)
     if beside is None:
-        return _page(run, [payload_of(run)], [], target, command)
+        return _page(run, [data], [], caption)
     parts = [attrs.asdict(parting) for parting in partings(run, beside)]
-    return _page(run, [payload_of(run), payload_of(beside)], parts, target, command)
+    return _page(run, [data, payload_of(beside)], parts, caption)
 
 
-def notebook_view(run: Reportable, target: str, command: str) -> str:
+def is_page_of_search(path: Path) -> bool:
+    """Tell whether a search has written this file, under the name that it has now."""
+    try:
+        with path.open("rb") as file:
+            return _search_mark(path.name).encode() in file.read(1024)
+    except OSError:
+        return False
+
+
+def _search_mark(name: str) -> str:
+    return f'<meta name="gpasim-search" content="{quote(os.fsencode(name))}">'
+
+
+def notebook_view(run: Reportable, caption: Caption) -> str:
     """Return the page in a frame of its own, or the text timeline if the run is a large one."""
     facts = {"name": printable(run.name), "verdict": verdict(run)}
     data = payload_of(run)
@@ -48,7 +61,7 @@ def notebook_view(run: Reportable, target: str, command: str) -> str:
     size += sum(len(edges) for plot in data["plots"] for edges, _ in plot["series"])
     size += sum(len(table["rows"]) * len(table["columns"]) for table in data["tables"])
     if size <= _MOST_IN_NOTEBOOK:
-        page = _page(run, [data], [], target, command)
+        page = _page(run, [data], [], caption)
         return _template("notebook.html").render(facts, page=page)
 
     from rich.console import Console
@@ -64,15 +77,15 @@ def _page(
     run: Reportable,
     runs: list[dict[str, Any]],
     parts: list[dict[str, Any]],
-    target: str,
-    command: str,
+    caption: Caption,
 ) -> str:
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS.split())
     style = _asset("page.css")
     return _template("page.html").render(
-        name=printable(target or run.name),
+        name=printable(caption.target or run.name),
+        search_mark=Markup(_search_mark(caption.search_file) if caption.search_file else ""),
         failure="" if run.error is None else printable(headline(run.error)),
-        command=printable(command) if run.error is not None or run.seed is not None else "",
+        command=printable(caption.command) if run.error is not None or run.seed is not None else "",
         data={"format": FORMAT, "runs": runs, "partings": parts},
         script=Markup(script),
         script_hash=_hash(script),

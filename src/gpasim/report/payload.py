@@ -23,7 +23,7 @@ _MOST_INTERVALS: Final = 100_000
 """A plot with more shows the peak of every few."""
 
 
-def payload_of(run: Reportable) -> dict[str, Any]:
+def payload_of(run: Reportable, from_file: Sequence[str] = ()) -> dict[str, Any]:
     """Return all that the page shows of `run`. `assets/model.js` reads it."""
     record = Record(run)
     chart = chart_of(run, record)
@@ -55,8 +55,9 @@ def payload_of(run: Reportable) -> dict[str, Any]:
                 "columns": [attrs.asdict(column) for column in table.columns],
                 "rows": [_finite(row) for row in table.rows],
                 "samples": [list(map(packer.subject, passes)) for passes in table.samples],
+                "notes": list(table.notes),
             }
-            for table in tables_of(run, record)
+            for table in tables_of(run, record, from_file)
         ],
         **packer.columns(),
     }
@@ -172,7 +173,13 @@ def _plot(plot: Plot) -> dict[str, Any]:
         peaks = np.fmax.reduceat(values, range(0, len(values), merged)).tolist()
         short = [float(f"{peak:.7g}") if peak % 1 else peak for peak in peaks]
         series.append([_steps([*edges[:-1:merged], edges[-1]]), _finite(short)])
-    return {"name": plot.name, "unit": plot.unit, "merged": merged, "series": series}
+    return {
+        "name": plot.name,
+        "unit": plot.unit,
+        "merged": merged,
+        "series": series,
+        "losses": plot.losses,
+    }
 
 
 def _text(flag: Flag) -> str:

@@ -56,6 +56,8 @@ def trace_of(run: Reportable) -> bytes:
             # Perfetto holds a value from its timestamp on, so each goes at its interval's start.
             for ticks, value in zip(edges, [*values, 0.0], strict=True):
                 trace.event(ticks, uuid, _COUNTER, double_counter_value=value)
+        for ticks, _ in plot.losses:
+            trace.event(ticks, parent, _INSTANT, name=_text(f"{plot.name} is truncated"))
     return trace.finished()
 
 

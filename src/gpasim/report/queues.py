@@ -15,19 +15,25 @@ from gpasim.timeline.records import SubmissionRecord
 def queue_lanes(
     record: Record, queue: Subject, submissions: Sequence[SubmissionRecord]
 ) -> list[Lane]:
-    """Return a queue's lane, and one for its submissions that never ran, if there are any."""
+    """Return a queue's lane, and any for submissions that stood in line or never ran."""
     pauses = record.life(queue)
     starts = [pause.start for pause in pauses]
-    ran, stuck = [], []
+    ran: list[Span] = []
+    queued, stuck = [], []
     for submission in submissions:
         changes = record.changes[submission]
         if span := _ran(record, submission):
+            if ran and changes[0].state == "QUEUED" and changes[0].ticks < ran[-1].end:
+                behind = f"behind {ran[-1].name}"
+                line = changes[0].ticks, ran[-1].end, submission.name, "wait", submission
+                queued.append([Span(*line, "wait", behind)])
             ran.append(span)
         else:
             end = changes[-1].ticks if changes[-1].state == "ABORTED" else record.end
             start = changes[0].ticks if changes[0].state == "QUEUED" else record.start
             span = Span(start, end, submission.name, "submission", submission, "wait", "", True)
             stuck.append([span])
+            _hold_for_ever(span, record)
         span.facts = [("line", record.quoted(submission.site))]
         if (held := record.entered(submission, "WAITING")) and (
             at := bisect_right(starts, held.ticks)
@@ -37,14 +43,26 @@ def queue_lanes(
                 pause = pauses[at - 2]
             pause.subject, pause.kind = submission, "wait"
             pause.name = f"{submission.name} waits for {_awaited(submission)}"
+            if span.endless:
+                _hold_for_ever(pause, record)
+                pause.tone = (
+                    "bad" if record.hang and str(submission) in record.hang.cycle else "wait"
+                )
     for pause in pauses:
         if pause.subject is queue:
             pause.name = "stalled" if pause.tone == "bad" else "submit latency"
         pause.state = ""
-    spans = [*ran, *(pause for pause in pauses if pause.end > pause.start)]
+    spans = [*ran, *(pause for pause in pauses if pause.end > pause.start or pause.endless)]
     spans.sort(key=lambda span: (span.start, span.end))
     lanes = [Lane(queue.name, [Track(spans)], ("lists", "commands"))] if spans else []
-    return [*lanes, Lane(f"{queue.name}, never ran", packed(stuck))] if stuck else lanes
+    others = {f"{queue.name}, queued": queued, f"{queue.name}, never ran": stuck}
+    return [*lanes, *(Lane(name, packed(lives)) for name, lives in others.items() if lives)]
+
+
+def _hold_for_ever(span: Span, record: Record) -> None:
+    """If the run has hung during `span`, let that end at the hang, and be drawn on from there."""
+    if record.hang is not None and span.start <= record.finish <= span.end:
+        span.end, span.endless, span.unfinished = record.finish, True, False
 
 
 def _awaited(submission: SubmissionRecord) -> str:

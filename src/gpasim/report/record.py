@@ -12,7 +12,7 @@ from gpasim.kernel.subjects import Mark, Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.report.chart import Span, Tone
 from gpasim.report.native_threads import NativeThreads
-from gpasim.report.source import Reportable
+from gpasim.report.source import Reportable, hang_in
 from gpasim.timeline.timeline import rows_of
 
 # States go by name, so that a kind of subject that is new here still gets a fair picture.
@@ -51,6 +51,7 @@ class Record:
 
     def __init__(self, run: Reportable) -> None:
         self.timeline = impl_of(run.timeline)
+        self.hang = hang_in(run.error)
         self.native = NativeThreads(self.timeline)
         self.quoted = functools.cache(Site.quoted)
         """Returns a place with its line of code. A loop has few places, and many spans."""
@@ -60,6 +61,8 @@ class Record:
         """Each result with its owner, and its place in the order of the changes."""
         self._endings: dict[Subject, list[Change]] = {}
         """When a session or a context gave up all its parts, which tell nothing of it."""
+        self._originals: dict[Subject, Subject] = {}
+        """For each copy of a sample on a secondary list, that sample."""
         first = None
         ticks = 0
         for order, (ticks, subject, what) in enumerate(rows_of(run.timeline)):
@@ -68,7 +71,9 @@ class Record:
                 self.marks.append((ticks, subject, what))
                 if what.category == "result":
                     self.results.append((order, subject, what.data))
-                if (what.category, what.text) == ("call", "deleted"):
+                elif subject.kind == "sample" and isinstance(what.data, Subject):
+                    self._originals[subject] = what.data
+                elif (what.category, what.text) == ("call", "deleted"):
                     self._endings.setdefault(subject, []).append(Change(ticks, "", order))
             else:
                 change = Change(ticks, what._name_, order)
@@ -82,6 +87,8 @@ class Record:
 
     def life(self, subject: Subject) -> list[Span]:
         """Return a span for each state in which `subject` was under way."""
+        if subject in self._originals:
+            return self._life_of_copy(subject, self._originals[subject])
         changes = self.changes.get(subject, [])
         hidden = _NOT_DRAWN.get(subject.kind, ())
         name = short_name(subject)
@@ -101,6 +108,19 @@ class Record:
                 spans.append(Span(start, end, name, subject.kind, subject, tone, shown, cut))
         return spans
 
+    def _life_of_copy(self, copy: Subject, original: Subject) -> list[Span]:
+        """A copy does not run. It stands for the last run of its original before it."""
+        spans, runs = [], self.changes.get(original, [])
+        for change in self.changes.get(copy, ()):
+            at = bisect_right(runs, change.order, key=lambda each: each.order)
+            if change.state == "COMPLETE" and at > 1 and runs[at - 2].state == "RUNNING":
+                span = Span(
+                    runs[at - 2].ticks, runs[at - 1].ticks, short_name(copy), "sample", copy
+                )
+                span.facts = [("copy of", short_name(original))]
+                spans.append(span)
+        return spans
+
     def entered(self, subject: Subject, state: str) -> Change | None:
         """Return the first time that `subject` entered `state`."""
         return next((change for change in self.changes[subject] if change.state == state), None)
@@ -114,6 +134,11 @@ class Record:
             times += [change.ticks for change in endings[at : at + 1]]
             subject = subject.parent
         return min(times, default=None)
+
+
+def root_of(subject: Subject) -> Subject:
+    """Return what `subject` belongs to in the end. For most, that is their GPU."""
+    return subject if subject.parent is None else root_of(subject.parent)
 
 
 def short_name(subject: Subject) -> str:

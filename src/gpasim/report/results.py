@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Final, TypeAlias
+from typing import TypeAlias
 
 import attrs
 import numpy as np
@@ -13,17 +13,13 @@ import numpy as np
 from gpasim.checks.truncation import unwatched
 from gpasim.gpa.capture.results import StreamingResult
 from gpasim.gpa.measured_results import measured_of
-from gpasim.gpa.results import Results, labels_of
+from gpasim.gpa.results import MEASURED, MODELLED, Results, bases_of, labels_of, notes_of
 from gpasim.gpu.capture.tokens import ThreadTraceResult
 from gpasim.kernel.subjects import Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
-from gpasim.report.chart import Plot
-from gpasim.report.record import Record
+from gpasim.report.chart import Plot, Span
+from gpasim.report.record import Record, root_of
 from gpasim.report.source import Reportable
-
-MODELLED: Final = "modelled"
-MEASURED: Final = "measured"
-SIMULATED: Final = "simulated clock"
 
 Row: TypeAlias = list[str | float | None]
 """None stands for a counter that a capture has for other work only."""
@@ -47,30 +43,39 @@ class Table:
     rows: list[Row] = attrs.Factory(list)
     samples: list[list[Subject]] = attrs.Factory(list)
     """If the rows are samples, each one's subject in every pass that the timeline still has."""
+    notes: Sequence[str] = ()
 
 
 def plots_of(record: Record) -> list[Plot]:
-    """Return a plot for each streamed counter."""
-    begins: dict[Subject | None, list[int]] = {}
+    """Return a plot for each counter that each GPU has streamed."""
+    captures: dict[Subject | None, list[Span]] = {}
     for subject in record.changes:
-        if subject.kind == "capture" and (running := record.entered(subject, "RUNNING")):
-            begins.setdefault(subject.parent, []).append(running.ticks)
-    plots: dict[str, Plot] = {}
-    for _, session, mark in record.marks:
+        if subject.kind == "capture":
+            running = [span for span in record.life(subject) if not span.state]
+            captures.setdefault(subject.parent, []).extend(running)
+    plots: dict[tuple[Subject, str], Plot] = {}
+    for ticks, session, mark in record.marks:
         if not isinstance(result := unwatched(mark.data), StreamingResult):
             continue
         ends = np.rint(result.times * TICKS_PER_SECOND).astype(np.int64)
         kept = ends >= record.start
-        if edges := ends[kept].tolist():
-            begun = (ticks for ticks in begins.get(session, ()) if ticks <= edges[0])
-            edges.insert(0, max(begun, default=record.start))
-            for name, unit in result.units.items():
-                plot = plots.setdefault(name, Plot(name, unit))
-                plot.series.append((edges, result[name][kept].tolist()))
+        edges = ends[kept].tolist()
+        begun = [span for span in captures.get(session, ()) if span.start <= [*edges, ticks][0]]
+        edges.insert(0, begun[-1].start if begun else record.start)
+        for name, unit in result.units.items() if edges[1:] or result.truncated else ():
+            plot = plots.setdefault((root_of(session), name), Plot(name, unit))
+            plot.series += [(edges, result[name][kept].tolist())] * bool(edges[1:])
+            if result.truncated:
+                plot.losses.append((edges[-1], max(edges[-1], begun[-1].end if begun else ticks)))
+    if len({gpu for gpu, _ in plots}) > 1:
+        for (gpu, name), plot in plots.items():
+            plot.name = f"{name} on {gpu.name}"
     return list(plots.values())
 
 
-def tables_of(run: Reportable, record: Record | None = None) -> list[Table]:
+def tables_of(
+    run: Reportable, record: Record | None = None, from_file: Sequence[str] = ()
+) -> list[Table]:
     """Return the results as few tables: sessions with the same counters share one."""
     record = record or Record(run)
     tables: dict[tuple[Column, ...], Table] = {}
@@ -82,8 +87,9 @@ def tables_of(run: Reportable, record: Record | None = None) -> list[Table]:
     for (order, _, read), owner in zip(record.results, _owners(record), strict=True):
         result = unwatched(read)
         if isinstance(result, Results):
-            columns, more = _sample_rows(owner, result)
+            columns, more = _sample_rows(owner, result, from_file)
             rows("Samples", *columns).extend(more)
+            tables[columns].notes = notes_of(result)
             tables[columns].samples += [samples[order].get(str(each), []) for each in result]
         elif isinstance(result, StreamingResult):
             names = ("session", "counter", "unit", "intervals", "truncated")
@@ -133,7 +139,9 @@ def _samples_read(record: Record) -> dict[int, dict[str, list[Subject]]]:
     return read
 
 
-def _sample_rows(owner: str, result: Results) -> tuple[tuple[Column, ...], list[Row]]:
+def _sample_rows(
+    owner: str, result: Results, from_file: Sequence[str]
+) -> tuple[tuple[Column, ...], list[Row]]:
     labels, measured = labels_of(result), measured_of(result)
     cells: dict[Column, Sequence[str | float | None]] = {
         Column("session"): [owner] * len(result),
@@ -142,8 +150,9 @@ def _sample_rows(owner: str, result: Results) -> tuple[tuple[Column, ...], list[
     if any(labels):
         cells[Column("work")] = labels
     names = dict.fromkeys(name for counters in measured for name in counters)
-    for (name, unit), values in zip(result.units.items(), result.to_numpy().T, strict=True):
-        cells[Column(name, unit, SIMULATED if name == "GPUTime" else MODELLED)] = values.tolist()
+    described = zip(result.units.items(), bases_of(result, from_file), strict=True)
+    for ((name, unit), basis), values in zip(described, result.to_numpy().T, strict=True):
+        cells[Column(name, unit, basis)] = values.tolist()
         if name in names:  # namesakes go side by side
             cells[Column(name, basis=MEASURED)] = _column(measured, name)
     for name in names:

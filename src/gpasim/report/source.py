@@ -7,6 +7,7 @@ from typing import Protocol
 
 from gpasim._words import counted
 from gpasim.checks.hazards import Hazard
+from gpasim.kernel.hangs.report import Hang
 from gpasim.kernel.units import format_seconds
 from gpasim.timeline.timeline import Timeline
 
@@ -46,6 +47,12 @@ def unwrapped(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
     return error
+
+
+def hang_in(error: BaseException | None) -> Hang | None:
+    """Return the hang with which a run ended, even if a hazard is blamed for it."""
+    errors = () if error is None else (unwrapped(error), error.__cause__)
+    return next((each for each in errors if isinstance(each, Hang) and not each.limit), None)
 
 
 def first_error(error: BaseException) -> BaseException:

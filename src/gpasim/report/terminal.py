@@ -25,6 +25,7 @@ _WEIGHTS: Final = {"idle": 1, "wait": 2, "busy": 3, "bad": 4}
 _STYLES: Final = {"idle": "dim", "wait": "dim", "bad": "red"}
 _KIND_COLOURS: Final = {"task": "blue", "submission": "green", "command": "green"}
 _SIGNS: Final = {"failure": "X", "hazard": "!", "fault": "F", "timeout": "T"}
+_LOST: Final = "?"
 _MEANINGS: Final = {
     "busy": "busy",
     "brief": "briefly busy",
@@ -94,6 +95,8 @@ class _Picture:
         if chart.alarms:
             yield self._line("", self._signs())
         legend = [f"{self._ink.tones[t][0]} {w}" for t, w in _MEANINGS.items() if t in self._used]
+        if any(plot.losses for plot in chart.plots):
+            legend.append(f"{_LOST} truncated")
         if chart.plots:
             legend.append("counters are modelled")
         yield self._line("", Text("  ".join(legend), "dim"))
@@ -195,10 +198,13 @@ class _Picture:
                     if math.isfinite(value):
                         peaks[at] = max(value, peaks.get(at, 0))
         top, bars = max(peaks.values(), default=0) or 1, self._ink.bars
-        cells = (
+        cells = [
             bars[round(peaks[at] / top * (len(bars) - 1))] if at in peaks else " "
             for at in range(self._width)
-        )
+        ]
+        for start, end in plot.losses:
+            for at in range(self._column(start), self._column(end) + 1):
+                cells[at] = _LOST
         return Text("".join(cells), "cyan")
 
     def _signs(self) -> Text:

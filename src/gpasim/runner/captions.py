@@ -7,16 +7,9 @@ import os
 import shlex
 import subprocess
 from pathlib import Path
-from typing import NamedTuple
 
 from gpasim.kernel.source import Site
-
-
-class Caption(NamedTuple):
-    """What was run, as in "frame.py::scenario", and the whole command that repeats the run."""
-
-    target: str
-    command: str
+from gpasim.timeline.caption import Caption
 
 
 def caption_of(scenario: object, name: str, replay: str) -> Caption:

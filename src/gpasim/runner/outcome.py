@@ -14,7 +14,8 @@ from gpasim._output import write_atomically
 from gpasim.checks.hazards import Hazard
 from gpasim.errors import InputError
 from gpasim.kernel.subjects import Mark
-from gpasim.runner.captions import Caption, caption_of
+from gpasim.runner.captions import caption_of
+from gpasim.timeline.caption import Caption
 from gpasim.timeline.digest import digest_of
 from gpasim.timeline.timeline import Timeline, rows_of
 
@@ -68,7 +69,7 @@ class Run(Generic[T]):
 
         if beside is not None and not isinstance(beside, Run):
             raise InputError(f"beside= takes another Run, such as run(scenario), not {beside!r}.")
-        write_atomically(path, page_of(self, beside, *self._captioned()))
+        write_atomically(path, page_of(self, beside, self._captioned()))
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """Write the timeline as a trace in Perfetto's own format, usually named `*.pftrace`."""
@@ -84,12 +85,12 @@ class Run(Generic[T]):
     def _repr_html_(self) -> str:
         from gpasim.report.page import notebook_view
 
-        return notebook_view(self, *self._captioned())
+        return notebook_view(self, self._captioned())
 
     def _captioned(self) -> Caption:
         return self._caption or caption_of(impl_of(self.timeline).scenario, self.name, self.replay)
 
 
-def captioned(run: Run[T], target: str, command: str) -> Run[T]:
-    """Return `run` with the name of what was run, and the command that repeats it, for its page."""
-    return attrs.evolve(run, caption=Caption(target, command))
+def captioned(run: Run[T], caption: Caption) -> Run[T]:
+    """Return `run` with another caption for its page."""
+    return attrs.evolve(run, caption=caption)

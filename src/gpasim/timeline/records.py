@@ -98,3 +98,13 @@ class SubmissionRecord(Subject):
         self.signals: tuple[Link, ...] = ()
         self.lists: list[ListRecord] = []
         """What has run so far."""
+
+
+class PresentationRecord(Subject):
+    """The subject of a presentation. Its parent is its swapchain."""
+
+    __slots__ = ("waits",)
+
+    def __init__(self, name: str, chain: Subject, waits: Sequence[Link]) -> None:
+        Subject.__init__(self, "presentation", name, chain)
+        self.waits = waits

@@ -119,12 +119,18 @@ class StreamingResult(Truncatable, Mapping[str, NDArray[np.float64]]):
 
     def to_pandas(self) -> pandas.DataFrame:
         """Return a table with a row for each interval: `time`, `timestamp`, then the counters."""
-        return data_frame({"time": self._times, "timestamp": self._timestamps, **self})
+        columns = {"time": self._times, "timestamp": self._timestamps, **self}
+        return data_frame(columns, self._columns.attributes())
 
-    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
+    def to_csv(self, path: str | os.PathLike[str] | None = None, *, units: bool = False) -> str:
         """Return a header and a row for each interval, and write them to `path` if given."""
         columns = [self.times.tolist(), self._timestamps.tolist(), *self._values.tolist()]
-        return saved(csv_text([["time", "timestamp", *self], *zip(*columns, strict=True)]), path)
+        headings = [
+            "time (seconds)" if units else "time",
+            "timestamp",
+            *self._columns.headings(units),
+        ]
+        return saved(csv_text([headings, *zip(*columns, strict=True)]), path)
 
 
 def interval_bytes(plan: Plan) -> int:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Final, NamedTuple, Protocol
 
 from gpasim._words import listing
 from gpasim.checks.hazards import HazardLog, Step, step_here, step_of
@@ -22,6 +23,17 @@ from gpasim.gpu.execution.probe import Probe
 from gpasim.kernel.subjects import Subject
 from gpasim.kernel.units import TICKS_PER_SECOND, format_ticks
 from gpasim.timeline.records import SubmissionRecord
+
+_MOST_NAMED: Final = 4
+
+
+class Overlap(NamedTuple):
+    """What ran on other queues during a sample. It is the data of a hazard's mark."""
+
+    sample: Subject
+    start: int
+    end: int
+    others: Sequence[SubmissionRecord]
 
 
 class WatchedSession(Protocol):
@@ -53,12 +65,19 @@ class SessionHazards:
         self._suspects: set[int] = set()
         """The ids of samples that differed between passes when it was too early to say so."""
 
-    def _report(self, name: str, message: str, *steps: Step | None, yields: bool = False) -> None:
+    def _report(
+        self,
+        name: str,
+        message: str,
+        *steps: Step | None,
+        data: object = None,
+        yields: bool = False,
+    ) -> None:
         if name not in self._reported:
             self._reported.append(name)
             known = [step for step in steps if step is not None]
             self._world.part(HazardLog).report(
-                name, self._session.subject, message, *known, yields=yields
+                name, self._session.subject, message, *known, data=data, yields=yields
             )
 
     def _here(self, what: str) -> Step:
@@ -218,21 +237,30 @@ class SessionHazards:
             )
 
     def _check_alone(self, part: Part, probe: Probe, on: SubmissionRecord) -> None:
-        for interval in probe.intervals:
-            for piece in interval.pieces:
-                other = piece.submission
-                if other.parent is not on.parent and piece.end > piece.begin:
-                    began = format_ticks(other.lists[0].start)
-                    self._report(
-                        "queue-overlap",
-                        f"{other} ran on {other.parent} from {began}, "
-                        f"during {part.sample}. Counters are global to the GPU, so the sample "
-                        "counts that work too.",
-                        part.step(),
-                        step_of(on, f"submitted the sample to {on.parent}"),
-                        step_of(other, f"submitted {other.name!r} to {other.parent}"),
-                    )
-                    return
+        others: dict[SubmissionRecord, dict[str, None]] = {}
+        for burst in probe.bursts():
+            if burst.submission.parent is not on.parent and burst.end > burst.start:
+                others.setdefault(burst.submission, {})[burst.cost.work.label] = None
+        if not others:
+            return
+        ran = [
+            f"{other} ({listing([*labels])}) ran on {other.parent} from "
+            f"{format_ticks(other.lists[0].start)}"
+            for other, labels in others.items()
+        ]
+        times = probe.intervals[0].start, probe.intervals[-1].end
+        self._report(
+            "queue-overlap",
+            f"{listing(ran)}, during {part.sample}. Counters are global to the GPU, "
+            "so the sample counts that work too.",
+            part.step(),
+            step_of(on, f"submitted the sample to {on.parent}"),
+            *(
+                step_of(other, f"submitted {other.name!r} to {other.parent}")
+                for other in [*others][:_MOST_NAMED]
+            ),
+            data=Overlap(part.sample.subject, *times, tuple(others)),
+        )
 
     def compare_passes(self, *, final: bool = True) -> None:
         """Check that each sample covers the same work in every pass.

@@ -18,7 +18,7 @@ from gpasim.gpu.work import Work
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.source import Site, caller_site
-from gpasim.kernel.subjects import Actor, State, Subject
+from gpasim.kernel.subjects import Actor, Mark, State, Subject
 from gpasim.timeline.records import SubmissionRecord
 from gpasim.world.entity import JobImpl
 from gpasim.world.world import World
@@ -180,6 +180,10 @@ class SampleImpl(JobImpl[SampleState], Part):
     def copy(self, source: Part) -> None:
         """Take over what `source` has read, when its own list gets to the present end."""
         self.ended = True
+        original = source.sample.subject
+        self.kernel.note(
+            self.subject, Mark("call", f"copies sample {original.name}", data=original)
+        )
         self.costs, self.first, self.last = source.costs, source.first, source.last
         self.commands.add_marker(functools.partial(self._take_over, source))
 

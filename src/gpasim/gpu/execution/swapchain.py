@@ -20,6 +20,7 @@ from gpasim.kernel.source import caller_site
 from gpasim.kernel.subjects import Actor, State, Subject
 from gpasim.kernel.units import TICKS_PER_SECOND, to_ticks
 from gpasim.kernel.waitable import Waitable
+from gpasim.timeline.records import PresentationRecord
 from gpasim.world.entity import JobImpl
 
 
@@ -51,9 +52,8 @@ class PresentationImpl(JobImpl[PresentationState]):
         self._site = caller_site()
         world = chain.device.world
         name = f"{world.name('present')} of image {image}"
-        super().__init__(
-            world, Subject("presentation", name, chain.subject), PresentationState.QUEUED
-        )
+        record = PresentationRecord(name, chain.subject, [each.link() for each in after])
+        super().__init__(world, record, PresentationState.QUEUED)
         origin = self.kernel.tasks.current(), self.kernel.ticks, self._site
         self._use = Use(chain.images[image], 0, 1, "present", *origin)
 

@@ -8,6 +8,7 @@ const ARROW_WORDS = {
   race: { target: "races with", source: "races with" },
   wake: { target: "ended by", source: "woke" },
   cycle: { target: "holds up", source: "stuck on" },
+  present: { target: "shows", source: "shown by" },
 };
 const MOST_LINKS = 8;
 
@@ -72,7 +73,9 @@ function linksOf({ run, id }) {
     const others = arrows.map((at) => run.arrows[there][at]);
     return someLinks(run, others, (at) => ARROW_WORDS[run.kindOfArrow(arrows[at])][here]);
   });
-  const own = run.links[id] ?? [];
+  const stretches = otherStretchesOf({ run, id });
+  const when = (other) => (other < id ? "continues" : "goes on in");
+  const own = run.links[id] ?? stretches.map((other) => [when(other), other]);
   const ids = own.map(([, other]) => other);
   return [...links, ...someLinks(run, ids, (at) => own[at][0])];
 }
@@ -82,7 +85,7 @@ function showDetails(item) {
   panel.scrollTop = 0;
   if (!item) {
     const hint = "Click a span, or use the arrow keys, to see its times, states and arrows.";
-    return panel.replaceChildren(element("p", { className: "note" }, hint));
+    return panel.replaceChildren(noteOf(hint));
   }
   const { run, id } = item;
   const kind = run.kindOf(id);

@@ -6,7 +6,7 @@ function moveAlong(step) {
   if (!view.selected) return moveAcross(1);
   const { run, id } = view.selected;
   const items = run.itemsOf(run.rowOf(id));
-  reveal({ run, id: items[clamp(items.indexOf(id) + step, 0, items.length - 1)] });
+  pick({ run, id: items[clamp(items.indexOf(id) + step, 0, items.length - 1)] });
 }
 
 /** Selects what is nearest in the row or the plot above or below, going on into the other run. */
@@ -26,14 +26,14 @@ function moveAcross(step) {
   if (row.plot) return read(run, row, intervalNear(row.plot, time));
   // Of two neighbours that touch at this time, the one that starts there is the nearer.
   const distance = (id) => Math.max(run.startOf(id) - time, time - run.endOf(id) + 0.5, 0);
-  reveal({ run, id: run.itemsOf(row).reduce((a, b) => (distance(b) < distance(a) ? b : a)) });
+  pick({ run, id: run.itemsOf(row).reduce((a, b) => (distance(b) < distance(a) ? b : a)) });
 }
 
 function followArrow(here, there) {
   if (!view.selected) return;
   const { run, id } = view.selected;
   const arrow = run.arrowsAt(here, id).at(here === "target" ? -1 : 0);
-  if (arrow !== undefined) reveal({ run, id: run.arrows[there][arrow] });
+  if (arrow !== undefined) pick({ run, id: run.arrows[there][arrow] });
 }
 
 function nextAlarm(step) {
@@ -54,7 +54,7 @@ function foldAll() {
 
 function focusSelection() {
   if (view.measured) showAround(...view.measured);
-  else if (view.reading) showAround(intervalOf(view.reading).start, intervalOf(view.reading).end);
+  else if (view.reading) showAround(...selectedTimes());
   else if (view.selected) focusOn(view.selected);
 }
 
@@ -123,12 +123,23 @@ const MOVES = {
   pagedown: () => scrollPanes(0.8),
 };
 
+/** Goes `step` tabs along from the one that has the focus, and round. */
+function moveAmongTabs(step) {
+  const tabs = [...document.querySelectorAll("[role=tab]:not([hidden])")];
+  const next = tabs.at((tabs.indexOf(document.activeElement) + step) % tabs.length);
+  next.focus();
+  next.click();
+}
+
+const TAB_MOVES = { arrowleft: () => moveAmongTabs(-1), arrowright: () => moveAmongTabs(1) };
+
 function pressKey(event) {
   // On many keyboards the brackets take AltGr, which some systems report as Ctrl and Alt.
   const modified = event.ctrlKey || event.metaKey || (event.altKey && !"[]".includes(event.key));
   if ((modified && !event.getModifierState("AltGraph")) || byId("help").open) return;
   const key = event.key.toLowerCase();
   let action = SHORTCUTS[key] ?? (event.target.closest("section") ? null : MOVES[key]);
+  if (event.target.matches("[role=tab]")) action = TAB_MOVES[key] ?? action;
   if (event.target === canvas && key === "enter") action = nextMatch;
   if (event.target === byId("search") && key !== "escape") {
     action = key === "enter" && !event.isComposing && ((step) => (nextMatch(step), canvas.focus()));

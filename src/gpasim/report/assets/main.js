@@ -126,6 +126,11 @@ function start() {
   else showAll();
   if (failure !== undefined) {
     const row = run.rowOf(failure);
+    const times = run.alarms.map((id) => run.startOf(id));
+    const [from, to] = [times[0], run.stuck.length ? LAST : times.at(-1)];
+    const room = (to - from) / 20;
+    if (from < view.from || to > view.to)
+      showTime(Math.min(view.from, from - room), Math.max(view.to, to + room));
     bringIntoView(run, row.lane, row, view.from, view.to);
     select({ run, id: failure });
   }

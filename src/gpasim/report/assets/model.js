@@ -3,6 +3,7 @@
 
 const [IDLE, WAIT, BUSY, BAD] = [0, 1, 2, 3];
 const ALARMS = ["failure", "hazard", "fault", "timeout", "departure"];
+const ARROWS_TO_ENDS = ["wake", "present"];
 const MOST_DEPARTURES = 100; // with more, as from a seed, they are marked only on their lanes
 
 function summed(steps) {
@@ -20,7 +21,7 @@ class Run {
     flags.time = summed(flags.time);
     arrows.time = summed(arrows.time);
     arrows.arrival = arrows.time.map((_, at) => {
-      const edge = this.kindOfArrow(at) === "wake" ? spans.end : spans.start;
+      const edge = ARROWS_TO_ENDS.includes(this.kindOfArrow(at)) ? spans.end : spans.start;
       return edge[arrows.target[at]];
     });
     facts.item = summed(facts.item);
@@ -40,7 +41,8 @@ class Run {
     this.alarmTimes = this.alarms.map((id) => this.startOf(id));
     this.troubles = [...spans.start.keys()].filter(
       (id) =>
-        this.toneOf(id) === BAD || (this.isUnfinished(id) && this.kindOf(id) === "submission"),
+        this.toneOf(id) === BAD ||
+        (this.failed && this.isUnfinished(id) && this.kindOf(id) === "submission"),
     );
   }
 
@@ -138,10 +140,12 @@ class Run {
     return firstLine(this.nameOf(id)) + (state ? `: ${state}` : "");
   }
 
-  /** Returns the label, after the name of the task or the thread if it is that of a wait. */
+  /** Returns the label, after the name of the task or the thread if it is its wait or its fault. */
   wholeLabelOf(id) {
-    const who = this.kindOf(id) === "host wait" ? `${this.lineage(this.subjectOf(id)).at(-1)} ` : "";
-    return who + this.labelOf(id);
+    const [kind, who] = [this.kindOf(id), this.lineage(this.subjectOf(id)).at(-1)];
+    if (kind === "host wait") return `${who} ${this.labelOf(id)}`;
+    const isOfActor = kind === "fault" && /^(task|thread) /.test(who);
+    return isOfActor ? `${who}: ${this.labelOf(id)}` : this.labelOf(id);
   }
 
   /** Names all that a subject belongs to, and last the subject. */

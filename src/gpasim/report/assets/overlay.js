@@ -85,7 +85,7 @@ function paintPaneHead(pane) {
       const leftward = before > after;
       pen.textAlign = leftward ? "right" : "left";
       const room = Math.min(leftward ? before : at + 1 < alarms.length ? after * 0.6 : after, 620);
-      const label = (more ? `(+${more}) ` : "") + run.labelOf(id);
+      const label = (more ? `(+${more}) ` : "") + run.wholeLabelOf(id);
       const used =
         room > 40 ? write(label, colours[kind], x + (leftward ? -13 : 13), y + 1, room) : 0;
       free = x + 8 + (leftward ? 0 : used + 5);
@@ -144,8 +144,10 @@ function paintOverlays(pane) {
   }
   if (view.arrows) paintArrows(pane);
   paintReading(pane);
+  const others = view.selected?.run === run ? otherStretchesOf(view.selected) : [];
   for (const [item, width] of [
     [view.hovered, 1],
+    ...others.map((id) => [{ run, id }, 2]),
     [view.selected, 2],
   ]) {
     if (item?.run !== run) continue;
@@ -158,6 +160,10 @@ function paintMatches(pane) {
   pen.globalAlpha = 0.6;
   rectangle(colours.paper, view.margin, pane.top, view.width, pane.height);
   pen.globalAlpha = 1;
+  for (const { run, lane } of search.lanes.filter(({ run }) => run === pane.run)) {
+    const top = pane.top - pane.scroll;
+    if (lane.height) paintLane(paneOf(run), lane, top);
+  }
   eachBox(pane, pane.run.matches, ([x, y, width, height], id) => {
     if (id < 0) return diamond(colours.match, x + 6, y + height / 2, 5);
     if (width < 6) return rectangle(colours.match, x, y, width + 1, height);
@@ -197,7 +203,7 @@ function paintArrow(run, at, width) {
   const far = (x) => clamp(x, -view.width, 2 * view.width);
   const kind = run.kindOfArrow(at);
   const x0 = far(xOf(run.arrows.time[at]));
-  const x1 = far(xOf(run.arrows.arrival[at])) + (kind === "wake" ? -2 : 2);
+  const x1 = far(xOf(run.arrows.arrival[at])) + (ARROWS_TO_ENDS.includes(kind) ? -2 : 2);
   const down = to.top >= from.top ? 1 : -1;
   const leaves = to.top > from.top ? 1 : -1; // within one row, it hops over the top
   // From a task's life it leaves below the task's waits, so that it does not strike out their words.

@@ -114,7 +114,7 @@ function paintStrip(run, { start, end, idAt }, top, height) {
 function paintSpan(run, id, left, right, top, height) {
   rectangle(fillOf(run, id, false), left, top, right - left, height);
   const cut = run.isUnfinished(id) && right - left > 8;
-  if (cut) rectangle(colours.bad, right - 3, top, 3, height);
+  if (cut) rectangle(run.failed ? colours.bad : colours.faint, right - 3, top, 3, height);
   if (run.isEndless(id)) paintOpenEnd(right, top, height);
   const from = Math.max(left, view.margin) + 4;
   const room = Math.min(right, view.width) - from - (cut ? 5 : 2);
@@ -196,6 +196,16 @@ function paintPlot(plot, top) {
   pen.globalAlpha = 0.22;
   pen.fill(fill);
   pen.globalAlpha = 1;
+  for (const loss of plot.losses) paintLoss(loss, top + GAP / 2);
+}
+
+/** Marks where a stream ran out of memory, which would otherwise look like an idle GPU. */
+function paintLoss(loss, top) {
+  const [left, right] = loss.map((time) => clamp(xOf(time), view.margin - 9, view.width + 9));
+  rectangle(colours.wait, left, top, right - left, PLOT);
+  rectangle(colours.hazard, left - 1, top, 3, PLOT);
+  const from = Math.max(left, view.margin) + 6;
+  write("truncated: no data", colours.hazard, from, top + PLOT / 2, Math.max(0, right - from));
 }
 
 function paintLane(pane, lane, top) {
@@ -225,7 +235,10 @@ function paintLaneName(pane, lane, top) {
   write(lane.name, colours.text, 22, y, room);
   if (lane.isActor) return;
   const notes = [...lane.levels];
-  if (lane.plot) notes.push(`peak ${formatAmount(lane.plot.top, lane.plot.unit)}`);
+  if (lane.plot) {
+    const peak = `peak ${formatAmount(lane.plot.top, lane.plot.unit)}`;
+    notes.push(lane.plot.losses.length ? `truncated, ${peak}` : peak);
+  }
   if (isCrowded(lane)) {
     notes.push(`${formatNumber(lane.rows.length)} rows: ${lane.open ? "squeeze" : "open"}`);
   }

@@ -20,7 +20,7 @@ function intervalNear(plot, time) {
 
 function intervalAt(plot, time) {
   const interval = intervalsOf(plot)[intervalNear(plot, time)];
-  return interval.start <= time && time < interval.end ? interval : null;
+  return interval && interval.start <= time && time < interval.end ? interval : null;
 }
 
 const intervalOf = ({ lane, at }) => intervalsOf(lane.plot)[at];
@@ -34,14 +34,19 @@ function intervalFacts(plot, interval) {
   return plot.merged > 1 ? [...facts, ["peak of", `${plot.merged} intervals`]] : facts;
 }
 
+const lossFact = ([start]) => ["truncated", `its memory was full at ${formatTime(start)}`];
+
 function plotTooltip(plot, time) {
   const interval = intervalAt(plot, time);
+  const loss = !interval && plot.losses.find(([start, end]) => start <= time && time <= end);
+  if (loss) return [element("strong", {}, plot.name), factList([lossFact(loss)])];
   return interval && [element("strong", {}, plot.name), factList(intervalFacts(plot, interval))];
 }
 
 /** Selects an interval, and gives its value with those of the other counters at that time. */
 function read(run, lane, at) {
   const [plot, count] = [lane.plot, intervalsOf(lane.plot).length];
+  if (!count) return;
   select(null);
   view.measured = null;
   view.reading = { run, lane, at: clamp(at, 0, count - 1) };
@@ -52,7 +57,8 @@ function read(run, lane, at) {
     .map((other) => [other, intervalAt(other, interval.start)])
     .filter(([other, same]) => other !== plot && same)
     .map(([other, same]) => [other.name, plotValue(other, same)]);
-  const lists = [[...intervalFacts(plot, interval), place], others].map(factList);
+  const losses = plot.losses.slice(0, 3).map(lossFact);
+  const lists = [[...intervalFacts(plot, interval), place, ...losses], others].map(factList);
   byId("details").replaceChildren(
     element("h2", {}, element("span", { className: "badge" }, "counter"), plot.name),
     element("div", { className: "columns" }, ...lists),

@@ -19,9 +19,9 @@ function whatIsAt(x, y) {
   const lane = group?.lanes.find((one) => inside < one.y + one.height);
   if (!lane || lane.plot) return { pane, lane };
   const share = clamp((inside - lane.y - GAP / 2) / (lane.height - GAP), 0, 0.9999999);
-  const pick = (list) => list[Math.floor(share * list.length)];
   if (isSqueezed(lane)) {
-    const [quiet, busy] = pick(bandsOf(run, lane));
+    const bands = bandsOf(run, lane);
+    const [quiet, busy] = bands[Math.floor(share * bands.length)];
     return { pane, lane, item: item(spanAt(busy, x) ?? spanAt(quiet, x)) };
   }
   const row = lane.rows.findLast((one) => one.y <= inside) ?? lane.rows[0];

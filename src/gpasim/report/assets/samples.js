@@ -1,6 +1,7 @@
 // Joins a sample's spans to its row of results, and to the commands that it covers.
 
-const MOST_COUNTERS = 12;
+const COUNTERS_IN_A_COLUMN = 12;
+const MOST_STRETCHES = 200;
 
 /** Returns the table and the row that have the results of span `id`, if they were read. */
 function resultOf(run, id) {
@@ -21,6 +22,16 @@ function workOf(run, id) {
   return typeof result?.row[2] === "string" ? result.row[2] : "";
 }
 
+/** Returns the other spans of a sample that is continued from list to list, or runs again. */
+function otherStretchesOf({ run, id }) {
+  if (id < 0 || run.kindOf(id) !== "sample") return [];
+  const [{ from, to }, subject] = [run.rowOf(id), run.subjectOf(id)];
+  const near = [Math.max(from, id - MOST_STRETCHES), Math.min(to, id + MOST_STRETCHES)];
+  return Array.from({ length: near[1] - near[0] }, (_, at) => near[0] + at).filter(
+    (other) => other !== id && run.subjectOf(other) === subject && run.toneOf(other) === BUSY,
+  );
+}
+
 /** Returns the commands from a sample's start to its end, if they fit on one queue only. */
 function commandsIn(run, id) {
   const [start, end] = [run.startOf(id), run.endOf(id)];
@@ -38,7 +49,8 @@ function commandsIn(run, id) {
 
 function workFacts({ run, id }) {
   if (workOf(run, id)) return [["work", workOf(run, id)]];
-  const [first, ...others] = new Set(commandsIn(run, id).map((at) => run.nameOf(at)));
+  const commands = [id, ...otherStretchesOf({ run, id })].flatMap((at) => commandsIn(run, at));
+  const [first, ...others] = new Set(commands.map((at) => run.nameOf(at)));
   return first ? [["work", first + (others.length ? ` +${others.length}` : "")]] : [];
 }
 
@@ -53,11 +65,13 @@ function counterLists({ run, id }) {
     const value = element("span", {}, formatAmount(row[at], unit), basisTag(basis));
     (basis === "measured" ? measured : simulated).push([name, value]);
   });
-  const lists = [simulated, measured].filter((list) => list.length);
-  const hidden = lists.reduce((sum, list) => sum + list.splice(MOST_COUNTERS).length, 0);
-  const text = `its row under Results${hidden ? `, with ${formatNumber(hidden)} more` : ""}`;
-  lists[0].unshift(["", link(text, () => showRow(table, row))]);
-  return lists.map(factList);
+  const lists = [simulated, measured].flatMap((all) =>
+    Array.from({ length: Math.ceil(all.length / COUNTERS_IN_A_COLUMN) }, () =>
+      all.splice(0, COUNTERS_IN_A_COLUMN),
+    ),
+  );
+  lists[0].unshift(["", link("its row under Results", () => showRow(table, row))]);
+  return [...lists.map(factList), ...table.notes.map(noteOf)];
 }
 
 /** Zooms to a row's sample in its first pass, if the timeline still has it. */

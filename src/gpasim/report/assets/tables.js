@@ -5,7 +5,8 @@ const collator = new Intl.Collator("en", { numeric: true });
 const BASES = {
   measured: "Measured numbers are those of your capture, from the card that it was taken on.",
   modelled: "Modelled numbers come from gpasim's model, and do not predict a real card.",
-  "simulated clock": "GPUTime is the work's given duration, or else modelled.",
+  "simulated clock": "The simulated clock gives the work's stated duration, or else a modelled one.",
+  "from file": "Times from the file are its durations, read back to one timestamp.",
 };
 
 function compareCells(a, b) {
@@ -18,14 +19,16 @@ function compareCells(a, b) {
  * Returns a table's node, and a function that scrolls to one of its rows. A column may have a
  * `format` for its cells. `activate` makes the first cell of a row a link.
  */
-function sortableTable({ title, columns, rows: unsorted, activate }) {
+function sortableTable({ title, columns, rows: unsorted, activate, notes = [] }) {
   const rows = [...unsorted];
   const step = Math.max(20, Math.min(200, Math.floor(PAGE_OF_CELLS / columns.length)));
   const body = element("tbody");
   const earlier = element("button", { onclick: () => showFrom(first - step) }, "Show earlier rows");
   const more = element("button", { onclick: () => addRows() });
   const isNumeric = columns.map((_, at) => typeof rows[0][at] !== "string");
-  const classOf = (at) => (isNumeric[at] ? "number" : "");
+  // The columns before the first counter name the row, and stay in view.
+  const names = Math.max(0, columns.findIndex(({ basis }) => basis));
+  const classOf = (at) => `${isNumeric[at] ? "number" : "text"} ${at < names ? `name-${at}` : ""}`;
   let first = 0;
 
   function cell(row, at) {
@@ -90,7 +93,17 @@ function sortableTable({ title, columns, rows: unsorted, activate }) {
   addRows();
   const head = element("thead", {}, element("tr", {}, ...heads));
   const caption = title ? element("caption", {}, title) : null;
-  const node = element("div", {}, earlier, element("table", {}, caption, head, body), more);
+  const table = element("table", {}, caption, head, body);
+  table.style.setProperty("--others", columns.length - 1);
+  const placeNames = new ResizeObserver(() => {
+    let left = 0;
+    heads.slice(0, names).forEach((one, at) => {
+      table.style.setProperty(`--left-${at}`, `${left}px`);
+      left += one.getBoundingClientRect().width;
+    });
+  });
+  for (const one of heads.slice(0, names)) placeNames.observe(one);
+  const node = element("div", {}, ...notes.map(noteOf), earlier, table, more);
   return { node, scrollTo };
 }
 
@@ -123,7 +136,7 @@ function fillResults() {
     .filter((basis) => used.has(basis))
     .map((basis) => BASES[basis]);
   const note = tablesToCome.length ? notes.join(" ") : "The scenario read no results.";
-  byId("results").append(element("p", { className: "note" }, note));
+  byId("results").append(noteOf(note));
   addTables();
 }
 
@@ -150,7 +163,7 @@ function fillEvents() {
       ]),
   ).sort((a, b) => a[0] - b[0] || (a[1] === "failure") - (b[1] === "failure"));
   const activate = (row) => goTo(row.at(-1));
-  const none = element("p", { className: "note" }, "No departure, fault, hazard, timeout or note.");
+  const none = noteOf("No departure, fault, hazard, timeout or note.");
   byId("events").append(rows.length ? sortableTable({ columns, rows, activate }).node : none);
   if (rows.length) byId("events-tab").append(` (${formatNumber(rows.length)})`);
 }

@@ -12,6 +12,7 @@ function element(tag, properties, ...children) {
 }
 
 const link = (text, onclick) => element("button", { className: "link", onclick }, text);
+const noteOf = (text) => element("p", { className: "note" }, text);
 const basisTag = (basis) =>
   element("span", { className: `basis ${basis === "measured" ? basis : ""}` }, basis);
 

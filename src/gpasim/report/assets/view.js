@@ -55,11 +55,23 @@ function showAround(from, to) {
   showTime(from - room, to + room);
 }
 
+/** Returns when the selected item or interval starts and ends. */
+function selectedTimes() {
+  if (view.reading) return [intervalOf(view.reading).start, intervalOf(view.reading).end];
+  return view.selected && timesOf(view.selected);
+}
+
+/** Returns when an item starts and ends. A sample does so with its first and its last stretch. */
+function timesOf({ run, id }) {
+  const ids = [id, ...otherStretchesOf({ run, id })];
+  return [Math.min(...ids.map((at) => run.startOf(at))), Math.max(...ids.map((at) => run.endOf(at)))];
+}
+
 /** Zooms by `factor` about a time: by default, the selection's if it is in view. */
 function zoom(factor, about) {
   if (about === undefined) {
-    const item = view.selected;
-    const middle = item ? (item.run.startOf(item.id) + item.run.endOf(item.id)) / 2 : NaN;
+    const [start, end] = selectedTimes() ?? [];
+    const middle = (start + end) / 2;
     about = middle >= view.from && middle <= view.to ? middle : (view.from + view.to) / 2;
   }
   factor = Math.min(factor, (view.to - view.from) / NARROWEST);
@@ -159,18 +171,23 @@ function reveal(item) {
   select(item);
 }
 
+/** Selects an item that the keys have led to, as a click on it would. */
+function pick(item) {
+  reveal(item);
+  showPanel("details");
+}
+
 /** Follows a link to an item. Its lane is opened, unless that would take pages. */
 function goTo(item) {
   const { lane } = item.run.rowOf(item.id);
   if (isSqueezed(lane) && lane.rows.length <= 2 * MOST_BANDS) toggleLane(lane);
-  reveal(item);
-  showPanel("details");
+  pick(item);
   canvas.focus();
 }
 
 function focusOn(item) {
   reveal(item);
-  showAround(item.run.startOf(item.id), item.run.endOf(item.id));
+  showAround(...timesOf(item));
 }
 
 /** Folds or unfolds a group, in both runs, so that they stay alike. */

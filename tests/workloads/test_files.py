@@ -105,19 +105,18 @@ def test_a_file_of_a_few_bytes(load):
     assert load("écran,2\n".encode("cp1252"), unit="ms")[0].name == "écran"
 
 
-def test_bytes_that_windows_1252_leaves_undefined(load):
-    assert load(b"name,ms\n\x80\x81,1\n")[0].name == "€\N{REPLACEMENT CHARACTER}"
-
-
-@pytest.mark.parametrize(
-    ("encoding", "name"), [("utf-8", "é影🙂"), ("utf-16", "🙂🙂"), ("cp1252", "écran")]
-)
-@pytest.mark.parametrize("shift", range(5))
-def test_a_first_accent_far_down_or_across_two_reads(load, monkeypatch, encoding, name, shift):
+def test_a_name_that_cannot_be_decoded_is_not_changed_in_silence(load, monkeypatch):
     monkeypatch.setattr(_source, "_CHUNK", 64)
-    for before in (19, 51, 115):
-        content = f"name,ms\n{'a' * (before + shift)},1\n{name},2\n"
-        assert load(content.encode(encoding))[1].name == name
+    workload = load(f"name,ms\n{'a' * 70},1\nécran,2\n".encode("cp1252"))
+    assert workload[1].name == "\N{REPLACEMENT CHARACTER}cran"
+    assert "Save the file as UTF-8" in workload.notes[-1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("before", [*range(45, 52), 53, 115])
+def test_a_first_accent_far_down_or_across_two_reads(load, monkeypatch, encoding, before):
+    monkeypatch.setattr(_source, "_CHUNK", 64)
+    assert load(f"name,ms\n{'a' * before},1\né影🙂,2\n".encode(encoding))[1].name == "é影🙂"
 
 
 def test_a_small_file_that_unzips_to_endless_events(load, monkeypatch):

@@ -112,6 +112,8 @@ class Builder:
 
     def add(self, found: Found) -> None:
         """Take a piece of work."""
+        if "\N{REPLACEMENT CHARACTER}" in found.name:
+            self.note("A name has lost characters. Save the file as UTF-8 to keep them", found.line)
         check_count(self.source, len(self.found) + 1, found.line)
         self.source.check_repeats(len(self.found) + 1, found.line)
         if (seconds := found.duration / TICKS_PER_SECOND) > MAX_DURATION:

@@ -17,7 +17,7 @@ from gpasim.workloads.workload import Workload
 
 _OPENING: Final = 2**16
 # A table's title or first heading may begin with a bracket too, as in "[frame 12]".
-_JSON: Final = re.compile(r'\{\s*(?:["}/]|$)|\[\s*(?:[\[\]{"/]|$|[-\d.\s]+,)')
+_JSON: Final = re.compile(r'\{\s*(?:["}/]|$)|\[\s*(?:[\[\]{"/,]|$|[-\d.\s]+,)')
 
 
 class Reader(Protocol):
@@ -53,7 +53,7 @@ class Capture:
     @functools.cached_property
     def is_json(self) -> bool:
         """Whether the text begins as JSON does, after any comments."""
-        if self.opening.lstrip("\ufeff, \t\n")[:1] not in "{[/`":
+        if self.opening.lstrip("\ufeff \t\n")[:1] not in "{[/":
             return False
         with self.source.open() as text:
             return bool(_JSON.match(Json(self.source, text).ahead()))

@@ -30,15 +30,15 @@ _CHUNK: Final = 2**20
 _AHEAD: Final = 2**16
 _ITEMS_AS_ONE: Final = 10  # so many take about as long as a small event
 # The engine keeps state for each repeat of a group, so the repeats are bounded.
-_GAP: Final = re.compile(r"[\s,\ufeff]*(?:(?:(?://|```)[^\n]*\n|/\*[^*]*\*/)[\s,\ufeff]*){0,999}")
-_COMMENT_ENDS: Final = {"//": "\n", "```": "\n", "/*": "*/"}
+_GAP: Final = re.compile(r"[\s\ufeff]*(?:(?://[^\n]*\n|/\*[^*]*\*/)[\s\ufeff]*){0,999}")
+_COMMENT_ENDS: Final = {"//": "\n", "/*": "*/"}
 _PAIR: Final = "\ud800"  # stands in for an escaped backslash: no decoder gives a lone surrogate
 _STRAY: Final = re.compile(r'\\(?!["/bfnrt]|u[0-9a-fA-F]{4})')
 _DECODER: Final = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, strict=False)
 
 
 class Json:
-    """A place in a file's JSON. Space, commas, comments and Markdown's fences are passed over."""
+    """A place in a file's JSON. Space and comments are passed over, and so is a trailing comma."""
 
     def __init__(self, source: Source, text: TextIO) -> None:
         self._source = source
@@ -63,7 +63,7 @@ class Json:
             start, self._at = self._at, _GAP.match(self._buffer, self._at).end()  # type: ignore[union-attr]
             if self._ended or self._at + _AHEAD <= len(self._buffer):
                 first = self._buffer[self._at : self._at + 1]
-                if first not in ("/", "`") or (start == self._at and not self._pass_comment()):
+                if first != "/" or (start == self._at and not self._pass_comment()):
                     return first
 
     def ahead(self) -> str:
@@ -81,6 +81,7 @@ class Json:
             self._at += 1
             self.peek()
             yield key
+            self._pass_comma("}")
         self._at += 1
 
     def items(self, *, may_stay_open: bool = False) -> Iterator[int]:
@@ -90,6 +91,7 @@ class Json:
             if not opener and may_stay_open:
                 return
             yield self.line
+            self._pass_comma("]")
         self._at += 1
 
     def value(self) -> Any:
@@ -103,6 +105,12 @@ class Json:
     def error(self, problem: str) -> InputError:
         """Return the error for a problem at this place."""
         return self._source.error(problem, self.line)
+
+    def _pass_comma(self, closer: str) -> None:
+        if (following := self.peek()) == ",":
+            self._at += 1
+        elif following not in (closer, ""):
+            raise self.error(f"this is not valid JSON: expected a comma or {closer!r}.")
 
     def _take(self, *, keep: bool, whole: bool = False) -> Any:
         self._values += 1

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import functools
 import gzip
 import io
-import operator
 import os
 import re
 import stat
@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Final, TextIO
 
-import charset_normalizer
+import chardet
 
 from gpasim._messages import Message
 from gpasim._output import printable
@@ -32,17 +32,7 @@ MOST_REPEATS: Final = 250_000
 
 _CHUNK: Final = 2**20
 _SHORTEN: Final = "Capture a shorter stretch, or split the file."
-# For each encoding that is read, its rank where several fit, and the codec that reads it. Latin-1
-# stands for Windows-1252 with bytes that it leaves undefined.
-_ENCODINGS: Final = {
-    "utf_32": (0, "utf_32"),
-    "utf_16": (0, "utf_16"),
-    "utf_8": (0, "utf_8_sig"),
-    "cp1252": (1, "cp1252"),
-    "latin_1": (1, "cp1252"),
-    "utf_16_le": (2, "utf_16_le"),
-    "utf_16_be": (2, "utf_16_be"),
-}
+_ENCODINGS: Final = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252"
 
 
 class Source:
@@ -53,8 +43,6 @@ class Source:
         self.size = self.lines = 0
         """Unzipped."""
         self.head = b""
-        self._sample = b""
-        """The first chunk, and the first that is not plain ASCII."""
         self._path = path
         self._stored = path.stat().st_size
         with path.open("rb") as raw:
@@ -63,25 +51,13 @@ class Source:
 
     @functools.cached_property
     def encoding(self) -> str:
-        """The codec that reads the file."""
-        # Captures are no prose, so only a start that is thick with NULs rules an encoding out.
-        fitting = charset_normalizer.from_bytes(
-            self._sample,
-            cp_isolation=list(_ENCODINGS),
-            steps=1,
-            chunk_size=256,
-            threshold=3.0,
-            preemptive_behaviour=False,
-        )
-        if not fitting:
-            raise self.not_text()
-        ranked = (_ENCODINGS[name] for fit in fitting for name in fit.could_be_from_charset)
-        return min(ranked, key=operator.itemgetter(0))[1]
+        """The codec that reads the file, going by its start."""
+        found = chardet.detect(self.head, max_bytes=_CHUNK, include_encodings=_ENCODINGS.split())
+        return codecs.lookup(found["encoding"] or "ascii").name.replace("ascii", "utf-8")
 
     def open(self) -> TextIO:
         """Return the text from its start, with every kind of line end as a newline."""
-        encoding = self.encoding
-        return io.TextIOWrapper(self._bytes(), encoding, errors="replace")
+        return io.TextIOWrapper(self._bytes(), self.encoding, errors="replace")
 
     def count(self, mark: re.Pattern[str], enough: int) -> int:
         """Count the matches of a short pattern until there are `enough`, with no parsing."""
@@ -120,13 +96,13 @@ class Source:
         return gzip.GzipFile(self._path) if self._zipped else self._path.open("rb")
 
     def _survey(self) -> None:
-        """Check the size, count the lines and take a sample, all before any slow parsing."""
+        """Check the size and count the lines, before any slow parsing."""
         if self._stored > MOST_BYTES:
             raise self.error(f"the file is larger than the limit of {_mib(MOST_BYTES)}. {_SHORTEN}")
         most = min(MOST_BYTES, max(_ANY_EXPANSION, MOST_EXPANSION * self._stored))
         feeds = returns = 0
         with self._bytes() as data:
-            while chunk := _whole_characters(data):
+            while chunk := data.read(_CHUNK):
                 self.size += len(chunk)
                 if self.size > most:
                     raise self.error(
@@ -135,19 +111,8 @@ class Source:
                     )
                 feeds += chunk.count(b"\n")
                 returns += 0 if feeds else chunk.count(b"\r")
-                if not self._sample and not chunk.isascii():
-                    self._sample = self.head + chunk
                 self.head = self.head or chunk
-        self._sample = self._sample or self.head
         self.lines = feeds or returns
-
-
-def _whole_characters(data: io.BufferedIOBase) -> bytes:
-    """Return the next chunk, read on to where it cuts no character in two in any encoding."""
-    chunk, more = data.read(_CHUNK), bytearray()
-    while not (more or chunk)[-4:].isascii() and len(more) < _CHUNK and (word := data.read(4)):
-        more += word
-    return chunk + more
 
 
 @contextlib.contextmanager

@@ -20,6 +20,8 @@ _WORDS: Final[dict[Kind, str]] = {
     "barrier": "barrier",
 }
 _KINDS: Final = {word: kind for kind, words in _WORDS.items() for word in words.split()}
+_HOSTS: Final = ("cpu", "host")
+_NO_WORK: Final = (*_HOSTS, "api", "marker", "range", "annotation", "idle", "wait")
 _MAYBE_SUM: Final = re.compile(r"^(?:all|frame)?$|\b(?:total|gesamt|sum\b|summe|overall|ergebnis)")
 _MAYBE_MEAN: Final = re.compile(r"\b(?:average|avg|mean|mittelwert|durchschnitt)\b")
 
@@ -37,6 +39,9 @@ def read(capture: Capture) -> Workload:
     _note_guesses(table, layout)
     for record in table.records():
         line, _, fields = record
+        if key_of(fields.get("kind", "")) in _NO_WORK or key_of(fields.get("queue", "")) in _HOSTS:
+            builder.skip("rows of the host, markers and waits", line)
+            continue
         start, duration = table.times(record)
         if duration is not None and duration < 0:
             given = fields.get("duration")

@@ -39,11 +39,15 @@ _COPY: Final = re.compile(
 _PAGING: Final = re.compile(r"\[Unified Memory (?!Memcpy)", re.IGNORECASE)
 _NEXT_REPORT: Final = re.compile(r"Processing \[|\*\* |Using .* for SQL|Running \[")
 _ADVICE: Final = "Run `nsys stats --report cuda_gpu_trace --format csv --output . REPORT.nsys-rep`."
+_OF_NVPROF: Final = re.compile(r"^==\d+== (?:NVPROF|Profiling )|Duration +Grid Size +Block", re.M)
+_NVPROF_ADVICE: Final = "Run `nvprof --print-gpu-trace --csv --log-file FILE.csv PROGRAM`."
 
 
 def recognises(capture: Capture) -> bool:
     """Tell by the headings. Another report is read as any table is if the user names a duration."""
     if capture.header(_is_trace) or re.search(r"\bCorrId\W[^\n]*\bGrdX\b", capture.opening):
+        return True
+    if _is_of_nvprof(capture):
         return True
     return capture.duration_column is None and capture.header(_what_else) is not None
 
@@ -52,6 +56,8 @@ def read(capture: Capture) -> Workload:
     """Return the kernels, copies and memsets."""
     source = capture.source
     if (header := capture.header(_is_trace)) is None:
+        if _is_of_nvprof(capture):
+            raise source.error(f"this is nvprof's plain text, or its summary. {_NVPROF_ADVICE}")
         other = capture.header(_what_else)
         what = _what_else(other.keys) if other else "a GPU trace of Nsight Systems, but not as CSV"
         raise source.error(f"this is {what}. {_ADVICE}", other.line if other else None)
@@ -72,6 +78,11 @@ def read(capture: Capture) -> Workload:
         count = _bytes(table, layout, record)
         if not found.size.groups and (count is not None or _COPY.match(found.name)):
             found.kind, found.size = "copy", Size(bytes=count)
+        elif not found.size.groups and "groups x" in fields:
+            if is_blank(fields.get("queue", "")) or found.name.startswith("["):
+                builder.skip("calls on the host, and other rows with no grid and no size", line)
+                continue
+            builder.note("A row with no grid, as of a graph, became a dispatch", line)
         if not is_blank(fields.get("queue", "")):
             found.queue = table.queue(record, "stream")
         else:  # unified memory moves pages on no stream
@@ -86,6 +97,11 @@ def _is_trace(keys: AbstractSet[str]) -> bool:
     if "corrid" in keys:
         return not keys & {"pid", "tid"}
     return {"grdx", "blkx"} <= keys or {"gridx", "registersperthread"} <= keys
+
+
+def _is_of_nvprof(capture: Capture) -> bool:
+    summed = {"time%", "calls", "avg", "min", "max", "name"}
+    return bool(_OF_NVPROF.search(capture.opening) or capture.header(summed.issubset))
 
 
 def _what_else(keys: AbstractSet[str]) -> str | None:

@@ -11,17 +11,29 @@ from gpasim.workloads._builder import Found, Kind
 from gpasim.workloads._capture import Capture
 from gpasim.workloads._columns import GUESSED, has_times, key_of
 from gpasim.workloads._layout import Header, Layout, chosen_duration, layout_of
+from gpasim.workloads._source import quoted
 from gpasim.workloads._table import Record, Table, identifier
 from gpasim.workloads.workload import Workload
 
 _STARTS: Final = frozenset(["beginns", "starttimestamp"])
 _OWN_HEADINGS: Final = ("countername countervalue", "kernelname obj", "grd wgr obj")
+_KINDS: Final[dict[str, Kind]] = {
+    **dict.fromkeys(("copy", "memcpy", "memset"), "copy"),
+    **dict.fromkeys(("kernel", "dispatch"), "dispatch"),
+}
 _KERNEL_TRACE: Final = "kernel_trace.csv from rocprofv3 --kernel-trace"
 _UNUSABLE: Final = {
     "calls totaldurationns": (
         "this is a summary of rocprof's, with a row for each name. Give the file with a row for "
         f"each dispatch: results.csv from rocprof --timestamp on, or {_KERNEL_TRACE}."
     ),
+    **{
+        f"kernelname count sum{unit} mean{unit}": (
+            "this is a summary of rocprof-compute's, with a row for each name. Give the "
+            "pmc_perf.csv or timestamps.csv of that workload, which has a row for each dispatch."
+        )
+        for unit in ("ns", "us", "ms", "s")
+    },
     "function starttimestamp": f"this lists calls on the host. Give {_KERNEL_TRACE}.",
     "kind operation starttimestamp": f"this lists no kernels or copies. Give {_KERNEL_TRACE}.",
     "kind graphexecid starttimestamp": f"this lists launches of graphs. Give {_KERNEL_TRACE}.",
@@ -53,6 +65,9 @@ def read(capture: Capture) -> Workload:
     dispatches: dict[tuple[object, ...], dict[str, float]] = {}
     for record in table.records():
         line, _, fields = record
+        if (kind := _kind(record, header)) is None:
+            builder.skip(f"rows of the kind {quoted(fields['kind'])}, not GPU work", line)
+            continue
         start, duration = table.times(record)
         name, values = fields.get("name", ""), None
         device = identifier(fields.get("device", "")).removeprefix("agent ")
@@ -63,7 +78,7 @@ def read(capture: Capture) -> Workload:
             if not is_new:
                 continue
         if builder.is_timed(duration, line, "rows"):
-            kind, queue, size = _kind(record, header), table.queue(record), table.size(record)
+            queue, size = table.queue(record), table.size(record)
             measured = table.measured(record, counters) if counters else values
             builder.add(Found(line, kind, name, duration, start, queue, device, size, measured))
     dispatches.clear()
@@ -131,7 +146,7 @@ def _add_counter(table: Table, record: Record, values: dict[str, float]) -> None
         values[sys.intern(name)] = values.get(name, 0) + value
 
 
-def _kind(record: Record, header: Header) -> Kind:
+def _kind(record: Record, header: Header) -> Kind | None:
     if kind := key_of(record.fields.get("kind", "")):
-        return "copy" if "copy" in kind or kind.startswith("mem") else "dispatch"
+        return next((known for word, known in _KINDS.items() if word in kind), None)
     return "dispatch" if "kernelname" in header.keys or "direction" not in header.keys else "copy"

@@ -17,6 +17,9 @@ from gpasim.workloads._trace import Span, Trace
 from gpasim.workloads.workload import Workload
 
 _WORK: Final = re.compile(r"GPU(\d+)|COPY")
+_COPY: Final = re.compile(r"Copy(?:Host|Device)To(?:Host|Device)(?:2D)?|FillBuffer")
+_BARRIERS: Final = ("<barrier packet>", "Marker")
+"""HIP gives its operations that are no kernels such names."""
 _ADVICE: Final = (
     "In rocprof's trace, work is the spans of GPU0, GPU1 and so on, and of COPY. Capture with "
     "rocprof --hip-trace or --hsa-trace."
@@ -46,7 +49,8 @@ def read(capture: Capture) -> Workload:
         pid, tid = lane_of(span.event)
         found = Found(span.line, "copy", span.name, duration, start, "copy")
         if gpus[pid] is not None:
-            found.kind = "barrier" if span.name == "<barrier packet>" else "dispatch"
+            if not _COPY.fullmatch(span.name):
+                found.kind = "barrier" if span.name in _BARRIERS else "dispatch"
             found.queue = f"queue {text_of(span.args.get('queue-id')) or tid}"
             found.device, found.size = gpus[pid], _size(span.args)
             found.measured = _counters(builder, span) if "KernelName" in span.args else None

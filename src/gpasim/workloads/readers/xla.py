@@ -53,6 +53,8 @@ def read(capture: Capture) -> Workload:
     for span in trace.spans(why_not_work):
         if trace.builder.is_timed(duration := span.duration, span.line, "GPU work"):
             lane, (kind, size) = lane_of(span.event), _kind_and_size(span)
+            if kind == "dispatch" and "kernel_details" not in span.args:
+                trace.builder.note("A span with no kernel_details became a dispatch", span.line)
             queue, gpu = streams.get(lane, f"stream {lane[1]}"), gpus[lane[0]]
             trace.builder.add(
                 Found(span.line, kind, span.name, duration, span.start, queue, gpu, size)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gpasim.native import vulkan
-from tests.native.programs import needs, needs_part
+from tests.native.programs import needs, needs_shim
 
 ROOT = Path(__file__).parents[1]
 
@@ -47,7 +47,7 @@ def test_the_built_wheel_has_all_that_a_run_needs(site, outside, tmp_path):
 
 def test_the_built_wheel_builds_its_c_and_runs_a_native_program(outside, tmp_path):
     needs("c++")
-    needs_part(vulkan.PART)
+    needs_shim(vulkan.SHIM)
     engine = ROOT / "scenarios" / "native" / "engine.cpp"
     call("c++", "-pthread", engine, "-o", "engine", "-lvulkan", "-ldl", cwd=tmp_path)
     outside["env"]["XDG_CACHE_HOME"] = str(tmp_path / "cache")

@@ -14,12 +14,12 @@ from gpasim.gpa.apis.defaults import DefaultDevices
 from gpasim.gpa.context import Context, Session, open_context
 from gpasim.gpa.results import Results
 from gpasim.gpa.session.context import OpenContexts
-from gpasim.gpu.device import Gpu, Queue, part_of
+from gpasim.gpu.device import Gpu, Queue, owned_by
 from gpasim.gpu.execution.device import Device
 from gpasim.gpu.work import Work, flattened
 
 
-class _Turn:
+class _ProfileLock:
     """Lets calls of `profile` on one GPU go one at a time, so none counts another's work."""
 
     def __init__(self, device: Device) -> None:
@@ -51,15 +51,15 @@ async def profile(
         raise InputError(f'counters is a list of names, such as ["GPUTime"], not {counters!r}.')
     given = [counters] if isinstance(counters, str) else counters
     names = [each.name if isinstance(each, Counter) else each for each in given]
-    api = None if api is None else device.part(DefaultDevices).of(api).api
+    api = None if api is None else device.component(DefaultDevices).of(api).api
     if context is not None and api not in (None, context.api):
         raise InputError(f"{context} cannot profile through {api!r}. Leave api= out.")
     queue = gpu.graphics if queue is None else queue
-    part_of(device, queue, Queue, "queue= takes one of the GPU's queues")
-    async with device.part(_Turn).lock:
+    owned_by(device, queue, Queue, "queue= takes one of the GPU's queues")
+    async with device.component(_ProfileLock).lock:
         with contextlib.ExitStack() as stack:
             if context is None:
-                opened = (face_of(Context, each) for each in device.part(OpenContexts))
+                opened = (face_of(Context, each) for each in device.component(OpenContexts))
                 usable = (each for each in opened if api in (None, each.api))
                 context = next(usable, None) or stack.enter_context(open_context(gpu, api))
             session = context.create_session()

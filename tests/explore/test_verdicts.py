@@ -100,7 +100,7 @@ def test_a_run_that_is_cut_short_matters_if_it_was_far_longer(monkeypatch, steps
 
 def test_costly_checks_run_in_some_runs_and_in_every_one_that_fails():
     async def scenario(fails):
-        scope = current_world("a test").part(Scope)
+        scope = current_world("a test").component(Scope)
         scope.leave_unchecked("Something was not checked.")
         made.append(scope.wants_costly_check())
         await asyncio.sleep(1 * ms)

@@ -28,7 +28,7 @@ def test_a_step_of_a_queue_counts_as_a_turn(spins):
 
     limits = gpasim.Limits(spins=spins)
     gpasim.run(lambda: scenario(spins - 2), limits=limits)  # the queue's turn, and the wake-up
-    with pytest.raises(gpasim.Hang, match="turns of the loop"):
+    with pytest.raises(gpasim.Hang, match="iterations of the loop"):
         gpasim.run(lambda: scenario(spins - 1), limits=limits)
 
 

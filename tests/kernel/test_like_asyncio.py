@@ -210,7 +210,7 @@ def test_a_timer_that_is_set_again_for_ever_is_still_a_hang():
         again()
         await asyncio.sleep(1)
 
-    with pytest.raises(gpasim.Hang, match="turns of the loop") as hang:
+    with pytest.raises(gpasim.Hang, match="iterations of the loop") as hang:
         gpasim.run(scenario, limits=gpasim.Limits(spins=20_000))
     assert (hang.value.time, hang.value.waiters[-1].name.endswith(".again")) == (0, True)
 

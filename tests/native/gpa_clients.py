@@ -6,14 +6,14 @@ from gpasim import Status
 from gpasim.native import vulkan
 from gpasim.native.gpa.abi import FUNCTIONS, slots
 from gpasim.native.gpa.arguments import KINDS
-from tests.native.programs import needs_part
+from tests.native.programs import needs_shim
 
 HEADER = Path(__file__).with_name("gpa_client.h")
 
 
 def client(compiled, major, source, *flags):
     """Return a program made of `source`, after a table of this major version and gpa_client.h."""
-    needs_part(vulkan.PART)
+    needs_shim(vulkan.SHIM)
     statuses = ", ".join(f"{status.name} = {status.value}" for status in Status)
     fields = "".join(
         f"{'const char *' if function.returns_text else 'int'} (*{function.name})"

@@ -12,7 +12,7 @@ import pytest
 import gpasim
 import gpasim.native
 from gpasim.native.build.compiler import Unavailable, built
-from gpasim.native.launch.command import Command
+from gpasim.native.launch.command import CommandLine
 
 SOURCES = Path(__file__).with_name("sources")
 
@@ -38,13 +38,13 @@ def load_sanitizer(monkeypatch):
     folders = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
     if any(Path(folder, "libstdc++.so.6").exists() for folder in folders):
         pytest.skip("a newer libstdc++ takes locks before the address sanitizer has started")
-    plain = Command.environment
+    plain = CommandLine.environment
 
     def environment(*arguments):
         made = plain(*arguments)
         return {**made, "LD_PRELOAD": f"{made['LD_PRELOAD']}:{runtime}"}
 
-    monkeypatch.setattr(Command, "environment", environment)
+    monkeypatch.setattr(CommandLine, "environment", environment)
     # The tests' programs and the driver leak, and some programs crash on purpose.
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0:handle_segv=0:alloc_dealloc_mismatch=0")
 
@@ -84,7 +84,7 @@ def needs(*tools):
             pytest.skip(f"{tool} is not installed")
 
 
-def needs_part(part):
+def needs_shim(part):
     """Return the folder in which `part` is built, or skip with what has to be installed."""
     try:
         return built(part)
@@ -99,3 +99,8 @@ def run_program(*argv, card="RX 6800 XT", env=None, stuck_after=10, **options):
         return await gpasim.native.run(gpasim.Gpu(card), argv, env=env, stuck_after=stuck_after)
 
     return gpasim.run(scenario, **options)
+
+
+def numbers(run):
+    """Return the whole numbers that the program of a run has printed."""
+    return [int(word) for word in run.value.stdout.split()]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gpasim.native import vulkan
-from tests.native.programs import needs, needs_part
+from tests.native.programs import needs, needs_shim
 
 PROJECT = Path(__file__).parents[2] / "scenarios" / "native" / "gtest"
 
@@ -19,7 +19,7 @@ def output_of(*command):
 
 def test_each_discovered_test_is_searched_and_has_its_own_verdict(tmp_path):
     needs("c++", "cmake", "ctest", "make")
-    needs_part(vulkan.PART)
+    needs_shim(vulkan.SHIM)
     gpasim = Path(sys.executable).with_name("gpasim")
     configured = output_of("cmake", "-S", PROJECT, "-B", tmp_path, f"-DGPASIM={gpasim}")
     if "Could NOT find GTest" in configured.stdout:

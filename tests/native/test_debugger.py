@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gpasim.native import vulkan
-from tests.native.programs import SOURCES, line_of, needs, needs_part
+from tests.native.programs import SOURCES, line_of, needs, needs_shim
 
 ENDLESS = SOURCES / "endless.c"
 EXAMPLES = Path(__file__).parents[2] / "scenarios" / "native"
@@ -57,7 +57,7 @@ def test_a_program_that_blocks_every_signal_stops_too(compiled):
 
 
 def test_a_replay_stops_in_the_call_of_its_hazard_and_can_go_on(compiled):
-    needs_part(vulkan.PART)
+    needs_shim(vulkan.SHIM)
     engine = compiled(EXAMPLES / "engine.cpp", "-lvulkan", "-ldl")
     search = gpasim_exec("--runs", 60, "--max-failures", 1, "--", engine)
     replay = "--replay", re.search(r"g3-\S+", search.stdout)[0]
@@ -69,7 +69,7 @@ def test_a_replay_stops_in_the_call_of_its_hazard_and_can_go_on(compiled):
 
 
 def test_a_race_on_mapped_memory_is_found_without_gdb_and_stops_in_it(compiled):
-    needs_part(vulkan.PART)
+    needs_shim(vulkan.SHIM)
     renderer = compiled(source := EXAMPLES / "renderer.cpp", "-lvulkan")
     status, before, after = in_gdb(["--replay", PLAIN], ["thread apply 1 bt"], renderer)
     assert status == 1

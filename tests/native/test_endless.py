@@ -12,7 +12,7 @@ from gpasim import Gpu, Hang, HazardError, InputError, Limits, native
 from gpasim.cli import main
 from gpasim.native import vulkan
 from tests.cli.test_exec import RACE
-from tests.native.programs import SOURCES, needs, needs_part
+from tests.native.programs import SOURCES, needs, needs_shim
 
 XVFB = ("xvfb-run", "--auto-servernum")
 VULKAN = Path(__file__).with_name("vulkan")
@@ -99,7 +99,7 @@ def test_one_that_presents_nothing_is_a_hang_unless_it_has_a_time_too(app):
 @pytest.mark.parametrize(("mode", "frames"), [(0, 1), (2, 5)])
 def test_a_run_ends_after_just_so_many_presents(compiled, mode, frames):
     needs("xvfb-run", "xauth")
-    needs_part(vulkan.PART)
+    needs_shim(vulkan.SHIM)
     window = compiled(VULKAN / "window.c", "-lvulkan", "-l:libX11.so.6")
     run = stopped(*XVFB, window, str(mode), frames=frames)
     presents = {entry.subject for entry in run.timeline if entry.subject.kind == "presentation"}
@@ -110,7 +110,7 @@ def test_a_run_ends_after_just_so_many_presents(compiled, mode, frames):
 
 def test_a_crash_in_the_last_frame_counts(compiled):
     needs("xvfb-run", "xauth")
-    needs_part(vulkan.PART)
+    needs_shim(vulkan.SHIM)
     present = "CHECK(vkQueuePresentKHR(queue, &present));"
     source = (VULKAN / "window.c").read_text().replace(present, f"{present} abort();")
     window = compiled(source, f"-I{VULKAN}", "-lvulkan", "-l:libX11.so.6")
@@ -119,7 +119,7 @@ def test_a_crash_in_the_last_frame_counts(compiled):
 
 
 def test_an_access_that_waits_for_its_work_to_run_is_judged_at_the_end(compiled):
-    needs_part(vulkan.PART)
+    needs_shim(vulkan.SHIM)
     program = compiled(READS_EARLY, f"-I{VULKAN}", "-lvulkan")
     with pytest.raises(HazardError, match=r"data-race.*has yet to write"):
         stopped(program, stop_after=1e-9)

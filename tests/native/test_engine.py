@@ -8,14 +8,14 @@ import pytest
 from gpasim import SessionState, expect
 from gpasim.cli import main
 from gpasim.native import vulkan
-from tests.native.programs import line_of, needs_part, run_program
+from tests.native.programs import line_of, needs_shim, run_program
 
 ENGINE = Path(__file__).parents[2] / "scenarios" / "native" / "engine.cpp"
 
 
 @pytest.fixture
 def engine(compiled):
-    needs_part(vulkan.PART)
+    needs_shim(vulkan.SHIM)
     return lambda *flags: compiled(ENGINE, *flags, "-lvulkan", "-ldl")
 
 

@@ -8,7 +8,7 @@ import pytest
 from gpasim.cli import main
 from gpasim.native import vulkan
 from gpasim.native.validation.launch import installed
-from tests.native.programs import needs_part
+from tests.native.programs import needs_shim
 
 ENGINE = Path(__file__).parents[2] / "scenarios" / "native" / "engine.cpp"
 
@@ -18,7 +18,7 @@ ENGINE = Path(__file__).parents[2] / "scenarios" / "native" / "engine.cpp"
     reason="Khronos's validation layer is not installed; it is in vulkan-validationlayers",
 )
 def test_the_engine_is_valid_vulkan(compiled, capfd):
-    needs_part(vulkan.PART)
+    needs_shim(vulkan.SHIM)
     assert main(["exec", "--", str(compiled(ENGINE, "-lvulkan", "-ldl"))]) == 0
     printed = "".join(capfd.readouterr())
     assert "1024 wavefronts" in printed

@@ -11,7 +11,7 @@ from gpasim.native import gpa
 from gpasim.native.gpa.abi import FUNCTIONS, slots
 from tests.helpers import CARD
 from tests.native.gpa_clients import client
-from tests.native.programs import needs_part, run_program
+from tests.native.programs import needs_shim, run_program
 
 both = pytest.mark.parametrize("major", [3, 4])
 
@@ -113,7 +113,7 @@ def test_a_program_can_link_to_the_functions_by_name(compiled, major):
             printf("%u", count);
         }
     """
-    flags = [f"-L{needs_part(gpa.PART)}", "-lGPUPerfAPIVK", "-Wl,--allow-shlib-undefined"]
+    flags = [f"-L{needs_shim(gpa.SHIM)}", "-lGPUPerfAPIVK", "-Wl,--allow-shlib-undefined"]
     assert output_of(client(compiled, major, source, *flags)) == "145"
 
 

@@ -15,8 +15,8 @@ from gpasim import Gpu, Hang, InputError, UsageError, native
 from gpasim.native import ProgramFailed
 from gpasim.native.build.compiler import built
 from gpasim.native.build.core import CORE
-from gpasim.native.build.part import Library, Part
-from gpasim.native.ipc.table import Table
+from gpasim.native.build.shim import Library, Shim
+from gpasim.native.ipc.table import CallTable
 from gpasim.native.launch import command
 from gpasim.native.process import procfs
 from tests.native.programs import SOURCES, line_of, run_program
@@ -52,7 +52,8 @@ def test_a_wrapper_stays_real_and_its_programs_share_the_clock(app, tmp_path):
 
 def test_a_child_is_simulated_too(app):
     run = run_program(app, "forks")
-    assert run.value.stdout == "7 5\n"
+    of_fork, of_system = map(int, run.value.stdout.split())  # their exit statuses
+    assert (of_fork, of_system) == (7, 5)
     assert run.elapsed == 30
 
 
@@ -147,8 +148,8 @@ def test_a_machine_without_a_compiler_or_linux_is_told_what_to_do(tmp_path, monk
 
 def test_a_missing_header_stops_only_the_programs_that_need_it(compiled, monkeypatch):
     headers = {"no/such/header.h": "Install the headers."}
-    part = Part(table=Table("lacking", 8), headers=headers, needed_by=b"libneedy")
-    monkeypatch.setattr(command, "PARTS", [part])
+    part = Shim(table=CallTable("lacking", 8), headers=headers, needed_by=b"libneedy")
+    monkeypatch.setattr(command, "SHIMS", [part])
     assert run_program(compiled("int main(void) {}")).value.notes[-1] == "Install the headers."
     with pytest.raises(UsageError, match="Install the headers"):
         run_program(compiled('const char *name = "libneedy"; int main(void) {}'))
@@ -159,15 +160,15 @@ def test_builds_that_start_together_agree_and_new_content_is_built_anew(app, tmp
     shutil.copytree(built(CORE), cache / built(CORE).name)
     monkeypatch.setenv("XDG_CACHE_HOME", str(cache.parent))
     library = Library("libsmall.so", ("small.c",))
-    part = Part(
-        table=Table("small", 7), generated=lambda: {"small.c": "int a;"}, libraries=(library,)
+    part = Shim(
+        table=CallTable("small", 7), generated=lambda: {"small.c": "int a;"}, libraries=(library,)
     )
     with ThreadPoolExecutor() as pool:
         (folder,) = set(pool.map(built, [part] * 3))
     assert (folder / library.name).is_file()
     assert built(attrs.evolve(part, generated=lambda: {"small.c": "int b;"})) != folder
     assert len(list(cache.iterdir())) == 3
-    monkeypatch.setattr(command, "PARTS", [part])
+    monkeypatch.setattr(command, "SHIMS", [part])
     assert run_program(app, "c11").elapsed == 4
 
 

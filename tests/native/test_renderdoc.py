@@ -10,7 +10,7 @@ import pytest
 from gpasim import counters_for
 from gpasim.native import vulkan
 from tests.helpers import CARD
-from tests.native.programs import needs, needs_part
+from tests.native.programs import needs, needs_shim
 
 PYTHON = "/usr/bin/python3"  # Debian's renderdoc module imports in no other
 DRIVER = Path(__file__).with_name("renderdoc_counters.py")
@@ -25,7 +25,7 @@ def gpasim_exec(*argv):
 
 def test_renderdoc_fetches_every_amd_counter_of_vkcube(tmp_path):
     needs(PYTHON, "vkcube", "xvfb-run", "xauth")
-    needs_part(vulkan.PART)
+    needs_shim(vulkan.SHIM)
     if subprocess.run([PYTHON, "-c", "import renderdoc"], capture_output=True).returncode:
         pytest.skip("python3-renderdoc is not installed")
     capture = tmp_path / "cube.rdc"

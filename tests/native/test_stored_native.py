@@ -4,7 +4,7 @@ import pytest
 
 from gpasim.cli import main
 from gpasim.native import vulkan
-from tests.native.programs import SOURCES, needs_part
+from tests.native.programs import SOURCES, needs_shim
 from tests.native.test_engine import ENGINE
 
 STORED = {
@@ -27,7 +27,7 @@ def test_among_threads(compiled, capfd, use):
 
 
 def test_on_the_gpu(compiled, capfd):
-    needs_part(vulkan.PART)
+    needs_shim(vulkan.SHIM)
     replay = "g2-AgsBAcCaDgDAupkGAa7GWkNREgIMMYjbEUpMgQYhhyU0DE0MQKC2FgBuKQ"
     assert main(["exec", "--replay", replay, "--", str(compiled(ENGINE, "-lvulkan", "-ldl"))]) == 1
     assert "early-poll at 17 ms" in capfd.readouterr().err

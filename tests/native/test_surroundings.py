@@ -9,8 +9,8 @@ from gpasim import InputError
 from gpasim.cli import main
 from gpasim.native.build.compiler import built
 from gpasim.native.build.core import CORE
-from gpasim.native.build.part import Library, Part
-from gpasim.native.ipc.table import Table
+from gpasim.native.build.shim import Library, Shim
+from gpasim.native.ipc.table import CallTable
 from gpasim.native.process import procfs
 from tests.cli.test_exec import gpasim_exec
 from tests.native.programs import run_program
@@ -45,7 +45,7 @@ def test_a_damaged_file_in_the_cache_is_built_again(tmp_path, monkeypatch, name,
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     files = {"small.c": "int a;", "layer/manifest.json": "{}"}
     library = Library("libsmall.so", ("small.c",))
-    part = Part(table=Table("small", 7), generated=lambda: files, libraries=(library,))
+    part = Shim(table=CallTable("small", 7), generated=lambda: files, libraries=(library,))
     size = len(whole := (file := built(part) / name).read_bytes())
     if kept is None:
         file.unlink()

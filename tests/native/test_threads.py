@@ -1,5 +1,7 @@
 """A program's threads are actors, and its clocks are the simulation's."""
 
+import re
+
 import pytest
 
 import gpasim
@@ -10,10 +12,12 @@ from tests.native.programs import SOURCES, line_of, load_sanitizer, run_program
 
 POSIX, STANDARD = SOURCES / "posix.c", SOURCES / "standard.cpp"
 
+NEW_YEAR_2024, SECONDS_SINCE_BOOT = 1_704_067_200, 1000
+
 # What each prints on every schedule. The times are in milliseconds.
 EXPECTED = {
     (POSIX, "sleeps"): "slept at 70000\n80 80 80\n",
-    (POSIX, "tells_time"): "1704067200 1000\n",
+    (POSIX, "tells_time"): f"{NEW_YEAR_2024} {SECONDS_SINCE_BOOT}\n",
     (POSIX, "event_loop"): "polled at 6\n",
     (POSIX, "pipe_between_threads"): "read at 20\n",
     (POSIX, "mutex_types"): "as specified at 2000\n",
@@ -49,7 +53,7 @@ def test_those_programs_pass_under_the_sanitizers_too(compiled, monkeypatch):
     load_sanitizer(monkeypatch)
     sanitizers = "-fsanitize=address,undefined -fno-sanitize-recover=all"
     monkeypatch.setenv("GPASIM_CFLAGS", f"-Werror {sanitizers}")
-    monkeypatch.setattr(command, "PARTS", [])
+    monkeypatch.setattr(command, "SHIMS", [])
     for (source, use), expected in EXPECTED.items():
         done = run_program(programs[source], use, seed=1).value
         assert (done.returncode, done.stdout, done.stderr) == (0, expected, "")
@@ -72,7 +76,7 @@ def test_a_lost_update_is_found_shrunk_and_replayed(compiled):
     scenario, report = search(compiled(STANDARD), "lost_update", runs=20)
     (failure,) = report.failures
     assert 1 <= failure.departures <= 2
-    assert "loses its turn to" in failure.story
+    assert re.search(r"(loses its turn to|is held up for) .*standard.cpp:\d+", failure.story)
     with pytest.raises(ProgramFailed, match="exited with status 3"):
         gpasim.run(scenario, replay=failure.replay)
 

@@ -5,26 +5,26 @@ import asyncio
 import pytest
 
 from gpasim.native.build.core import CORE, CORE_LIBRARY
-from gpasim.native.build.part import Part
+from gpasim.native.build.shim import Shim
 from gpasim.native.ipc.table import (
     Bool,
     Bytes,
+    CallTable,
     Float,
     Handle,
     Handles,
     Int,
     Out,
-    Table,
     Text,
     UInt,
     UInt32s,
 )
 from gpasim.native.launch import command
 from gpasim.native.system.thread import Thread
-from tests.native.programs import needs_part, run_program
+from tests.native.programs import needs_shim, run_program
 
-TABLE = Table("probe", 9)
-PROBE = Part(table=TABLE)
+TABLE = CallTable("probe", 9)
+PROBE = Shim(table=TABLE)
 heard = []
 
 
@@ -55,12 +55,12 @@ async def slowly(thread: Thread, callback: Handle) -> Text:
 
 @pytest.fixture
 def probe(compiled, monkeypatch):
-    monkeypatch.setattr(command, "PARTS", [*command.PARTS, PROBE])
+    monkeypatch.setattr(command, "SHIMS", [*command.SHIMS, PROBE])
     heard.clear()
 
     def run(body, before=""):
         source = f'#include <stdio.h>\n#include "probe_calls.h"\n{before}\nint main() {{{body}}}'
-        flags = f"-I{needs_part(PROBE)}", str(needs_part(CORE) / CORE_LIBRARY)
+        flags = f"-I{needs_shim(PROBE)}", str(needs_shim(CORE) / CORE_LIBRARY)
         return run_program(compiled(source, *flags, "-Wl,--allow-shlib-undefined"))
 
     return run
@@ -101,4 +101,4 @@ def test_outputs_are_written_and_a_callback_may_call_again(probe):
 
 def test_a_batched_call_cannot_give_anything_back():
     with pytest.raises(TypeError, match="neither wait nor give"):
-        Table("wrong", 10).batched(outputs)
+        CallTable("wrong", 10).batched(outputs)

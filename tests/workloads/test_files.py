@@ -119,6 +119,11 @@ def test_a_first_accent_far_down_or_across_two_reads(load, monkeypatch, encoding
     assert load(f"name,ms\n{'a' * before},1\né影🙂,2\n".encode(encoding))[1].name == "é影🙂"
 
 
+def test_a_start_that_ends_in_half_of_the_first_accent_gives_a_note(load, monkeypatch):
+    monkeypatch.setattr(_source, "_CHUNK", 64)
+    assert "Windows-1252" in load(f"name,ms\n{'a' * 52},1\né,2\n".encode()).notes[0]
+
+
 def test_a_small_file_that_unzips_to_endless_events(load, monkeypatch):
     monkeypatch.setattr(_source, "MOST_REPEATS", 1000)
     content = b"[" + b"{}," * 500_000 + b"]"

@@ -66,5 +66,5 @@ def test_commas_in_json_are_where_they_belong(load, content):
 
 
 def test_json_in_a_fence_of_markdown_is_refused(load):
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match="in a fence of Markdown"):
         load(f"```json\n[{EVENT}]\n```\n")

@@ -63,7 +63,7 @@ class Use(NamedTuple):
         return self.verb not in ("read", "present")
 
 
-class Command(NamedTuple):
+class CommandAccesses(NamedTuple):
     """A command that uses buffers, or is a barrier, or both."""
 
     place: int
@@ -83,7 +83,7 @@ class Access(NamedTuple):
     """Its rank among the host's accesses and submissions."""
     submission: SubmissionRecord | None = None
     commands: Subject | None = None
-    command: Command | None = None
+    command: CommandAccesses | None = None
 
 
 class Race(NamedTuple):
@@ -106,7 +106,7 @@ class ListContents(NamedTuple):
 
     subject: Subject
     length: int
-    commands: Sequence[Command]
+    commands: Sequence[CommandAccesses]
 
 
 class Contents(NamedTuple):

@@ -34,7 +34,7 @@ def sometimes(condition: object, name: str) -> None:
             "Call it, or leave out the lambda."
         )
     if (kernel := running_kernel()) is not None:
-        goals = world_of(kernel).part(Goals)
+        goals = world_of(kernel).component(Goals)
         goals.reached[name] = goals.reached.get(name, False) or bool(condition)
         goals.sites.setdefault(caller_site(), name)
 

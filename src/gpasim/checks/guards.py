@@ -86,8 +86,8 @@ class Deadline(_Block):
         reason = next(filter(None, map(census.reason_of, nodes)), Reason("is in the block"))
         where = f"\n  at {reason.site.quoted()}" if reason.site else ""
         self._excuse = f"the {self._actor.kind} still {spelled_out(reason)}{where}"
-        # A scope cancels again on every turn. As a callback of the simulation's own, that would
-        # go on while the loop's thread is blocked, and time would stand still.
+        # A scope cancels again in every iteration. As a callback of the simulation's own, that
+        # would go on while the loop's thread is blocked, and time would stand still.
         if self._scope is not None and kernel.is_blocked:
             self._cancellation = kernel.loop.call_soon(self._scope.cancel, context=Context())
         elif self._scope is not None:
@@ -174,7 +174,7 @@ class Invariant(_Block):
         self._claim = f"{description or site.code or 'the condition'} ({site})"
         self._traceback = caller_traceback()
         self._checking = False
-        self._all = self._world.part(Invariants)
+        self._all = self._world.component(Invariants)
         if (error := self._violation()) is not None:
             raise error
         self._all.add(self._check)

@@ -55,8 +55,8 @@ class RaceCheck:
 
     def __init__(self, world: World) -> None:
         self._tasks = world.kernel.tasks
-        self._log = world.part(HazardLog)
-        self._invariants = world.part(Invariants)
+        self._log = world.component(HazardLog)
+        self._invariants = world.component(Invariants)
         self._host = _Actor(_HOST)
         self._queues: dict[Subject, _Actor] = {}
         self._sent: dict[Subject, Clock] = {}

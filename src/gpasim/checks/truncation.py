@@ -26,7 +26,7 @@ class Truncation:
         self, world: World, subject: Subject, loss: str, flag: str = "truncated", fix: str = ""
     ) -> None:
         self._world = world
-        self._log = world.part(HazardLog)
+        self._log = world.component(HazardLog)
         self._subject = subject
         self._loss = loss
         self._flag = flag

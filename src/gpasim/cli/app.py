@@ -272,12 +272,12 @@ def _profile(
     GPUTime and GPUBusy.
     """
     from gpasim.cli.profile import profile_command
-    from gpasim.cli.subject import subject_of
+    from gpasim.cli.profile_request import request_of
 
     reading = {"unit": unit, "decimal": decimal, "duration_column": duration_column}
-    subject = subject_of(words or [], card, api, counters, reading, work or [], duration, groups)
+    request = request_of(words or [], card, api, counters, reading, work or [], duration, groups)
     return profile_command(
-        context.obj, subject, csv=csv, html=html, trace=trace, full=full, units=csv_units
+        context.obj, request, csv=csv, html=html, trace=trace, full=full, units=csv_units
     )
 
 

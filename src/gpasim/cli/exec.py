@@ -14,7 +14,7 @@ from gpasim._words import counted
 from gpasim.checks.scope import ProgramOutput, Scope
 from gpasim.cli.documents import check_outputs
 from gpasim.cli.exec_once import Interrupted, attempt_once, rehearse
-from gpasim.cli.exec_scenario import ExecSetting, Execution
+from gpasim.cli.exec_scenario import ExecSetting, ProgramScenario
 from gpasim.cli.failures import users_traceback
 from gpasim.cli.options import DEFAULT_CARD
 from gpasim.cli.run import run_document, save_views, show_allowed_hazards, show_unchecked
@@ -25,7 +25,7 @@ from gpasim.errors import GpasimError, InputError
 from gpasim.faults import MisplacedFault
 from gpasim.gpu.device import Gpu
 from gpasim.kernel.units import TICKS_PER_SECOND, format_seconds
-from gpasim.native.launch.command import Command
+from gpasim.native.launch.command import CommandLine
 from gpasim.native.launch.launch import CannotStart, Plumbing
 from gpasim.native.process.completed import Completed
 from gpasim.native.process.debugger import Debugger, debugged_in, is_debugger
@@ -82,7 +82,7 @@ def setting_of(
 
 def check_program(setting: ExecSetting, html: str | None, trace: str | None) -> None:
     """Refuse a program that cannot be run, or a file that cannot be written, before any run."""
-    check_outputs(Command.checked(setting.argv).executable, {"--html": html, "--trace": trace})
+    check_outputs(CommandLine.checked(setting.argv).executable, {"--html": html, "--trace": trace})
 
 
 def exec_command(
@@ -110,7 +110,7 @@ def exec_command(
         stdout=None if streams.as_json else _descriptor_of(streams),
         shares_terminal=is_debugger(setting.argv[0]),
     )
-    execution = Execution(setting, plumbing, in_search=False)
+    execution = ProgramScenario(setting, plumbing, in_search=False)
     if plumbing.shares_terminal:
         execution.debugger = Debugger(simulation.world, lambda why: _tell_now(screen, why))
         if replay is not None and debugged_in(setting.argv):
@@ -120,7 +120,7 @@ def exec_command(
     if isinstance(error, ReplayMismatch | MisplacedFault | CannotStart):
         raise error
     if error is None:
-        simulation.world.part(Scope).leave_unchecked(_ONLY_A_SEARCH)
+        simulation.world.component(Scope).leave_unchecked(_ONLY_A_SEARCH)
     command = setting.command_for(outcome)
     if not streams.as_json:
         _show(screen, setting, outcome, execution.completed, command)

@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from gpasim.cli.exec_scenario import ExecSetting, Execution, repeatable_input
+from gpasim.cli.exec_scenario import ExecSetting, ProgramScenario, repeatable_input
 from gpasim.cli.signals import on_signals
 from gpasim.errors import GpasimError
 from gpasim.kernel.kernel import Kernel
@@ -30,7 +30,7 @@ class OutOfTime(GpasimError):
 
 
 def attempt_once(
-    execution: Execution, simulation: Simulation, time_limit: float | None
+    execution: ProgramScenario, simulation: Simulation, time_limit: float | None
 ) -> Run[Any]:
     """Make the run, unless a signal or `time_limit` ends it first."""
     kernel, debugger = simulation.kernel, execution.debugger
@@ -58,7 +58,7 @@ def attempt_once(
 def rehearse(setting: ExecSetting, replay: str, time_limit: float | None) -> Rehearsal:
     """Replay the program that gdb is to run, without gdb and in silence."""
     bare = attrs.evolve(setting, argv=tuple(debugged_in(setting.argv)))
-    execution = Execution(bare, Plumbing(stdin=repeatable_input()), in_search=False)
+    execution = ProgramScenario(bare, Plumbing(stdin=repeatable_input()), in_search=False)
     simulation = bare.simulation(None, replay)
     rehearsal = Rehearsal(simulation.world)
     error = attempt_once(execution, simulation, time_limit).error

@@ -18,7 +18,7 @@ from gpasim.cli.options import DEFAULT_CARD
 from gpasim.cli.setting import Setting
 from gpasim.explore.causes import RunStuck
 from gpasim.gpu.device import Gpu
-from gpasim.native.launch.command import Command
+from gpasim.native.launch.command import CommandLine
 from gpasim.native.launch.launch import Plumbing
 from gpasim.native.process.completed import Completed, ThreadStuck
 from gpasim.native.process.debugger import Debugger, debugged_in
@@ -55,7 +55,7 @@ class ExecSetting(Setting):
         return PurePath((debugged_in(self.argv) or self.argv)[0]).name
 
 
-class Execution:
+class ProgramScenario:
     """Runs the program on a new GPU, and fails unless it exits with 0 or is stopped."""
 
     def __init__(self, setting: ExecSetting, plumbing: Plumbing, *, in_search: bool) -> None:
@@ -72,7 +72,7 @@ class Execution:
 
     async def __call__(self) -> None:
         self.completed = None
-        command = Command.checked(self._argv)
+        command = CommandLine.checked(self._argv)
         gpu = Gpu(self._card)
         impl_of(gpu).world.kernel.tasks.current().kind = "program"  # a C program has no tasks
         program = Program(

@@ -15,7 +15,7 @@ from gpasim.cli.exec import (
     show_notes,
     show_replay,
 )
-from gpasim.cli.exec_scenario import ExecSetting, Execution, repeatable_input
+from gpasim.cli.exec_scenario import ExecSetting, ProgramScenario, repeatable_input
 from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.searching import Search
 from gpasim.cli.signals import interrupt, on_signals
@@ -48,7 +48,7 @@ def search_command(
         folder = stack.enter_context(private_folder())
         stack.callback(end_launches_in, folder)  # a worker that is killed cannot end its own
         plumbing = Plumbing(stdin=repeatable_input(), folder=folder, most_kept=_MOST_KEPT)
-        execution = Execution(setting, plumbing, in_search=True)
+        execution = ProgramScenario(setting, plumbing, in_search=True)
         report = search.of(execution, setting, setting.faults)
         if report.failures and isinstance(error := report.failures[0].error, CannotStart):
             raise error

@@ -14,11 +14,11 @@ from gpasim._output import csv_text, write_atomically
 from gpasim._words import counted, listing
 from gpasim.cli.choosing import card_json, titled
 from gpasim.cli.documents import check_outputs, plain, save
+from gpasim.cli.profile_request import ProfileRequest
 from gpasim.cli.results import measured_names, show_samples
 from gpasim.cli.run import save_views
 from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.streams import PASSED, Streams
-from gpasim.cli.subject import Subject
 from gpasim.errors import InputError
 from gpasim.gpa.context import open_context
 from gpasim.gpa.results import MEASURED, MODELLED, Results, bases_of
@@ -35,7 +35,7 @@ _NO_LIMITS = Limits(spins=2**62, polls=2**62, steps=2**62)
 
 def profile_command(
     streams: Streams,
-    subject: Subject,
+    request: ProfileRequest,
     *,
     csv: str | None,
     html: str | None,
@@ -47,27 +47,27 @@ def profile_command(
     if csv == "-" and streams.as_json:
         raise InputError("--csv - and --json both need stdout. Give --csv the name of a file.")
     outputs = {"--csv": None if csv == "-" else csv, "--html": html, "--trace": trace}
-    check_outputs(subject.file, outputs)
+    check_outputs(request.file, outputs)
     keep = None if html or trace else 1000
-    outcome = run(functools.partial(capture, subject), limits=_NO_LIMITS, keep=keep)
+    outcome = run(functools.partial(profile_all, request), limits=_NO_LIMITS, keep=keep)
     results = outcome.value
-    given = _given(subject) if subject.file else []
-    caption = Caption(subject.file or "profile", from_file=given)
+    given = _given(request) if request.file else []
+    caption = Caption(request.file or "profile", from_file=given)
     written = save_views(captioned(outcome, caption), html, trace)
     if csv == "-":
-        streams.send(_csv(subject, results, _without_controls, units).replace("\r\n", "\n"))
+        streams.send(_csv(request, results, _without_controls, units).replace("\r\n", "\n"))
     elif csv is not None:
-        save(csv, lambda file: write_atomically(file, _csv(subject, results, str, units)))
+        save(csv, lambda file: write_atomically(file, _csv(request, results, str, units)))
         written.append(csv)
     if streams.as_json:
-        streams.answer(_document(subject, results))
+        streams.answer(_document(request, results))
         return PASSED
     screen = Screen(sys.stderr if csv == "-" else streams.out)
-    _show_work(screen, subject)
+    _show_work(screen, request)
     if csv != "-":
         screen.block()
-        labels = [work.label for work in subject.workload]
-        durations = [work.duration or 0 for work in subject.workload]
+        labels = [work.label for work in request.workload]
+        durations = [work.duration or 0 for work in request.workload]
         order = sorted(range(len(labels)), key=durations.__getitem__, reverse=True)
         show_samples(
             screen,
@@ -77,31 +77,31 @@ def profile_command(
             full=full,
             order=order,
             given=given,
-            captured=_captured(subject),
+            captured=_captured(request),
         )
     screen.block()
-    screen.say(_provenance(subject), "dim")
+    screen.say(_provenance(request), "dim")
     for file in written:
         screen.verbatim(f"Wrote {one_line(file)}")
     return PASSED
 
 
-async def capture(subject: Subject) -> Results:
+async def profile_all(request: ProfileRequest) -> Results:
     """The scenario that the command runs."""
-    catalogue = subject.catalogue
-    hardware = any(catalogue[name].is_hardware for name in subject.counters)
+    catalogue = request.catalogue
+    hardware = any(catalogue[name].is_hardware for name in request.counters)
     with open_context(Gpu(catalogue.card), catalogue.api, hardware_counters=hardware) as context:
-        return await profile(context, subject.workload, subject.counters)
+        return await profile(context, request.workload, request.counters)
 
 
-def _given(subject: Subject) -> list[str]:
+def _given(request: ProfileRequest) -> list[str]:
     """Return the counters that only read back the durations that the work was given."""
-    catalogue = subject.catalogue
-    if any(work.duration is None for work in subject.workload):
+    catalogue = request.catalogue
+    if any(work.duration is None for work in request.workload):
         return []
     return [
         name
-        for name in subject.counters
+        for name in request.counters
         if all(
             catalogue.blocks[event.block].timing and "DURATION" in str(catalogue.event_name(event))
             for event in catalogue[name].inputs
@@ -109,16 +109,16 @@ def _given(subject: Subject) -> list[str]:
     ]
 
 
-def _captured(subject: Subject) -> list[Mapping[str, float]]:
-    return [piece.measured for piece in subject.workload.pieces]
+def _captured(request: ProfileRequest) -> list[Mapping[str, float]]:
+    return [piece.measured for piece in request.workload.pieces]
 
 
-def _provenance(subject: Subject) -> str:
-    given = _given(subject)
-    modelled = [name for name in subject.counters if name not in given]
-    origin = "the file" if subject.file else "the durations given"
+def _provenance(request: ProfileRequest) -> str:
+    given = _given(request)
+    modelled = [name for name in request.counters if name not in given]
+    origin = "the file" if request.file else "the durations given"
     sentences = [f"From {origin}: {listing(given)}."] * bool(given)
-    if measured := measured_names(_captured(subject)):
+    if measured := measured_names(_captured(request)):
         names = listing(measured, 8) if len(measured) <= 8 else counted(len(measured), "counter")
         sentences.append(f"Measured, on the card of the capture: {names}.")
     if modelled:
@@ -128,12 +128,12 @@ def _provenance(subject: Subject) -> str:
     return " ".join(sentences)
 
 
-def _show_work(screen: Screen, subject: Subject) -> None:
-    workload, catalogue = subject.workload, subject.catalogue
+def _show_work(screen: Screen, request: ProfileRequest) -> None:
+    workload, catalogue = request.workload, request.catalogue
     screen.block()
-    if subject.file is not None:
+    if request.file is not None:
         screen.say(
-            f"{subject.file}: {counted(len(workload), 'piece')} of work on "
+            f"{request.file}: {counted(len(workload), 'piece')} of work on "
             f"{counted(len(workload.queues), 'queue')}, busy for "
             f"{format_seconds(workload.busy_time)}",
             "bold",
@@ -141,19 +141,21 @@ def _show_work(screen: Screen, subject: Subject) -> None:
     for label, items in (("  skipped  ", workload.skipped), ("  note     ", workload.notes)):
         for at, item in enumerate(items):
             screen.say(str(item), label=" " * len(label) if at else label)
-    passes = counted(len(catalogue.plan(subject.counters)), "pass")
-    screen.say(f"{counted(len(subject.counters), 'counter')} in {passes} on {titled(catalogue)}")
+    passes = counted(len(catalogue.plan(request.counters)), "pass")
+    screen.say(f"{counted(len(request.counters), 'counter')} in {passes} on {titled(catalogue)}")
 
 
-def _csv(subject: Subject, results: Results, as_text: Callable[[str], str], units: bool) -> str:
+def _csv(
+    request: ProfileRequest, results: Results, as_text: Callable[[str], str], units: bool
+) -> str:
     """Return a row for each sample. A capture's counters come after those that were asked for."""
-    measured, given = measured_names(_captured(subject)), _given(subject)
+    measured, given = measured_names(_captured(request)), _given(request)
     taken = {name.casefold() for name in measured} - {name.casefold() for name in given}
     # Programs find a counter by its bare name, which it keeps unless the file has that name too.
     own = {n: f"{n} ({MODELLED})" if n.casefold() in taken else n for n in results.counters}
     if units:
         described = zip(
-            results.units.items(), bases_of(results, given if subject.file else ()), strict=True
+            results.units.items(), bases_of(results, given if request.file else ()), strict=True
         )
         own = {name: f"{name} ({unit}; {basis})" for (name, unit), basis in described}
     marks = [" ".join(name for name in own if name not in given)] * bool(measured)
@@ -168,7 +170,7 @@ def _csv(subject: Subject, results: Results, as_text: Callable[[str], str], unit
             *[MODELLED] * len(marks),
         ]
     ]
-    for sample, piece in enumerate(subject.workload.pieces):
+    for sample, piece in enumerate(request.workload.pieces):
         name, queue = as_text(piece.work.label), as_text(piece.queue)
         values = [*results[sample].values(), *map(piece.measured.get, measured)]
         rows.append([sample, name, queue, piece.start, *values, *marks])
@@ -180,16 +182,16 @@ def _without_controls(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: one_line(match[0]), text)
 
 
-def _document(subject: Subject, results: Results) -> dict[str, Any]:
-    workload, catalogue, given = subject.workload, subject.catalogue, _given(subject)
+def _document(request: ProfileRequest, results: Results) -> dict[str, Any]:
+    workload, catalogue, given = request.workload, request.catalogue, _given(request)
     return {
         "ok": True,
         "card": card_json(catalogue.card),
         "api": catalogue.api,
-        "pass_count": len(catalogue.plan(subject.counters)),
+        "pass_count": len(catalogue.plan(request.counters)),
         "workload": {
-            "file": subject.file,
-            "format": subject.file and workload.format,
+            "file": request.file,
+            "format": request.file and workload.format,
             "count": len(workload),
             "busy_time": workload.busy_time,
             "queues": workload.queues,
@@ -200,7 +202,7 @@ def _document(subject: Subject, results: Results) -> dict[str, Any]:
             {"name": name, "unit": unit, "modelled": name not in given}
             for name, unit in results.units.items()
         ],
-        "measured": measured_names(_captured(subject)),
+        "measured": measured_names(_captured(request)),
         "total": plain(results.total),
         "samples": [
             {

@@ -96,8 +96,8 @@ def show_allowed_hazards(screen: Screen, outcome: Run[Any], *, full: bool) -> No
 def unchecked_by(outcome: Run[Any]) -> list[str]:
     """Return a line for each thing that a run which passed has not checked."""
     world = world_of(impl_of(outcome.timeline).kernel)
-    counts = world.part(FaultCounts)
-    lines = [*counts.unused(counts.strikes), *world.part(Scope).unchecked]
+    counts = world.component(FaultCounts)
+    lines = [*counts.unused(counts.strikes), *world.component(Scope).unchecked]
     return lines if outcome.error is None else []
 
 

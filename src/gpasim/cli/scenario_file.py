@@ -25,7 +25,7 @@ _SIMULATING = ("gpasim.runner", "gpasim.explore")
 
 
 @attrs.frozen
-class Found:
+class FoundScenario:
     """A scenario, and the module that it was found in."""
 
     scenario: Callable[[], Awaitable[Any]]
@@ -41,7 +41,7 @@ class Found:
             raise InputError(f"FAULTS in {self.module.__file__}: {error}") from None
 
 
-def find_scenario(target: str) -> Found:
+def find_scenario(target: str) -> FoundScenario:
     """Import the file as `python FILE` would, but not as `__main__`, and pick its scenario."""
     file, separator, name = target.rpartition("::")
     if not separator:
@@ -57,7 +57,7 @@ def find_scenario(target: str) -> Found:
     if not callable(scenario):
         kind = type(scenario).__name__
         raise InputError(f"{name} in {file} is of type {kind}. A scenario is an `async def`.")
-    return Found(scenario, name, module)
+    return FoundScenario(scenario, name, module)
 
 
 def _existing(file: str) -> Path:

@@ -17,7 +17,7 @@ from gpasim.compat.versions import missing, names_in, require
 _BACKEND: Final = "anyio._backends._asyncio"
 """anyio imports it at its first use."""
 _DELIVERY: Final = "_deliver_cancellation"
-"""The method with which a scope cancels its tasks, and which it schedules again on every turn."""
+"""The method with which a scope cancels its tasks, and which it schedules in every iteration."""
 
 
 def check_backend() -> None:

@@ -52,7 +52,7 @@ class PlainRun(NamedTuple):
             sum(each.kind not in KINDS for each in log),
             runaway_steps(trial.simulation.kernel.steps),
             trial.length,
-            lazy_extremes(list(trial.simulation.world.part(DefaultLateness).unawaited)),
+            lazy_extremes(list(trial.simulation.world.component(DefaultLateness).unawaited)),
             slow_extremes(list(waking)),
             observe(log, trial.simulation.timeline.rows()) if is_timed else None,
         )

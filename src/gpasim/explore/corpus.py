@@ -119,7 +119,7 @@ class Corpus:
                 "runaway_steps": runaway_steps,
                 "departures": [attrs.asdict(each) for each in departures_of(trial)],
             }
-            strikes = trial.simulation.world.part(FaultCounts).strikes
+            strikes = trial.simulation.world.component(FaultCounts).strikes
             if needed := [fault for fault in self._passing if strikes.get(fault)]:
                 entry["faults"] = faults_as_json(needed)
             name = hashlib.sha256(ascii((example.cause, entry["departures"])).encode()).hexdigest()

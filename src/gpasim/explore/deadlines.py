@@ -44,7 +44,7 @@ class DeadlineRule:
 
     def miss_of(self, trial: Trial) -> Miss | None:
         """Return the deadline at which `trial` ended, unless it has really failed."""
-        error, events = trial.error, trial.simulation.world.part(DefaultLateness).events
+        error, events = trial.error, trial.simulation.world.component(DefaultLateness).events
         if error is None or not events or (at := self._deadline_of(trial, error)) is None:
             return None
         if not (events := [event for event in events if event.due <= at]):
@@ -70,8 +70,8 @@ class DeadlineRule:
             return last
         if expired and last == trial.ticks and isinstance(error, queue.Empty | queue.Full):
             return last
-        if all(map(trial.simulation.world.part(FullStreams).may_explain, leaves)):
-            is_always_full = self._plain_world(trial).part(FullStreams).any_was_read
+        if all(map(trial.simulation.world.component(FullStreams).may_explain, leaves)):
+            is_always_full = self._plain_world(trial).component(FullStreams).any_was_read
             if not is_always_full:
                 return trial.ticks
         return trial.ticks if all(map(_is_about_time, leaves)) else None

@@ -36,7 +36,7 @@ def is_checked(index: int) -> bool:
     return index in (0, 1, 2, 8, 32) or index % 101 == 0
 
 
-class Parting(NamedTuple):
+class Disagreement(NamedTuple):
     """Where two runs of one schedule parted."""
 
     agreed: str
@@ -60,7 +60,7 @@ class Parting(NamedTuple):
         )
 
 
-def difference(first: Trial, second: Trial) -> Parting | None:
+def difference(first: Trial, second: Trial) -> Disagreement | None:
     """Return where two runs of one schedule parted, unless they agree."""
     ones, others = _events(first), _events(second)
     if ones == others and first.cause == second.cause:
@@ -109,5 +109,5 @@ def _ending(trial: Trial) -> str:
     return "it passes" if trial.error is None else f"it fails with {headline(trial.error)}"
 
 
-def _parted(agreed: _Event | None, one: str, other: str) -> Parting:
-    return Parting("the start" if agreed is None else _told(agreed), one, other)
+def _parted(agreed: _Event | None, one: str, other: str) -> Disagreement:
+    return Disagreement("the start" if agreed is None else _told(agreed), one, other)

@@ -20,7 +20,7 @@ class FaultTally:
 
     def add(self, trial: Trial, index: int) -> None:
         """Count one run."""
-        counts, given = trial.simulation.world.part(FaultCounts), trial.simulation.setup.faults
+        counts, given = trial.simulation.world.component(FaultCounts), trial.simulation.setup.faults
         for fault, strikes in counts.strikes.items():
             name = described(fault) if fault in given else f"injected {type(fault).__name__}"
             self.strikes[name] += strikes

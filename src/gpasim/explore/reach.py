@@ -28,7 +28,7 @@ class Reach:
 
     def add(self, trial: Trial) -> None:
         """Count one run."""
-        goals = trial.simulation.world.part(Goals)
+        goals = trial.simulation.world.component(Goals)
         self.goals.update({name: int(is_true) for name, is_true in goals.reached.items()})
         self._goal_sites.update((site.brief(), name) for site, name in goals.sites.items())
         timeouts = trial.simulation.kernel.deadlines.sites or {}

@@ -12,7 +12,7 @@ from gpasim.explore.deadlines import ENDLESS
 from gpasim.explore.leads import Leads, Line, who
 from gpasim.explore.trial import Trial
 from gpasim.faults.base import Fault
-from gpasim.faults.late_events import Lateness
+from gpasim.faults.late_events import HeldUp, Lateness
 from gpasim.gpu.execution.queue import SUBMIT_LATENCY
 from gpasim.kernel.decisions import Decision, Order
 from gpasim.kernel.subjects import Actor, Mark, Row, Subject
@@ -103,10 +103,17 @@ def _of_mark(rows: Sequence[Row], row: int, mark: Mark) -> Iterator[_Departure]:
     elif mark.category == "fault":
         wakes = isinstance(mark.data, Lateness) and subject.kind in ("task", "thread", "program")
         text, data = f"{subject} {mark.text}" if wakes else f"{who(subject)}{mark.text}", mark.data
+        if isinstance(data, Lateness) and (where := _where_held_up(rows[row + 1 : row + 2])):
+            text = f"{subject} is held up for {format_ticks(data.comes - data.due)} {where}"
         if subject.kind == "queue" and data is None:  # its submission is the next to change
             later = (each for _, each, _ in rows[row : row + 64] if each.parent is subject)
             data = next((each for each in later if each.kind == "submission"), None)
         yield _Departure(Line(ticks, row, text), data)
+
+
+def _where_held_up(following: Sequence[Row]) -> str:
+    marks = (what for _, _, what in following if isinstance(what, Mark))
+    return "".join(f"{m.data.where} at {m.site}" for m in marks if isinstance(m.data, HeldUp))
 
 
 def _told(decision: Decision) -> str:

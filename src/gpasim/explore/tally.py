@@ -17,7 +17,7 @@ from gpasim.explore.causes import NotDeterministic, RunStuck, cause_of, message_
 from gpasim.explore.config import PlainRun
 from gpasim.explore.coverage import Coverage
 from gpasim.explore.deadlines import ENDLESS
-from gpasim.explore.determinism import ADVICE, Parting, difference, is_checked
+from gpasim.explore.determinism import ADVICE, Disagreement, difference, is_checked
 from gpasim.explore.fault_tally import FaultTally
 from gpasim.explore.late_schedules import within_deadline
 from gpasim.explore.proof.frontier import Survey
@@ -177,7 +177,7 @@ class Tally:
         self.coverage.add(trial)
         self.reach.add(trial)
         self.faults.add(trial, index)
-        self.unchecked.update(trial.simulation.world.part(Scope).unchecked)
+        self.unchecked.update(trial.simulation.world.component(Scope).unchecked)
 
     def add_earlier(self, trial: Trial, index: int) -> None:
         """Count a failure of an earlier search that has come back, before any plain run."""
@@ -264,7 +264,7 @@ class Tally:
                 break
             self._note_other(trial, example.cause, example.rank[1])
             then = "it passes" if trial.cause is None else f"it fails with {trial.cause}"
-            parting = Parting("", f"it fails with {example.cause}", then)
+            parting = Disagreement("", f"it fails with {example.cause}", then)
             self.partings.setdefault(example.rank[1], parting.line())
         return trial
 

@@ -48,7 +48,7 @@ class Trial(NamedTuple):
     @property
     def programs(self) -> tuple[ProgramOutput, ...]:
         """The native ones that it has run. With any, it need not repeat."""
-        return tuple(self.simulation.world.part(Scope).programs)
+        return tuple(self.simulation.world.component(Scope).programs)
 
     @property
     def departures(self) -> int:

@@ -17,7 +17,7 @@ from gpasim.explore.config import SearchConfig
 from gpasim.explore.deadlines import DeadlineRule
 from gpasim.explore.determinism import difference
 from gpasim.explore.journal import Journal
-from gpasim.explore.proof.plan import Follower, Plan
+from gpasim.explore.proof.plan import Follower, RunPlan
 from gpasim.explore.proof.tracer import Tracer
 from gpasim.explore.time_limit import TimeLimit
 from gpasim.explore.trial import Trial
@@ -62,7 +62,7 @@ class Trials:
         """Run one schedule."""
         setup = self.config.setup
         if (
-            isinstance(schedule, Plan)
+            isinstance(schedule, RunPlan)
             and (longest := max(schedule.late.values(), default=0)) > ON_HOST
         ):
             setup = attrs.evolve(setup, late_by=2 * longest * setup.late)
@@ -72,7 +72,7 @@ class Trials:
         """Run one replay."""
         trial = self._make(replay, None, is_quick=self._is_quick)
         is_failure = trial.error is not None and trial.cut_short is None
-        has_skipped = trial.simulation.world.part(Scope).has_skipped
+        has_skipped = trial.simulation.world.component(Scope).has_skipped
         if is_failure and has_skipped and trial.cause not in self.quick_causes:
             full = self._make(replay, None)  # as its replay will be, which may find the cause
             if difference(trial, full) is None:
@@ -99,13 +99,13 @@ class Trials:
         if is_watched:
             simulation.timeline.watch()
         kernel = simulation.kernel
-        simulation.world.part(Scope).is_quick = is_quick
+        simulation.world.component(Scope).is_quick = is_quick
         kernel.deadlines.lifted, kernel.deadlines.sites = lifted, {}
         tracer = None
         if isinstance(follower := kernel.decisions.strategy, Follower):
             tracer = Tracer(simulation.world, follower.points, follower.usual)
         if replay.schedule is PLAIN:
-            simulation.world.part(DefaultLateness).survey()
+            simulation.world.component(DefaultLateness).survey()
         if self.journal is not None:
             kernel.decisions.log = Journal(self.journal)
         time_limit = TimeLimit(kernel, self.deadline, self.config.plain.length)

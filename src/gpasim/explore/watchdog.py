@@ -1,7 +1,7 @@
 """Breaks into a run that is stuck in plain Python, where no simulated limit can see it.
 
 This is the one part of a run that real time decides, so it waits long and looks closely: only a
-single turn of the event loop that lasts for the whole of `patience` counts, and that on a
+single iteration of the event loop that lasts for the whole of `patience` counts, and that on a
 `Stopwatch`, which the machine's load does not move.
 """
 
@@ -51,8 +51,8 @@ class BreakIn(BaseException):
     """Raised inside the stuck code. It is no `Exception`, so that ordinary handlers let it by."""
 
 
-class _Turn:
-    """What has been seen of one turn of the loop, or of a thread."""
+class _Stretch:
+    """What has been seen of one iteration of the loop, or of a thread."""
 
     def __init__(self, key: object) -> None:
         self.key = key
@@ -83,7 +83,7 @@ def _key_of(kernel: Kernel | None) -> object:
     """Return what changes with each turn, or None while no loop runs."""
     if kernel is None or kernel.thread is None:
         return None
-    return kernel, kernel.turn(), kernel.switches
+    return kernel, kernel.iteration(), kernel.switches
 
 
 class Watchdog:
@@ -143,25 +143,25 @@ class Watchdog:
 
     def _keep_watch(self, patience: float) -> None:
         brief = min(patience, max(patience / _HASTE, _BRIEFEST))
-        turn = _Turn(None)
+        stretch = _Stretch(None)
         while not self._leaving.is_set():
-            if Watchdog.heartbeat is not None and turn.tries < 3:
+            if Watchdog.heartbeat is not None and stretch.tries < 3:
                 Watchdog.heartbeat(patience)
             self._leaving.wait(min(brief / 2, 0.25))
             kernel = self._kernel
-            if turn.key is not None and turn.key == _key_of(kernel):
-                turn.count(kernel)
+            if stretch.key is not None and stretch.key == _key_of(kernel):
+                stretch.count(kernel)
             with self._lock:
-                if turn.key != (key := _key_of(kernel := self._kernel)):
-                    turn.end()
-                    turn = _Turn(key)
+                if stretch.key != (key := _key_of(kernel := self._kernel)):
+                    stretch.end()
+                    stretch = _Stretch(key)
                 elif kernel is not None and key is not None:
-                    self._look(kernel, turn, patience, brief)
-        turn.end()
+                    self._look(kernel, stretch, patience, brief)
+        stretch.end()
         if Watchdog.heartbeat is not None:
             Watchdog.heartbeat(None)
 
-    def _look(self, kernel: Kernel, turn: _Turn, patience: float, brief: float) -> None:
+    def _look(self, kernel: Kernel, stretch: _Stretch, patience: float, brief: float) -> None:
         running = sys._current_frames().get(kernel.thread or self._watched)
         if running is None:
             return
@@ -172,17 +172,17 @@ class Watchdog:
             return
         if self._verdict is None:
             lines = users_lines(reversed(inside)) or inside[:1] or stack[:1]
-            turn.places[place := _place_of(lines)] = turn.seconds
+            stretch.places[place := _place_of(lines)] = stretch.seconds
             is_known = place[0] in self.known and place in _STUCK_AT
-            if turn.seconds >= patience:
-                _STUCK_AT.update(each for each, at in turn.places.items() if at > patience / 2)
-            elif not is_known or turn.seconds < max(brief, _MARGIN * _LONGEST_AT.get(place, 0)):
+            if stretch.seconds >= patience:
+                _STUCK_AT.update(each for each, at in stretch.places.items() if at > patience / 2)
+            elif not is_known or stretch.seconds < max(brief, _MARGIN * _LONGEST_AT.get(place, 0)):
                 return
-            self._verdict = _verdict(lines, kernel, turn.stopwatch.is_blocked)
+            self._verdict = _verdict(lines, kernel, stretch.stopwatch.is_blocked)
             self.known.add(place[0])
-        elif turn.seconds < brief:
+        elif stretch.seconds < brief:
             return
-        turn.start_again()
+        stretch.start_again()
         kernel.fail(BreakIn())
         if self._old_handler is not None and _SIGNAL is not None:
             signal.pthread_kill(self._watched, _SIGNAL)

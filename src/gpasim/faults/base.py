@@ -53,7 +53,7 @@ class Fault:
 
     def _trigger(self, world: World) -> Callable[[Actor], bool]:
         """Return a function that tells, at each opportunity, whether to strike."""
-        counts, struck = world.part(FaultCounts), False
+        counts, struck = world.component(FaultCounts), False
 
         def by_chance(actor: Actor) -> bool:
             counts.had_opportunity(self)
@@ -75,7 +75,7 @@ class Fault:
         return by_chance
 
     def _mark(self, world: World, subject: Subject | None, text: str) -> None:
-        world.part(FaultCounts).struck(self)
+        world.component(FaultCounts).struck(self)
         mark = Mark("fault", f"{type(self).__name__}: {text}", data=self)
         world.kernel.note(subject or world.timeline.run_subject, mark)
 
@@ -173,7 +173,7 @@ def install(world: World, faults: Iterable[Fault]) -> None:
     """Arm `faults` in a simulation."""
     for fault in faults:
         world.hooks.active = True
-        world.part(FaultCounts).strikes.setdefault(fault, 0)
+        world.component(FaultCounts).strikes.setdefault(fault, 0)
         fault._install(world)
 
 

@@ -31,7 +31,7 @@ class Timing(Fault):
 
     def _install(self, world: World) -> None:
         kernel, decisions, most = world.kernel, world.decisions, to_ticks(self.up_to, "up_to")
-        counts = world.part(FaultCounts)
+        counts = world.component(FaultCounts)
 
         def work(queue: Actor, commands: Subject) -> int:
             change = decisions.span(LONGER_WORK, queue, _MOST_PER_MILLE, kernel.ticks)
@@ -44,7 +44,7 @@ class Timing(Fault):
 
         late = LateEvents(world, most, most, lambda _: counts.struck(self))
         counts.had_opportunity(self)  # where nothing can be late, there is nothing to miss
-        world.part(DefaultLateness).switch_off()
+        world.component(DefaultLateness).switch_off()
         kernel.decide_about_faults()
         kernel.lateness.append(late.wake_up)
         world.hooks.submission_delays.append(late.submission)

@@ -100,7 +100,7 @@ class QueueStall(Fault):
 
 
 def _queues(world: World) -> list[DeviceQueue]:
-    return [queue for gpu in world.part(Devices) for queue in gpu.queues]
+    return [queue for gpu in world.component(Devices) for queue in gpu.queues]
 
 
 @attrs.frozen

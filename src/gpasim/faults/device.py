@@ -25,8 +25,8 @@ class DeviceFault(Fault):
         hooks = world.hooks
 
         def strike_on_time() -> None:
-            if world.part(Devices) and strikes(ALL):
-                for gpu in world.part(Devices):
+            if world.component(Devices) and strikes(ALL):
+                for gpu in world.component(Devices):
                     self._strike(world, gpu)
 
         def strike_if_overdue(_: SubmissionImpl) -> None:

@@ -34,7 +34,7 @@ class LazyGpu:
         self.unawaited: dict[int, None] | None = None
         """If it is set, it gets the identity of each queue that being lazy would change."""
         self._kernel = world.kernel
-        self._invariants = world.part(Invariants)
+        self._invariants = world.component(Invariants)
         self._most = most
         self._changed = changed
         self._polls, self._polled_at = 0, -1

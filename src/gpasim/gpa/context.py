@@ -186,7 +186,7 @@ def open_context(
     lists them alone.
     """
     if isinstance(gpu, Gpu):
-        device = impl_of(gpu).part(DefaultDevices).of("vulkan" if api is None else api)
+        device = impl_of(gpu).component(DefaultDevices).of("vulkan" if api is None else api)
     elif not isinstance(gpu, ApiDevice):
         raise InputError(f'open_context takes a Gpu, such as Gpu("RX 6800 XT"), not {gpu!r}.')
     elif api is None or str(api).lower() == gpu.api:

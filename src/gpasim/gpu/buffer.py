@@ -116,7 +116,7 @@ def new_buffer(device: Device, name: str | None, size: int) -> Buffer:
         )
     device.check_usable("A new buffer")
     memory = Memory(device.world.name("buffer", name), operator.index(size))
-    device.world.part(RaceCheck)
+    device.world.component(RaceCheck)
     return Buffer(Region(device, memory, 0, memory.size))
 
 

@@ -36,7 +36,7 @@ from gpasim.kernel.units import TICKS_PER_SECOND, to_ticks, us
 from gpasim.world.stateful import Job, Stateful
 from gpasim.world.world import current_world
 
-Part = TypeVar("Part", CommandListImpl, FenceImpl, QueueImpl)
+Owned = TypeVar("Owned", CommandListImpl, FenceImpl, QueueImpl)
 
 _KINDS: Final = get_args(QueueKind)
 _NONE: Final = ()
@@ -223,7 +223,7 @@ class CommandList(Job[CommandListState, CommandListImpl]):
         if commands.program is not None:
             raise commands.closed_error("execute another list")
         rule = "execute() takes a secondary command list"
-        commands.execute(part_of(commands.device, secondary, CommandList, rule))
+        commands.execute(owned_by(commands.device, secondary, CommandList, rule))
         return self
 
     def timestamp(self) -> Timestamp:
@@ -290,7 +290,7 @@ class Queue(Job[QueueState, QueueImpl]):
         signals = () if signal == () else [_level(device, s, _SIGNAL_RULE) for s in _each(signal)]
         checked = []
         for commands in lists:
-            checked.append(part_of(device, commands, CommandList, "submit() takes command lists"))
+            checked.append(owned_by(device, commands, CommandList, "submit() takes command lists"))
         return Submission(queue.submit(checked, caller_site(1), after, signals, name))
 
 
@@ -339,16 +339,17 @@ class Swapchain(Face[SwapchainImpl]):
         return f"<{self._impl}>"
 
 
-def part_of(device: Device, thing: object, kind: type[Face[Part]], rule: str) -> Part:
+def owned_by(device: Device, thing: object, kind: type[Face[Owned]], rule: str) -> Owned:
     """Return what an argument stands for, if it is of this `kind` and belongs to `device`."""
     if not isinstance(thing, kind):
         raise InputError(f"{rule}, not {thing!r}.")
-    part = impl_of(thing)
-    if part.device is not device:
+    owned = impl_of(thing)
+    if owned.device is not device:
         raise UsageError(
-            f"{thing} belongs to another GPU ({part.device.name}). Make it on the one that uses it."
+            f"{thing} belongs to another GPU ({owned.device.name}). Make it on the one "
+            "that uses it."
         )
-    return part
+    return owned
 
 
 def _each(given: Any) -> Iterable[object]:
@@ -358,11 +359,11 @@ def _each(given: Any) -> Iterable[object]:
 
 def _dependency(device: Device, item: object) -> Dependency:
     if isinstance(item, Submission):
-        part_of(device, item.queue, Queue, _WAIT_RULE)
+        owned_by(device, item.queue, Queue, _WAIT_RULE)
         return impl_of(item)
     return _level(device, item, _WAIT_RULE)
 
 
 def _level(device: Device, item: object, rule: str) -> FenceLevel:
     fence, value = (item.fence, item.value) if isinstance(item, FenceValue) else (item, 1)
-    return FenceLevel(part_of(device, fence, Fence, rule), value)
+    return FenceLevel(owned_by(device, fence, Fence, rule), value)

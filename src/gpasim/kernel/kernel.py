@@ -231,7 +231,7 @@ class Kernel(Scheduler):
         return main.result()
 
     def fail(self, error: BaseException) -> None:
-        """End the run with `error` after this turn of the loop. The first failure counts."""
+        """End the run with `error` after this iteration of the loop. The first failure counts."""
         if self.failure is None:
             self.failure = error
         self.stopping = True
@@ -386,8 +386,8 @@ class Kernel(Scheduler):
             instruments.polled, self._polled_at, self._polls = before
             instruments.polled += added
 
-    def _follow_polls(self, turns: int) -> bool:
-        return self._polling.look(turns)
+    def _follow_polls(self, iterations: int) -> bool:
+        return self._polling.look(iterations)
 
     def _sample(self) -> None:
         if self.activity.is_due():

@@ -275,14 +275,14 @@ class SimLoop(Sealed):
         """Run `func` on a thread of the simulation."""
         self._check_open()
         with self._threads.at_hand():
-            return self._threads.part(Pools).run_in_executor(executor, partial(func, *args))
+            return self._threads.component(Pools).run_in_executor(executor, partial(func, *args))
 
     def set_default_executor(self, executor: object) -> None:
         if isinstance(executor, ThreadPoolExecutor):
-            self._threads.part(Pools).default = executor
+            self._threads.component(Pools).default = executor
 
     async def shutdown_default_executor(self, timeout: float | None = None) -> None:
-        if executor := self._threads.part(Pools).default:
+        if executor := self._threads.component(Pools).default:
             with ThreadPoolExecutor(1, "asyncio shutdown") as closer:
                 await self.run_in_executor(closer, executor.shutdown)
 

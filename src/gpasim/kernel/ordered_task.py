@@ -23,7 +23,7 @@ class TaskOrder:
         self.ready = scheduler.ready
         self._scheduler = scheduler
         self._made = 0
-        self._turn: object = None
+        self._iteration: object = None
         self._last: object = None
         self._numbers: list[int] = []
         """For an unbroken run of wake-ups at the end of what is ready, the tasks' numbers."""
@@ -34,10 +34,10 @@ class TaskOrder:
 
     def sort_in(self, number: int, start: int) -> None:
         """Move the callbacks from `start` on, which wake the task `number`, to their place."""
-        ready, numbers, turn = self.ready, self._numbers, self._scheduler.turn()
+        ready, numbers, iteration = self.ready, self._numbers, self._scheduler.iteration()
         added = [ready.pop() for _ in range(len(ready) - start)]
-        if self._turn != turn or not ready or ready[-1] is not self._last:
-            self._turn = turn
+        if self._iteration != iteration or not ready or ready[-1] is not self._last:
+            self._iteration = iteration
             numbers.clear()
         place = bisect(numbers, number)
         for handle in added:

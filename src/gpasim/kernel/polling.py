@@ -2,9 +2,9 @@
 
 Code takes no simulated time, so such a loop would keep the clock from ever reaching what it waits
 for. The clock moves only while all that is ready is in such a loop. A plain poll gets strides that
-grow, and that never pass the next timer. A loop that may be at work instead first gets many turns
-for nothing, and then each turn takes about as long as a real one. A poll with no await at all
-blocks the loop meanwhile.
+grow, and that never pass the next timer. A loop that may be at work instead first gets many
+iterations for nothing, and then each iteration takes about as long as a real one. A poll with no
+await at all blocks the loop meanwhile.
 """
 
 from __future__ import annotations
@@ -26,18 +26,18 @@ from gpasim.kernel.source import is_users, users_frame
 from gpasim.kernel.subjects import Actor
 from gpasim.kernel.tasks import CALLBACK, Tasks
 
-_FREE_TURNS_OF_WHILE: Final = 25_000
-_FREE_TURNS_OF_COUNTING: Final = 250_000
-_TICKS_OF_TURN: Final = 10_000
-_TURNS_TO_NOTICE: Final = 2
+_FREE_ITERATIONS_OF_WHILE: Final = 25_000
+_FREE_ITERATIONS_OF_COUNTING: Final = 250_000
+_TICKS_OF_ITERATION: Final = 10_000
+_ITERATIONS_TO_NOTICE: Final = 2
 """What polls get after anything else has run, before the clock moves again."""
-_TURNS_OF_STRIDE: Final = 16
+_ITERATIONS_OF_STRIDE: Final = 16
 """What a stride counts as towards `Limits.spins`, because it costs as much."""
 _MILLISECOND: Final = 1_000_000
 
 
 class Polling:
-    """Follows one stretch of turns in which the same actors go round the same loops."""
+    """Follows one stretch of iterations in which the same actors go round the same loops."""
 
     def __init__(self, scheduler: Scheduler, tasks: Tasks, activity: Activity) -> None:
         self._scheduler, self._tasks, self._activity = scheduler, tasks, activity
@@ -46,60 +46,60 @@ class Polling:
         """Those that have looked at how far something has got."""
         self._is_listening = False
         self._step = -1
-        self._since = self._turns = self._quiet_turns = 0
+        self._since = self._iterations = self._quiet_iterations = 0
 
-    def look(self, turns: int) -> bool:
-        """Count `turns` more with no rest, and maybe move the clock. True: look again after one."""
+    def look(self, iterations: int) -> bool:
+        """Count `iterations` with no rest, and maybe move the clock. True: look again after one."""
         scheduler = self._scheduler
         if self._step != scheduler.steps:  # the loop has rested since
             self._step, self._loops = scheduler.steps, {}
             self._askers.clear()
         if (loops := self._spinning()) is None:
-            self._quiet_turns = 0
+            self._quiet_iterations = 0
             return False
         if loops != self._loops or self._last_work() > self._since:
             self._loops, self._since = loops, scheduler.ticks
-            self._turns = self._quiet_turns = 0
-        self._turns += turns
-        free = [self._free_turns(actor, loop) for actor, loop in loops.items()]
-        if None in free or self._turns < (most := max(filter(None, free), default=0)):
+            self._iterations = self._quiet_iterations = 0
+        self._iterations += iterations
+        free = [self._free_iterations(actor, loop) for actor, loop in loops.items()]
+        if None in free or self._iterations < (most := max(filter(None, free), default=0)):
             return False
         reads_clock = any(loop is not None and loop.reads_clock for loop in loops.values())
         if not reads_clock and scheduler.next_key() is None:
             return False
         if most:
-            self._pass(turns * _TICKS_OF_TURN)
+            self._pass(iterations * _TICKS_OF_ITERATION)
             return False
-        self._quiet_turns += 1
-        if self._quiet_turns == 1 and reads_clock:
+        self._quiet_iterations += 1
+        if self._quiet_iterations == 1 and reads_clock:
             scheduler.creep_fully()  # enough if it finds the time only a hair short
-        elif self._quiet_turns > _TURNS_TO_NOTICE:
-            self._turns += _TURNS_OF_STRIDE
+        elif self._quiet_iterations > _ITERATIONS_TO_NOTICE:
+            self._iterations += _ITERATIONS_OF_STRIDE
             age = scheduler.ticks - self._since
-            fine = min(max(age // 64, _TICKS_OF_TURN), _MILLISECOND)
-            self._pass(fine if reads_clock else max(age // 4, 10 * _TICKS_OF_TURN))
+            fine = min(max(age // 64, _TICKS_OF_ITERATION), _MILLISECOND)
+            self._pass(fine if reads_clock else max(age // 4, 10 * _TICKS_OF_ITERATION))
         return True
 
     def pause_of_busy_wait(self, polls: int, frame: FrameType) -> int:
         """Return for how many ticks to block a task that has made `polls` with no await at all."""
         scheduler, users = self._scheduler, users_frame(frame)
         loop = loop_around([users])
-        if polls <= _FREE_TURNS_OF_COUNTING and (loop is None or not loop.is_plain_poll):
+        if polls <= _FREE_ITERATIONS_OF_COUNTING and (loop is None or not loop.is_plain_poll):
             return 0
         if any(OWN_CODE in handle.context for handle in scheduler.ready):
             return 1
         if (key := scheduler.next_key()) is None:
             return 0
         ticks = (key >> 1) - scheduler.ticks + 1  # so that all at that instant has happened
-        return min(ticks, 10 * _TICKS_OF_TURN) if loop and loop.reads_clock else ticks
+        return min(ticks, 10 * _TICKS_OF_ITERATION) if loop and loop.reads_clock else ticks
 
     def _pass(self, ticks: int) -> None:
         scheduler = self._scheduler
-        if self._turns >= (most := scheduler.limits.spins):
-            raise Stuck(f"a poll has kept the loop from resting for {most:,} turns", "spins")
+        if self._iterations >= (most := scheduler.limits.spins):
+            raise Stuck(f"a poll has kept the loop from resting for {most:,} iterations", "spins")
         self._activity.listen()
         if scheduler.move_on(ticks):
-            self._quiet_turns = 0
+            self._quiet_iterations = 0
         self._step = scheduler.steps
 
     def _last_work(self) -> int:
@@ -128,10 +128,10 @@ class Polling:
             return None
         return actor, loop_around(filter(is_users, inside_out))
 
-    def _free_turns(self, actor: Actor, loop: Loop | None) -> int | None:
-        """Return how many turns take no time. None: all do, for it waits for nothing."""
+    def _free_iterations(self, actor: Actor, loop: Loop | None) -> int | None:
+        """Return how many iterations take no time. None: all do, for it waits for nothing."""
         if actor in self._askers:
-            return 0 if loop is None or not loop.counts or loop.asks else _FREE_TURNS_OF_WHILE
+            return 0 if loop is None or not loop.counts or loop.asks else _FREE_ITERATIONS_OF_WHILE
         if loop is not None and (loop.asks or (loop.is_plain_poll and loop.pauses)):
             return 0
         if not self._is_listening:
@@ -139,7 +139,7 @@ class Polling:
             self._scheduler.instruments.polled += (self._polled,)
         if loop is None or not loop.has_exit:
             return None
-        return _FREE_TURNS_OF_COUNTING if loop.counts else _FREE_TURNS_OF_WHILE
+        return _FREE_ITERATIONS_OF_COUNTING if loop.counts else _FREE_ITERATIONS_OF_WHILE
 
     def _polled(self) -> None:
         scheduler = self._scheduler

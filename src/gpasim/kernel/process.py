@@ -15,15 +15,12 @@ from typing import Final
 
 from gpasim.compat import patches
 from gpasim.compat.anyio_ import check_backend
-from gpasim.compat.asyncio_ import running_loop
-from gpasim.compat.imports import after_each_import, is_import
+from gpasim.compat.imports import is_import
 from gpasim.compat.threading_ import allocate_lock, real_acquire, real_release
 from gpasim.compat.versions import UnsupportedVersion
+from gpasim.kernel import patch_list
 from gpasim.kernel.libraries import Libraries
-from gpasim.kernel.outside import Sealed
-from gpasim.kernel.threads import anyio_jobs, clocks, locks, loops, pools, spins, starting, system
 from gpasim.kernel.threads.callers import outwards
-from gpasim.kernel.threads.calls import watched_faces, watched_functions
 from gpasim.kernel.threads.imports import is_loading
 from gpasim.kernel.threads.thread import here, running_in
 from gpasim.kernel.threads.threads import Threads
@@ -32,10 +29,6 @@ from gpasim.kernel.threads.threads import Threads
 # collector would spend up to half of the run's time looking through all that.
 _YOUNG_OBJECTS: Final = 100_000
 _YOUNG_COLLECTIONS: Final = 30
-
-
-def _in_simulation() -> bool:
-    return isinstance(running_loop(), Sealed)
 
 
 class _Shared(abc.ABC):
@@ -120,24 +113,12 @@ def _catch_up_after_import() -> None:
             _catch_up()
 
 
-_ALWAYS: Final = [
-    patches.ordered_as_completed(_in_simulation),
-    patches.as_completed_of_generators(_in_simulation),
-    patches.recorded_lock_holders(),
-    *anyio_jobs.patches(),
-    *clocks.patches(),
-    *locks.patches(),
-    *loops.patches(),
-    *pools.patches(),
-    *starting.patches(),
-    *system.patches(),
-    after_each_import(_catch_up_after_import),
-]
+_ALWAYS: Final = patch_list.in_every_run(_catch_up_after_import)
 _FINDING: Final = allocate_lock()
 _LIBRARIES: Final = Libraries()
-_WITH_THREADS: Final = _Patched(spins.announced_looks().copy)
+_WITH_THREADS: Final = _Patched(patch_list.with_threads().copy)
 
-faces_watched: Final = _Patched([watched_faces()].copy)
+faces_watched: Final = _Patched(patch_list.with_threads_or_a_proof().copy)
 """In this, a call of a public object can take a thread's turn, and is announced as `touched`."""
 
 lazy_collector: Final = _LazyCollector()
@@ -151,7 +132,7 @@ patched: Final = _Patched(lambda: [*_ALWAYS, *_LIBRARIES.patches()])
 def _with_threads(threads: Threads) -> Iterator[None]:
     if threads.kernel.decisions.strategy is not None:  # or else no thread ever loses its turn
         with running_in(None), _FINDING:
-            found = watched_functions()
+            found = patch_list.with_threads_in_a_search()
         patched.add(found.copy)
     with faces_watched, _WITH_THREADS:
         yield

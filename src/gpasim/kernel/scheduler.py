@@ -24,9 +24,9 @@ TIMER_ORDER: Final = Order("timer order", "the timer of {winner} fires before th
 
 OWN_CODE: Final = ContextVar("in one of the simulation's own tasks or callbacks", default=False)
 
-_TURNS_BETWEEN_LOOKS: Final = 128
+_ITERATIONS_BETWEEN_LOOKS: Final = 128
 _STEPS_BETWEEN_ANNOUNCEMENTS: Final = 64
-_MOST_CREEP: Final = 0.25 / TICKS_PER_SECOND
+_MOST_WITHIN_TICK: Final = 0.25 / TICKS_PER_SECOND
 _FOR_EVER: Final = "nothing can ever run again"
 _ACTOR: Final = attrgetter("actor")
 _CANCEL_SCOPE: Final = Actor("scope", "a cancel scope")
@@ -37,7 +37,8 @@ class Scheduler(Timers):
     """Keeps time and runs callbacks.
 
     Callbacks that are ready run in their order, whatever the seed. Time passes only when none is
-    left but polls. A *turn* runs all that was ready when it began, and a *step* moves the clock.
+    left but polls. An *iteration* runs all that was ready when it began, and a *step* moves the
+    clock.
     """
 
     # Too many attributes for Python's quick look-up without slots.
@@ -46,17 +47,17 @@ class Scheduler(Timers):
         "_cancelling",
         "_check",
         "_close_looks",
-        "_crept",
+        "_iterations_left",
         "_least_time",
         "_looks",
-        "_most_turns",
+        "_most_iterations",
         "_next_pause",
         "_overdue",
         "_overdue_at_look",
         "_overdue_count",
         "_spun",
         "_spun_at",
-        "_turns_left",
+        "_within_tick",
         "audit",
         "decisions",
         "instruments",
@@ -83,12 +84,12 @@ class Scheduler(Timers):
         self.own_context.run(OWN_CODE.set, True)
         self.no_context = Context()
         """That of timers which run none of the user's code, and so need not enter one."""
-        self._least_time = self._crept = 0.0
+        self._least_time = self._within_tick = 0.0
         self._overdue: list[tuple[float, int, TimerHandle]] = []
         self._overdue_count = self._overdue_at_look = 0
-        self._next_pause = self._turns_left = self._looks = self._spun_at = self._spun = 0
+        self._next_pause = self._iterations_left = self._looks = self._spun_at = self._spun = 0
         self._cancelling: list[object] = []
-        self._most_turns = min(limits.spins, _TURNS_BETWEEN_LOOKS)
+        self._most_iterations = min(limits.spins, _ITERATIONS_BETWEEN_LOOKS)
         self._blocked = False
         self._close_looks = 0
         self._check: Callable[[], object] | None = None
@@ -111,9 +112,9 @@ class Scheduler(Timers):
         """Have `time()` read `when` at the least, though the nearest tick may lie just before."""
         self._least_time = max(self._least_time, when)
 
-    def turn(self) -> tuple[int, int, int]:
-        """Return something that is different in each turn of the loop."""
-        return self.steps, self._looks, self._turns_left
+    def iteration(self) -> tuple[int, int, int]:
+        """Return something that is different in each iteration of the loop."""
+        return self.steps, self._looks, self._iterations_left
 
     def call_at_tick(
         self, ticks: int, callback: Callable[[], object], actor: Actor, *, last: bool = False
@@ -144,7 +145,7 @@ class Scheduler(Timers):
         if self.steps >= self._next_pause or self.instruments.running:
             return False
         self.steps += 1
-        self.ticks, self._turns_left = ticks, self._most_turns - 1
+        self.ticks, self._iterations_left = ticks, self._most_iterations - 1
         return True
 
     def set_overdue(self, timer: TimerHandle, delay: float) -> None:
@@ -169,11 +170,11 @@ class Scheduler(Timers):
 
     def _run(self) -> None:
         """Run until `stopping` is set, or raise `Stuck`."""
-        ready, instruments, most_turns = self.ready, self.instruments, self._most_turns
+        ready, instruments, most_iterations = self.ready, self.instruments, self._most_iterations
         self.audit.restart(self.steps)
         self._next_pause, self._spun_at = self.steps, -1
         self._looks += 1
-        self._turns_left = most_turns - bool(ready)
+        self._iterations_left = most_iterations - bool(ready)
         while True:
             left = len(ready)
             while left and ready:  # a callback can block, and some of the others run meanwhile
@@ -191,12 +192,12 @@ class Scheduler(Timers):
             if self.stopping:
                 return
             if ready:
-                if not self._turns_left:
-                    self._look(most_turns)
-                self._turns_left -= 1
+                if not self._iterations_left:
+                    self._look(most_iterations)
+                self._iterations_left -= 1
             else:
                 self._step()
-                self._turns_left = most_turns
+                self._iterations_left = most_iterations
 
     def run_own_code_until(self, done: Callable[[], bool]) -> None:
         """From inside a callback that blocks, run the simulation's own, or raise `Stuck`.
@@ -261,7 +262,7 @@ class Scheduler(Timers):
     def _callback_failed(self, handle: Handle, error: BaseException) -> None:
         raise NotImplementedError
 
-    def _follow_polls(self, turns: int) -> bool:
+    def _follow_polls(self, iterations: int) -> bool:
         raise NotImplementedError
 
     def _pause(self, key: int, timers: list[TimerHandle]) -> None:
@@ -283,29 +284,32 @@ class Scheduler(Timers):
         before_next = self.steps | (_STEPS_BETWEEN_ANNOUNCEMENTS - 1)
         self._next_pause = 0 if self._check else min(self.audit.due, before_next)
 
-    def _look(self, most_turns: int) -> None:
-        """See to a loop that does not rest. While it only polls, that is done after every turn."""
+    def _look(self, most_iterations: int) -> None:
+        """See to a loop that does not rest. While it only polls, do so after every iteration."""
         if is_close := self._close_looks > 0:
             self._close_looks -= 1
         else:
-            self._look_at_spin(most_turns)
-        if self._follow_polls(1 if is_close else most_turns):
-            self._close_looks = most_turns
+            self._look_at_spin(most_iterations)
+        if self._follow_polls(1 if is_close else most_iterations):
+            self._close_looks = most_iterations
         self._looks += 1
-        self._turns_left = 1 if self._close_looks else most_turns
+        self._iterations_left = 1 if self._close_looks else most_iterations
 
-    def _look_at_spin(self, turns: int) -> None:
-        """Count more turns at one instant, and free those that only a real clock would end."""
+    def _look_at_spin(self, iterations: int) -> None:
+        """Count more iterations at one instant, and free those that only a real clock would end."""
         if self._spun_at != self.steps:
             self._spun_at, self._spun, self._cancelling = self.steps, 0, []
-            self._crept = 0.0
-        self._spun += turns
+            self._within_tick = 0.0
+        self._spun += iterations
         if self._spun >= self.limits.spins:
-            headline = f"{self.limits.spins:,} turns of the loop let no simulated time pass"
+            headline = f"{self.limits.spins:,} iterations of the loop let no simulated time pass"
             raise Stuck(headline, "spins")
-        rearming = self._overdue_count - self._overdue_at_look >= turns // 4 and self._spun > turns
+        rearming = (
+            self._overdue_count - self._overdue_at_look >= iterations // 4
+            and self._spun > iterations
+        )
         if rearming or self._spun > self.limits.spins // 8:
-            self._creep()
+            self._advance_within_tick()
         self._hold_repeated_cancellations()
         for stepped in self.instruments.stepped:
             stepped()
@@ -313,24 +317,24 @@ class Scheduler(Timers):
 
     def creep_fully(self) -> None:
         """Have `time()` read as far into the present tick as it ever does."""
-        self.arrive_at(self.ticks / TICKS_PER_SECOND + _MOST_CREEP)
-        self._crept = _MOST_CREEP
+        self.arrive_at(self.ticks / TICKS_PER_SECOND + _MOST_WITHIN_TICK)
+        self._within_tick = _MOST_WITHIN_TICK
 
-    def _creep(self) -> None:
+    def _advance_within_tick(self) -> None:
         # Code that finds a float a hair short, and tries again at once, counts on a real clock
         # having moved by then. So the time creeps on inside its tick, by twice as much each time.
         now = self.time()
-        lead = max(self._crept, math.ulp(max(now, 1e-6)))
-        if self._crept + lead <= _MOST_CREEP:
-            self._crept += lead
+        lead = max(self._within_tick, math.ulp(max(now, 1e-6)))
+        if self._within_tick + lead <= _MOST_WITHIN_TICK:
+            self._within_tick += lead
             self.arrive_at(now + lead)
 
     def _hold_repeated_cancellations(self) -> None:
         """Put off until the next timer each anyio scope that was cancelling at the last look too.
 
-        Such a scope cancels its tasks again on every turn. Some asyncio code shrugs that off and
-        waits on: a task group for its children, a condition for its lock. On a real loop the two
-        spin until the wait ends. Here time would stand still, so the wait never would.
+        Such a scope cancels its tasks again on every iteration. Some asyncio code shrugs that off
+        and waits on: a task group for its children, a condition for its lock. On a real loop the
+        two spin until the wait ends. Here time would stand still, so the wait never would.
         """
         earlier, self._cancelling = self._cancelling, []
         for handle in list(self.ready):

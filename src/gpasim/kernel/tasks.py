@@ -112,7 +112,7 @@ class Tasks:
     def take_failures(self) -> list[tuple[BaseException, str]]:
         """Return each exception of a task or a job that nobody retrieved, with where it was."""
         for task in self.host:
-            self._watch_if_failed(task)  # it may have ended in the loop's last turn
+            self._watch_if_failed(task)  # it may have ended in the loop's last iteration
         return self.failures.take()
 
     def origin_of_child(self, function: str) -> str:

@@ -8,7 +8,7 @@ from gpasim._faces import impl_of
 from gpasim.errors import InputError, UsageError
 from gpasim.gpu.device import Gpu
 from gpasim.kernel.units import to_ticks
-from gpasim.native.launch.command import Command, Word
+from gpasim.native.launch.command import CommandLine, Word
 from gpasim.native.launch.launch import Plumbing
 from gpasim.native.process.completed import Completed
 from gpasim.native.process.program import Program
@@ -46,5 +46,5 @@ async def run(
         to_ticks(stuck_after, "stuck_after")
     stop_at = StopAt(frames, stop_after)
     plumbing = Plumbing(stdin=stdin.encode() if isinstance(stdin, str) else stdin)
-    command = Command.checked(argv, env, cwd)
+    command = CommandLine.checked(argv, env, cwd)
     return await Program(gpu, command, plumbing, stuck_after, stop_at).run()

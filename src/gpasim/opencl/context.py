@@ -12,7 +12,7 @@ from gpasim.kernel.source import caller_site
 from gpasim.opencl.buffers import Buffer, BufferImpl
 from gpasim.opencl.events import CommandType, ContextImpl, EventImpl, EventState, UserEventImpl
 from gpasim.opencl.kernels import Kernel, Size, dispatch_of
-from gpasim.opencl.queues import Command, CommandQueueImpl
+from gpasim.opencl.queues import CommandEvent, CommandQueueImpl
 from gpasim.opencl.status import (
     ClError,
     ClStatus,
@@ -144,7 +144,7 @@ class CommandQueue(Face[CommandQueueImpl]):
             raise ClError(ClStatus.CL_INVALID_VALUE, problem)
         waits = checked_wait_list(wait, self._impl)
         cost = self._impl.context.device.model.cost(work)  # may refuse it, so before its event
-        command = Command(self._impl, work.label, command_type, waits)
+        command = CommandEvent(self._impl, work.label, command_type, waits)
         command.commands.costs.append(cost)
         return Event(self._impl.push(command))
 
@@ -152,7 +152,7 @@ class CommandQueue(Face[CommandQueueImpl]):
         """Enqueue a command that does nothing, but only after `wait` and all that came before."""
         queue = self._impl
         queue.check_takes_commands()
-        command = Command(queue, "marker", CommandType.MARKER, checked_wait_list(wait, queue))
+        command = CommandEvent(queue, "marker", CommandType.MARKER, checked_wait_list(wait, queue))
         return Event(queue.push(command))
 
     async def finish(self, *, timeout: float | None = None) -> None:

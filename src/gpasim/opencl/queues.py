@@ -14,7 +14,7 @@ from gpasim.opencl.events import CommandType, ContextImpl, EventImpl, EventState
 from gpasim.opencl.status import ClError, ClStatus, loss_of
 
 
-class Command(EventImpl):
+class CommandEvent(EventImpl):
     """The event of a command on a queue, which runs as a command list of its own."""
 
     def __init__(
@@ -43,7 +43,7 @@ class Command(EventImpl):
         for event in self._wait_list:
             if event.state is EventState.FAILED:
                 # Only the first cause is kept, so that a long chain has short messages.
-                cause = event.problem if isinstance(event, Command) else ""
+                cause = event.problem if isinstance(event, CommandEvent) else ""
                 self.problem = cause or f"did not run, because {event} failed"
                 self._finish(EventState.FAILED)
                 return
@@ -94,11 +94,11 @@ class CommandQueueImpl:
         self.context = context
         self.gpu_queue = gpu_queue
         self.on_device = on_device
-        self.unfinished: OrderedDict[Command, int] = OrderedDict()
+        self.unfinished: OrderedDict[CommandEvent, int] = OrderedDict()
         """With the number of commands that were enqueued before each."""
-        self._held: deque[Command] = deque()
+        self._held: deque[CommandEvent] = deque()
         self._count = 0
-        self._last: Command | None = None
+        self._last: CommandEvent | None = None
         context.queues.append(self)
 
     def __str__(self) -> str:
@@ -109,7 +109,7 @@ class CommandQueueImpl:
             problem = f"{self} is an on-device queue. The host needs one without on_device=True."
             raise ClError(ClStatus.CL_INVALID_COMMAND_QUEUE, problem)
 
-    def push(self, command: Command) -> Command:
+    def push(self, command: CommandEvent) -> CommandEvent:
         self.unfinished[command] = self._count
         self._count += 1
         self._last = command
@@ -124,7 +124,7 @@ class CommandQueueImpl:
             self._held.popleft().submit()
         return len(self._held) < before
 
-    def retire(self, command: Command) -> None:
+    def retire(self, command: CommandEvent) -> None:
         del self.unfinished[command]
         self.gpu_queue.wake()
 

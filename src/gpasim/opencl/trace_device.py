@@ -18,7 +18,7 @@ from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.subjects import Subject
 from gpasim.opencl.buffers import BufferImpl
 from gpasim.opencl.parameters import Parameters, selection_of
-from gpasim.opencl.queues import Command
+from gpasim.opencl.queues import CommandEvent
 from gpasim.opencl.status import ClError, ClStatus, loss_of
 from gpasim.opencl.trace_states import BEGIN, BIND, END, PAUSE, RESUME, Move, TraceState
 from gpasim.world.entity import Entity
@@ -65,7 +65,7 @@ class Order:
     """One command of a trace, on its way from the host to the device."""
 
     move: Move
-    event: Command
+    event: CommandEvent
     step: Step
     parameters: Parameters
     may_wrap: bool
@@ -146,7 +146,7 @@ class DeviceTraceImpl(Entity[TraceState]):
             buffer, other = shared
             who = f"two shader engines of {self.owner}" if other is self else f"{other} and {self}"
             message = f"{who} write to {buffer} at once, so each overwrites the other's tokens."
-            log = self.world.part(HazardLog)
+            log = self.world.component(HazardLog)
             log.report("data-race", self.owner, message, begin.step, fix=_SHARING_FIX)
 
     def _stop_watching(self) -> None:
@@ -169,7 +169,7 @@ class DeviceTraceImpl(Entity[TraceState]):
             self._reported = True
             early, late = self._overtaking
             steps = [involved.step for involved in dict.fromkeys([late, early, order])]
-            self.world.part(HazardLog).report(
+            self.world.component(HazardLog).report(
                 "trace-order",
                 self.owner,
                 f"{early.event} on {early.event.queue} ran before {late.event} on "

@@ -18,7 +18,7 @@ from gpasim.opencl.buffers import Buffer
 from gpasim.opencl.context import checked_wait_list
 from gpasim.opencl.events import CommandType, EventImpl
 from gpasim.opencl.parameters import SETTABLE, Parameters, with_value
-from gpasim.opencl.queues import Command, CommandQueueImpl
+from gpasim.opencl.queues import CommandEvent, CommandQueueImpl
 from gpasim.opencl.status import ClError, ClStatus, Counted, checked_number
 from gpasim.opencl.trace_device import Binding, DeviceTraceImpl, Order
 from gpasim.opencl.trace_states import BEGIN, BIND, END, Move, TraceState
@@ -72,7 +72,9 @@ class ThreadTraceImpl(Entity[TraceState]):
 
     # Commands
 
-    def bind(self, queue: CommandQueueImpl, buffers: object, size: int, wait: object) -> Command:
+    def bind(
+        self, queue: CommandQueueImpl, buffers: object, size: int, wait: object
+    ) -> CommandEvent:
         binding = self._checked_binding(buffers, size)
         waits = self._checked_route(queue, wait)
         self.enter(BIND.leads_to)  # the runtime does so before it looks for the memory
@@ -87,7 +89,7 @@ class ThreadTraceImpl(Entity[TraceState]):
             buffer.traces[self.on_device] = None
         return self._send(queue, BIND, waits, binding)
 
-    def enqueue(self, queue: CommandQueueImpl, move: Move | None, wait: object) -> Command:
+    def enqueue(self, queue: CommandQueueImpl, move: Move | None, wait: object) -> CommandEvent:
         waits = self._checked_route(queue, wait)
         if move is None:  # the runtime takes the command that it did not make for a failed `new`
             raise ClError(ClStatus.CL_OUT_OF_HOST_MEMORY, "The commands are numbered 0 to 3.")
@@ -99,9 +101,9 @@ class ThreadTraceImpl(Entity[TraceState]):
 
     def _send(
         self, queue: CommandQueueImpl, move: Move, waits: list[EventImpl], binding: Binding
-    ) -> Command:
+    ) -> CommandEvent:
         kind = CommandType.THREAD_TRACE_MEM if move is BIND else CommandType.THREAD_TRACE
-        event = Command(queue, f"{self.name} {move.name}", kind, waits)
+        event = CommandEvent(queue, f"{self.name} {move.name}", kind, waits)
         step = step_here(self.world, f"enqueued the {move.name} of {self} on {queue}")
         order = Order(move, event, step, self.parameters, self._may_wrap, binding)
         self.on_device.pending[order] = None

@@ -16,7 +16,7 @@ from gpasim.counters.cards import find_card
 from gpasim.errors import InputError, UsageError
 from gpasim.gpu.device import Gpu
 from gpasim.pytest_plugin.item import SimulatedTest, is_async_fixture, refuse, too_wide
-from gpasim.pytest_plugin.trial import Trial, as_exception
+from gpasim.pytest_plugin.trial import SimulatedRunner, as_exception
 
 __tracebackhide__ = True
 
@@ -42,7 +42,7 @@ def make_gpu(request: pytest.FixtureRequest) -> Gpu:
 
 @contextlib.contextmanager
 def setting_up(
-    definition: pytest.FixtureDef[Any], request: pytest.FixtureRequest, trial: Trial
+    definition: pytest.FixtureDef[Any], request: pytest.FixtureRequest, trial: SimulatedRunner
 ) -> Iterator[None]:
     """Arrange for pytest to set a fixture up in the right place: in `trial`, or outside it."""
     name = definition.argname
@@ -71,7 +71,7 @@ def setting_up(
             yield
 
 
-def _belongs_inside(definition: pytest.FixtureDef[Any], trial: Trial) -> bool:
+def _belongs_inside(definition: pytest.FixtureDef[Any], trial: SimulatedRunner) -> bool:
     # An installed plugin's fixture may start a loop of its own, or refuse to work in one.
     if definition.argname == "gpu" or not trial.fixtures.isdisjoint(definition.argnames):
         return True
@@ -82,7 +82,7 @@ def _belongs_inside(definition: pytest.FixtureDef[Any], trial: Trial) -> bool:
 
 @contextlib.contextmanager
 def _synchronized(
-    definition: pytest.FixtureDef[Any], request: pytest.FixtureRequest, trial: Trial
+    definition: pytest.FixtureDef[Any], request: pytest.FixtureRequest, trial: SimulatedRunner
 ) -> Iterator[None]:
     """Show other plugins a bare sync function, so that none moves the fixture to its own loop."""
     if is_async_fixture(definition):

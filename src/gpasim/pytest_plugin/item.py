@@ -15,7 +15,7 @@ from gpasim.compat import pytest_
 from gpasim.errors import InputError
 from gpasim.pytest_plugin.selection import definitions_in_use
 from gpasim.pytest_plugin.settings import Settings, pages_folder
-from gpasim.pytest_plugin.trial import Trial
+from gpasim.pytest_plugin.trial import SimulatedRunner
 from gpasim.runner.simulation import Simulation
 
 if TYPE_CHECKING:
@@ -69,10 +69,10 @@ def too_wide(fixture: str, scope: str) -> str:
 
 
 class SimulatedTest(pytest_.AsyncTest):
-    """A pytest-asyncio test whose runner is a `Trial`."""
+    """A pytest-asyncio test whose runner is a `SimulatedRunner`."""
 
     settings: Settings
-    trial: Trial | None = None
+    trial: SimulatedRunner | None = None
     """The run in progress."""
     searching: Simulation | None = None
     """The simulation to use, in a run of a stress search. Such a run is not reported."""
@@ -90,7 +90,7 @@ class SimulatedTest(pytest_.AsyncTest):
             simulation = Simulation(replay=picked) if picked else self.settings.simulation()
             if pages_folder(self.config) is not None:
                 simulation.timeline.watch()
-        self.trial = trial = Trial(self.originalname, simulation)
+        self.trial = trial = SimulatedRunner(self.originalname, simulation)
         self.addfinalizer(trial.end)  # the first to be added runs last
         trial.adopt_finalizers(pytest_.request_of(self), f"teardown of {self.originalname}")
         pytest.Function.setup(self)

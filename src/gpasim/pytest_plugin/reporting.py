@@ -17,7 +17,7 @@ from gpasim.kernel.units import format_ticks
 from gpasim.pytest_plugin.item import SimulatedTest
 from gpasim.pytest_plugin.memory import file_stem
 from gpasim.pytest_plugin.settings import pages_folder
-from gpasim.pytest_plugin.trial import Trial
+from gpasim.pytest_plugin.trial import SimulatedRunner
 from gpasim.runner.outcome import captioned
 from gpasim.timeline.caption import Caption
 
@@ -78,7 +78,7 @@ def _given_options(test: SimulatedTest) -> list[str]:
     return options + [f"--gpasim-fault={text}" for text in test.config.option.gpasim_fault or ()]
 
 
-def _single_run(test: SimulatedTest, trial: Trial, options: list[str]) -> list[str]:
+def _single_run(test: SimulatedTest, trial: SimulatedRunner, options: list[str]) -> list[str]:
     if test.settings.replay is not None:
         schedule = "in a replay"
     elif trial.simulation.seed is not None:
@@ -112,7 +112,9 @@ def _story(test: SimulatedTest, finding: Finding) -> list[str]:
     return lines
 
 
-def _save_page(test: SimulatedTest, trial: Trial, folder: Path, options: list[str]) -> str:
+def _save_page(
+    test: SimulatedTest, trial: SimulatedRunner, folder: Path, options: list[str]
+) -> str:
     path = folder / f"{file_stem(test)}.html"
     caption = Caption(_address(test), replay_command(test, *options).lstrip())
     run = captioned(trial.outcome(), caption)

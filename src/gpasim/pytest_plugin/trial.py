@@ -36,7 +36,7 @@ def as_exception(who: str) -> Iterator[None]:
         raise stand_in.with_traceback(error.__traceback__) from None
 
 
-class Trial:
+class SimulatedRunner:
     """Stands in for the `asyncio.Runner` on which pytest-asyncio runs a test and its fixtures."""
 
     def __init__(self, name: str, simulation: Simulation) -> None:
@@ -110,7 +110,7 @@ class Trial:
 
     def unused_fault(self, faults: Iterable[Fault]) -> Exception | None:
         """Return the error for a run that is over, if one of `faults` had no opportunity in it."""
-        lines = self.simulation.world.part(FaultCounts).unused(faults)
+        lines = self.simulation.world.component(FaultCounts).unused(faults)
         return MisplacedFault("\n".join(lines)) if lines and self._ended_at is not None else None
 
     @property

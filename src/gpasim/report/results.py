@@ -35,7 +35,7 @@ class Column:
 
 
 @attrs.define
-class Table:
+class ResultTable:
     """Results that have the same columns."""
 
     title: str
@@ -75,13 +75,13 @@ def plots_of(record: Record) -> list[Plot]:
 
 def tables_of(
     run: Reportable, record: Record | None = None, from_file: Sequence[str] = ()
-) -> list[Table]:
+) -> list[ResultTable]:
     """Return the results as few tables: sessions with the same counters share one."""
     record = record or Record(run)
-    tables: dict[tuple[Column, ...], Table] = {}
+    tables: dict[tuple[Column, ...], ResultTable] = {}
 
     def rows(title: str, *columns: Column) -> list[Row]:
-        return tables.setdefault(columns, Table(title, columns)).rows
+        return tables.setdefault(columns, ResultTable(title, columns)).rows
 
     samples = _samples_read(record)
     for (order, _, read), owner in zip(record.results, _owners(record), strict=True):

@@ -67,15 +67,15 @@ class Simulation:
         self.timeline = self.world.timeline
         if keep is not None:
             self.timeline.keep_last(keep)
-        self._hazards = self.world.part(HazardLog).found
-        self.world.part(HazardLog).allowed = setup.allowed
+        self._hazards = self.world.component(HazardLog).found
+        self.world.component(HazardLog).allowed = setup.allowed
         self._judged = 0
         self._guard = None
         if setup.runaway_steps and not says_how_long(setup.limits):
             self._guard = RunawayGuard(self.kernel, setup.runaway_steps)
         warn_if_long(self.kernel)
         if setup.late:
-            self.world.part(DefaultLateness).switch_on(setup.late_by)
+            self.world.component(DefaultLateness).switch_on(setup.late_by)
         install(self.world, setup.faults)
 
     @property
@@ -95,7 +95,7 @@ class Simulation:
 
     def retire_invariants(self) -> None:
         """Stop every `always`: the scenario is over, and its clean-up is not held to them."""
-        self.world.part(Invariants).retire_all()
+        self.world.component(Invariants).retire_all()
 
     def end(self) -> BaseException | None:
         """Cancel what still runs, close the loop, and return any error that this brought out."""
@@ -103,7 +103,7 @@ class Simulation:
         try:
             checks = self.world.hooks.final_checks
             if self._judges_faults:
-                checks = [*checks, self.world.part(FaultCounts).misplaced]
+                checks = [*checks, self.world.component(FaultCounts).misplaced]
             return end_tasks(self.kernel) or next(filter(None, (check() for check in checks)), None)
         finally:
             self.loop.close()
@@ -115,7 +115,7 @@ class Simulation:
         Each hazard is judged once. Before either comes a replay that does not fit, which is also
         reported once; that it has decisions left over is known only after `end`.
         """
-        self.world.part(HazardLog).before_verdict(error)
+        self.world.component(HazardLog).before_verdict(error)
         fresh, self._judged = self._hazards[self._judged :], len(self._hazards)
         forbidden = [hazard for hazard in fresh if hazard.name not in self.setup.allowed]
         if forbidden and isinstance(error, Exception | None):

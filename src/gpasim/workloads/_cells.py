@@ -10,8 +10,8 @@ from typing import Final
 
 from gpasim._messages import Message, setting
 from gpasim.workloads._builder import Builder, nanoseconds
-from gpasim.workloads._capture import Capture
 from gpasim.workloads._columns import TIMES
+from gpasim.workloads._export import Export
 from gpasim.workloads._layout import Layout, rows_of
 from gpasim.workloads._numbers import (
     DIGITS,
@@ -34,12 +34,12 @@ _ROWS_FOR_THE_MARK: Final = 2000
 class Cells:
     """For a time, a cell's own unit comes first, then its column's, then the user's."""
 
-    def __init__(self, builder: Builder, layout: Layout, capture: Capture, by_hand: bool) -> None:
+    def __init__(self, builder: Builder, layout: Layout, export: Export, by_hand: bool) -> None:
         self._builder = builder
         self._source = builder.source
         self._layout = layout
-        self._unit = capture.unit
-        self._decimal = capture.decimal
+        self._unit = export.unit
+        self._decimal = export.decimal
         self._by_hand = by_hand
         self.units = {role: layout.roles[role].unit for role in TIMES if role in layout.roles}
 

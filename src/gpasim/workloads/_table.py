@@ -9,9 +9,9 @@ from typing import Final, NamedTuple
 
 from gpasim.gpu.measured import Measured
 from gpasim.workloads._builder import Builder, Size, groups_of
-from gpasim.workloads._capture import Capture
 from gpasim.workloads._cells import Cells
 from gpasim.workloads._columns import Column
+from gpasim.workloads._export import Export
 from gpasim.workloads._layout import Layout, Row, lines_of, rows_of
 from gpasim.workloads._numbers import folded, parse_count, parse_number, unit_named
 from gpasim.workloads._source import quoted
@@ -37,14 +37,14 @@ class Record(NamedTuple):
 class Table:
     """A table whose layout is known. `by_hand` says that no profiler wrote it."""
 
-    def __init__(self, capture: Capture, layout: Layout, *, by_hand: bool = False) -> None:
-        source = self._source = capture.source
+    def __init__(self, export: Export, layout: Layout, *, by_hand: bool = False) -> None:
+        source = self._source = export.source
         if source.lines > MOST_LINES:
             raise source.error(
                 f"a table may have {MOST_LINES:,} lines, and this has {source.lines:,}. Split it."
             )
         self.builder = Builder(source)
-        self.cells = Cells(self.builder, layout, capture, by_hand)
+        self.cells = Cells(self.builder, layout, export, by_hand)
         self.row_of_units: list[str] = []
         self._positions = {role: column.position for role, column in layout.roles.items()}
         used = set(self._positions.values())

@@ -9,8 +9,8 @@ from decimal import Decimal
 from typing import Final, NamedTuple
 
 from gpasim.workloads._builder import Builder, nanoseconds
-from gpasim.workloads._capture import Capture
 from gpasim.workloads._events import FIELDS, Event, events_of, lane_of
+from gpasim.workloads._export import Export
 from gpasim.workloads._json import text_of
 from gpasim.workloads._numbers import is_blank
 from gpasim.workloads._source import quoted
@@ -18,7 +18,7 @@ from gpasim.workloads._source import quoted
 _NUMBER: Final = re.compile(r"[-+]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40})(?:[eE][-+]?\d{1,3})?")
 
 
-class Span(NamedTuple):
+class TraceSpan(NamedTuple):
     """A span of work. Times are nanoseconds."""
 
     line: int
@@ -32,17 +32,17 @@ class Span(NamedTuple):
 class Trace:
     """A trace that is being read."""
 
-    def __init__(self, capture: Capture) -> None:
-        self._source = capture.source
-        self.builder = Builder(capture.source)
-        if capture.unit not in (None, "us"):
+    def __init__(self, export: Export) -> None:
+        self._source = export.source
+        self.builder = Builder(export.source)
+        if export.unit not in (None, "us"):
             self.builder.note("Chrome traces count in microseconds, so the unit given was not used")
 
     def spans(
         self,
         why_not_work: Callable[[Event], str | None],
         other: Callable[[Event], None] = lambda _: None,
-    ) -> Iterator[Span]:
+    ) -> Iterator[TraceSpan]:
         """Yield the spans of work. The rest are recorded as skipped, and shown to `other`."""
         skip = self.builder.skip
         begun: dict[tuple[str, str], list[tuple[int, Event | str]]] = {}
@@ -73,7 +73,7 @@ class Trace:
             for line, beginning in stack:
                 skip(beginning if isinstance(beginning, str) else "spans that never end", line)
 
-    def _span(self, line: int, event: Event, end: Event | None) -> Span:
+    def _span(self, line: int, event: Event, end: Event | None) -> TraceSpan:
         start, args = self._time(line, event, "ts"), args_of(event)
         if end is None:
             duration = self._time(line, event, "dur")
@@ -82,7 +82,7 @@ class Trace:
             duration = None if start is None or ended is None else ended - start
         if start is None and duration is not None and duration >= 0:
             self.builder.note("Work with no start follows the work before it on its stream", line)
-        return Span(line, event, text_of(event.get("name")), args, start, duration)
+        return TraceSpan(line, event, text_of(event.get("name")), args, start, duration)
 
     def _time(self, line: int, event: Event, key: str) -> int | None:
         given = value = event.get(key)

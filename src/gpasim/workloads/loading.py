@@ -6,7 +6,7 @@ import os
 from typing import Final
 
 from gpasim.errors import InputError
-from gpasim.workloads._capture import Capture, Reader
+from gpasim.workloads._export import Export, Reader
 from gpasim.workloads._numbers import unit_named
 from gpasim.workloads._source import opened
 from gpasim.workloads.readers import (
@@ -63,5 +63,5 @@ def load_workload(
     if not isinstance(duration_column, str | None):
         raise InputError(f"duration_column is a column's heading, not {duration_column!r}.")
     with opened(path) as source:
-        capture = Capture(source, known_unit, mark, duration_column)
-        return next(reader for reader in _READERS if reader.recognises(capture)).read(capture)
+        export = Export(source, known_unit, mark, duration_column)
+        return next(reader for reader in _READERS if reader.recognises(export)).read(export)

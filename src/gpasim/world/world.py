@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpasim._parts import HasParts
+from gpasim._components import HasComponents
 from gpasim.errors import InputError
 from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.loop import current_kernel
@@ -14,7 +14,7 @@ from gpasim.world.callbacks import DoneCallbacks
 from gpasim.world.hooks import FaultHooks
 
 
-class World(HasParts):
+class World(HasComponents):
     """Every object of a simulation is given this. Get it from `world_of` or `current_world`."""
 
     def __init__(self, kernel: Kernel) -> None:

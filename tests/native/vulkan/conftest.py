@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from gpasim.gpu.execution.engine import Engine
-from gpasim.native.vulkan import PART
+from gpasim.native.vulkan import SHIM
 from tests.native import cube, shaders
-from tests.native.programs import needs_part, run_program
+from tests.native.programs import needs_shim, run_program
 
 ADD = """
 #extension GL_EXT_buffer_reference : require
@@ -36,7 +36,7 @@ def shader_folder(tmp_path_factory):
 @pytest.fixture
 def vulkan(compiled, shader_folder):
     """`vulkan(*arguments, ...)` gives the `Run` of a program that exits with 0."""
-    needs_part(PART)
+    needs_shim(SHIM)
 
     def run(*arguments, source="cases.c", flags=(), under=(), env=None, **options):
         program = compiled(Path(__file__).with_name(source), "-lvulkan", *flags)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from gpasim.native.vulkan import PART
+from gpasim.native.vulkan import SHIM
 from gpasim.native.vulkan.launch import LIBRARY, OWN_EXTENSIONS
-from tests.native.programs import needs, needs_part
+from tests.native.programs import needs, needs_shim
 from tests.native.vulkan.bugs.building import on_lavapipe
 from tests.native.vulkan.generator.offered import HIDDEN_FEATURES, OFFERED
 from tests.native.vulkan.generator.registry import commands, layout_of, registry, value_of
@@ -33,7 +33,7 @@ def card(vulkan):
 
 @pytest.fixture
 def bare(compiled):
-    needs_part(PART)
+    needs_shim(SHIM)
     program = compiled(SOURCE, "-lvulkan")
     return lambda *words: subprocess.check_output(
         [program, *words], env=on_lavapipe(), text=True
@@ -43,7 +43,7 @@ def bare(compiled):
 @pytest.fixture
 def hooked():
     needs("nm")
-    symbols = subprocess.check_output(["nm", needs_part(PART) / LIBRARY], text=True)
+    symbols = subprocess.check_output(["nm", needs_shim(SHIM) / LIBRARY], text=True)
     return [plain_name(name) for name in re.findall(r" t hook_(\w+)$", symbols, re.M)]
 
 

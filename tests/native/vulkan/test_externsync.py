@@ -6,9 +6,9 @@ import pytest
 
 import gpasim
 from gpasim.kernel.strategies import Uniform
-from gpasim.native.vulkan import PART
+from gpasim.native.vulkan import SHIM
 from gpasim.native.vulkan.calls.externsync import INSIDE
-from tests.native.programs import line_of, needs, needs_part
+from tests.native.programs import line_of, needs, needs_shim
 
 SOURCE = Path(__file__).with_name("two_threads.c")
 FLAGS = ("-l:libX11.so.6",)
@@ -138,7 +138,7 @@ def test_few_of_many_recorded_commands_cost_a_round_trip(hazards, lost_turns, ot
 
 @pytest.fixture
 def search(compiled, shader_folder):
-    needs_part(PART)
+    needs_shim(SHIM)
 
     def stress(*words, **options):
         argv, env = [compiled(SOURCE, "-lvulkan", *FLAGS), *words], {"SHADERS": str(shader_folder)}

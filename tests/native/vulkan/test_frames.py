@@ -3,8 +3,8 @@
 import pytest
 
 from gpasim import Copy, Draw, faults
-from gpasim.native.vulkan import PART
-from tests.native.programs import needs, needs_part, run_program
+from gpasim.native.vulkan import SHIM
+from tests.native.programs import needs, needs_shim, run_program
 
 XVFB = ("xvfb-run", "--auto-servernum")
 IMMEDIATE, FIFO = 0, 2
@@ -46,14 +46,14 @@ def test_an_image_that_is_released_can_be_acquired_again(vulkan, work):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_vkcube_has_no_hazard_however_late_things_are(seed):
     needs("vkcube")
-    needs_part(PART)
+    needs_shim(SHIM)
     run = run_program(*XVFB, "vkcube", "--c", "12", seed=seed, faults=[faults.timing()])
     assert (run.value.returncode, run.hazards) == (0, ())
 
 
 def test_vkcube_draws_a_textured_cube_at_each_refresh(work):
     needs("vkcube")
-    needs_part(PART)
+    needs_shim(SHIM)
     run = run_program(*XVFB, "vkcube", "--c", "30")
     assert run.value.returncode == 0
     assert "RX 6800 XT" in run.value.stdout + run.value.stderr

@@ -8,15 +8,21 @@ from pathlib import Path
 import pytest
 
 from gpasim.checks.scope import Scope
-from gpasim.native.vulkan import PART
-from tests.native.programs import line_of, needs, needs_part, run_program
+from gpasim.native.vulkan import SHIM
+from tests.native.programs import line_of, needs, needs_shim, run_program
 
 SOURCE = Path(__file__).with_name("host_races.c")
 # Work fills 16 bytes at 8,192. An argument such as "100+4" is the first four of them.
+FILL, SET = bytes([0, 1, 1, 1]), bytes([7] * 4)
+"""A word as the work fills it, and as the host's memset does."""
 READING = ["write", "pwrite", "writev", "fwrite", "send", "sendmsg"]
 WRITING = ["read", "pread", "readv", "fread", "recv", "recvmsg", "getrandom", "syscall"]
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="accesses are stepped over")
+
+
+def printed(word):
+    return f"{int.from_bytes(word, 'little'):x}"
 
 
 @pytest.fixture
@@ -78,7 +84,9 @@ def test_an_access_to_bytes_in_flight_is_a_race_until_the_wait(play, pause, acce
 def test_the_bytes_beside_them_are_the_hosts(play, pause, unchecked):
     reads = "96+4 load 116+16 load 0+100 memcpy 116+9000 memcpy 98+2 memcmp 99+1 strlen thread"
     run = play(f"submit {pause} {reads} 116+9000 memset 0+100 memset wait 114+4 print 98+4 print")
-    assert (run.value.stdout, run.hazards, unchecked) == ("7070101" + "1000707", (), [])
+    across_the_end, across_the_start = FILL[2:] + SET[:2], SET[:2] + FILL[:2]
+    assert run.value.stdout == printed(across_the_end) + printed(across_the_start)
+    assert (run.hazards, unchecked) == ((), [])
 
 
 @pytest.mark.parametrize("pause", ["", "sleep"])
@@ -116,7 +124,7 @@ def test_a_handler_of_the_program_gets_its_own_faults_and_no_others(play):
 
 @pytest.fixture
 def failing(compiled):
-    needs_part(PART)
+    needs_shim(SHIM)
     program = compiled(SOURCE, "-lvulkan")
     return lambda script: run_program(program, *script.split(), allow_hazards=True)
 
@@ -146,5 +154,5 @@ def test_it_works_beside_the_address_sanitizer(play, compiled):
 def test_a_debugger_meets_no_fault_and_the_verdict_says_so(play, unchecked):
     needs("gdb")
     run = play("submit sleep wait 100+4 print", under=("gdb", "-batch", "-ex", "run", "--args"))
-    assert "1010100" in run.value.stdout
+    assert printed(FILL) in run.value.stdout
     assert ["in a debugger" in line for line in unchecked] == [True]

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from gpasim.native.vulkan import PART
-from tests.native.programs import needs, needs_part
+from gpasim.native.vulkan import SHIM
+from tests.native.programs import needs, needs_shim
 from tests.native.vulkan.bugs.building import on_lavapipe
 from tests.native.vulkan.bugs.judging import RUNS_TO_PASS
 from tests.native.vulkan.installed_programs import INSTALLED, SETTINGS, results_in
@@ -29,7 +29,7 @@ def report_of(name, *options):
 
 def bare_results(name):
     needs(INSTALLED[name][0], "xvfb-run", "xauth")
-    needs_part(PART)
+    needs_shim(SHIM)
     if (bare := finished(*INSTALLED[name])).returncode:
         pytest.skip(f"{name} fails on this lavapipe with no gpasim")
     return results_in(bare.stdout)

@@ -3,8 +3,8 @@
 import pytest
 
 from gpasim import Draw, UsageError
-from gpasim.native.vulkan import PART
-from tests.native.programs import needs, needs_part, run_program
+from gpasim.native.vulkan import SHIM
+from tests.native.programs import needs, needs_shim, run_program
 from tests.native.vulkan.bugs.building import lavapipe_library
 
 UNSEEN = r"made a Vulkan device in \S*libvulkan_lvp\S* without gpasim's layer"
@@ -42,7 +42,7 @@ def test_the_card_is_a_cpu_only_for_a_zink_that_takes_no_other(vulkan, engine, w
 
 def test_opengl_runs_on_the_card_through_zink_where_software_is_asked_for(work):
     needs("glmark2", "xvfb-run", "xauth")
-    needs_part(PART)
+    needs_shim(SHIM)
     zink = "GALLIUM_DRIVER=zink", "MESA_LOADER_DRIVER_OVERRIDE=zink", "LIBGL_ALWAYS_SOFTWARE=1"
     scene = "glmark2", "-s", "64x64", "-b", "buffer:nframes=3:columns=10:rows=10"
     # Current validation finds that Mesa 22.3's zink changes a layout too soon after an acquire.

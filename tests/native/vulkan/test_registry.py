@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from gpasim import Draw
-from gpasim.native.vulkan import PART
+from gpasim.native.vulkan import SHIM
 from gpasim.native.vulkan.launch import lavapipe
 from gpasim.native.vulkan.resources import texel_bytes
-from tests.native.programs import needs_part
+from tests.native.programs import needs_shim
 from tests.native.vulkan.bugs.building import lavapipe_library
 from tests.native.vulkan.generator.files import FOLDER, files
 from tests.native.vulkan.generator.registry import layout_of, registry, value_of
@@ -36,7 +36,7 @@ def test_every_format_has_the_size_that_the_registry_gives():
 
 
 def test_the_generator_lays_structures_out_as_the_compiler_does(compiled):
-    needs_part(PART)
+    needs_shim(SHIM)
     names = (
         "VkSwapchainCreateInfoKHR VkPresentInfoKHR VkWriteDescriptorSet VkCopyDescriptorSet "
         "VkBindImageMemoryInfo VkAcquireNextImageInfoKHR VkDebugUtilsObjectTagInfoEXT"

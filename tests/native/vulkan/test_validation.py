@@ -13,11 +13,11 @@ from gpasim.checks.scope import Scope
 from gpasim.cli import main
 from gpasim.native.validation.doubts import about_transition
 from gpasim.native.validation.launch import installed
-from gpasim.native.validation.messages import Message
+from gpasim.native.validation.messages import ValidationMessage
 from gpasim.native.validation.shaders import Use, uses_of
-from gpasim.native.vulkan import PART
+from gpasim.native.vulkan import SHIM
 from tests.native import shaders
-from tests.native.programs import line_of, needs_part
+from tests.native.programs import line_of, needs_shim
 
 SOURCE = Path(__file__).with_name("validated.c")
 HEAD = """
@@ -53,7 +53,7 @@ def own_shaders(tmp_path_factory):
 
 @pytest.fixture
 def program(compiled, own_shaders, monkeypatch):
-    needs_part(PART)
+    needs_shim(SHIM)
     if installed(os.environ) is None:
         pytest.skip("Khronos's validation layer is not installed; it is in vulkan-validationlayers")
     monkeypatch.setenv("SHADERS", str(own_shaders))
@@ -114,7 +114,10 @@ OLD = "usage: COLOR_ATTACHMENT_READ, prior_usage: SYNC_IMAGE_LAYOUT_TRANSITION, 
     ],
 )
 def test_only_harmless_slips_around_a_transition_are_notes(text, is_slip):
-    assert bool(about_transition(Message("vkQueueSubmit", "SYNC-HAZARD", text, True))) == is_slip
+    assert (
+        bool(about_transition(ValidationMessage("vkQueueSubmit", "SYNC-HAZARD", text, True)))
+        == is_slip
+    )
 
 
 def test_a_finding_in_doubt_is_passed_on_with_the_reason(program):

@@ -7,18 +7,53 @@ import pytest
 from gpasim import Hang, Limits, UsageError, faults, ms
 from gpasim.counters import find_card
 from gpasim.gpu.model.cost import cost_model
+from tests.native.programs import numbers
 
-# What each case prints. VkResults are 0 SUCCESS, 1 NOT_READY, 2 TIMEOUT, 3 SET and 4 RESET.
+SUCCESS, NOT_READY, TIMEOUT, EVENT_SET, EVENT_RESET, DEVICE_LOST = 0, 1, 2, 3, 4, -4
+UNTOUCHED = 9
+"""What a case puts where a result is to go."""
+
+# What each case prints, in order, by what it means. A count is of the times that work has run.
 PRINTS = {
-    "fences": "2 0 1 2 2 0 1 1 2\n",
-    "semaphores": "2 11 21 25\n",
-    "events": "1 4 2 11 4 3\n",
-    "occlusion": "1 9 0 1 0 1 1\n",
-    "two_devices": "1 0\n",
-    "two_threads": "0 1\n",
+    "fences": {
+        "a wait that is too short": TIMEOUT,
+        "a wait for any": SUCCESS,
+        "the count after it": 1,
+        "a wait for all, of which one never comes": TIMEOUT,
+        "a wait of no time": TIMEOUT,
+        "a fence that was made signalled": SUCCESS,
+        "that fence after a reset": NOT_READY,
+        "an empty submission is behind the work": True,
+        "the count after that": 2,
+    },
+    "semaphores": {
+        "a wait before the host has signalled": TIMEOUT,
+        "the host's 10, and one batch": 11,
+        "the host's 20, and the second batch": 21,
+        "four batches more": 25,
+    },
+    "events": {
+        "the count at the first event": 1,
+        "the event after the wait for the host": EVENT_RESET,
+        "the fence before the host sets its event": TIMEOUT,
+        "the host's 10, and the rest of the list": 11,
+        "the event that the host has reset": EVENT_RESET,
+        "the event after the wait, at the end": EVENT_SET,
+    },
+    "occlusion": {
+        "a query in flight": NOT_READY,
+        "its result": UNTOUCHED,
+        "its availability": False,
+        "two queries, of which one was never begun": NOT_READY,
+        "the availability of that one": False,
+        "the availability of the other": True,
+        "its samples cover the cube": True,
+    },
+    "two_devices": {"the last word that the dispatch covers": 1, "the next": 0},
+    "two_threads": {"the samples of an empty query": 0, "the count": 1},
 }
 # Vulkan no longer lets the host set an event that submitted work waits for.
-VALID_PRINTS = {case: text for case, text in PRINTS.items() if case != "events"}
+VALID_PRINTS = {case: meant for case, meant in PRINTS.items() if case != "events"}
 VALID = (
     *VALID_PRINTS,
     "compute",
@@ -39,13 +74,14 @@ BOTH_WAYS = [{"VALIDATE": "1"}, {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validat
 @pytest.mark.parametrize("case", PRINTS)
 def test_waits_and_polls_answer_in_simulated_time(vulkan, case):
     run = vulkan(case)
-    assert run.value.stdout == PRINTS[case]
+    assert dict(zip(PRINTS[case], numbers(run), strict=True)) == PRINTS[case]
     assert [note for note in run.value.notes if "VUID-vkSetEvent" not in note] == []
     assert (run.elapsed > 5) == (case == "fences")
 
 
 def test_handles_of_a_destroyed_instance_can_come_again(vulkan):
-    assert vulkan("destroy_all", "compute", "destroy_all", "compute").value.stdout == "1 0\n" * 2
+    twice = vulkan("destroy_all", "compute", "destroy_all", "compute")
+    assert numbers(twice) == numbers(vulkan("compute")) * 2
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -72,7 +108,8 @@ def test_timestamps_are_simulated_whether_they_are_fetched_or_copied(vulkan, wor
 
 
 def test_calibrated_timestamps_read_the_simulated_clocks(vulkan):
-    assert vulkan("calibration").value.stdout == "300 300 0\n"
+    on_device, on_host, since = numbers(vulkan("calibration"))  # in hundredths of a second
+    assert (on_device, on_host, since) == (300, 300, 0)
 
 
 @pytest.mark.parametrize(
@@ -114,14 +151,15 @@ def test_a_destroyed_handle_is_named(vulkan):
 
 
 def test_a_lost_device_is_reported_as_vulkan_does(vulkan):
-    assert vulkan("lost", faults=[faults.DeviceLoss(at=1 * ms)]).value.stdout == "-4 -4 -4 -4\n"
+    assert numbers(vulkan("lost", faults=[faults.DeviceLoss(at=1 * ms)])) == [DEVICE_LOST] * 4
 
 
 @validation
 def test_the_validation_layer_finds_nothing_in_valid_programs(vulkan):
     done = vulkan(*VALID, "timestamps", "blits", "multi_draws", env={"VALIDATE": "1"}).value
     assert not [note for note in done.notes if "VUID" in note and "vkSetEvent" not in note]
-    assert done.stdout.startswith("".join(VALID_PRINTS.values()))
+    meant = [value for case in VALID_PRINTS.values() for value in case.values()]
+    assert [int(word) for word in done.stdout.split()[: len(meant)]] == meant
 
 
 @validation

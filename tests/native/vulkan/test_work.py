@@ -7,6 +7,7 @@ import pytest
 from gpasim import Barrier, Copy, Dispatch, Draw, UsageError
 from gpasim.counters import find_card
 from tests.native import cube
+from tests.native.programs import numbers
 from tests.reference import reference_files
 
 
@@ -41,7 +42,8 @@ def test_the_loaders_own_variables_do_not_turn_the_layer_off(vulkan, env):
 
 
 def test_a_dispatch_has_the_specialised_shader_of_a_module_that_is_gone(vulkan, work):
-    assert vulkan("compute").value.stdout == "1 0\n"
+    last_covered, next_word = numbers(vulkan("compute"))
+    assert (last_covered, next_word) == (1, 0)
     dispatch, barrier = work
     assert (dispatch.groups, dispatch.group_size) == ((10, 1, 1), (96, 1, 1))
     assert (dispatch.shader.loads, dispatch.shader.stores) == (1, 1)
@@ -50,12 +52,14 @@ def test_a_dispatch_has_the_specialised_shader_of_a_module_that_is_gone(vulkan, 
 
 
 def test_lists_are_executed_submitted_again_reset_and_freed(vulkan, work):
-    assert vulkan("lists").value.stdout == "8\n"
+    (dispatches_run,) = numbers(vulkan("lists"))
+    assert dispatches_run == 8
     assert [each.groups[0] for each in only(Dispatch, work)] == [2, 2, 2, 2, 3, 4, 5, 5]
 
 
 def test_a_secondary_buffer_can_execute_another(vulkan, work):
-    assert vulkan("nested").value.stdout == "2 3\n"
+    dispatches_run, event_status = numbers(vulkan("nested"))
+    assert (dispatches_run, event_status) == (2, 3)  # VK_EVENT_SET
     assert [each.groups[0] for each in only(Dispatch, work)] == [1, 2]
 
 
@@ -69,7 +73,8 @@ def test_a_buffer_in_flight_is_not_free_to_use(vulkan, case, action):
 
 
 def test_each_run_of_an_indirect_dispatch_has_the_counts_that_it_really_read(vulkan, work):
-    assert vulkan("indirect_dispatch").value.stdout == "3 2 1\n"
+    times_covered = numbers(vulkan("indirect_dispatch"))  # the words 0, 55 and 239
+    assert times_covered == [3, 2, 1]
     indirect = [each for each in only(Dispatch, work) if each.group_size == (8, 1, 1)]
     assert [each.groups for each in indirect] == [(7, 1, 1), (1, 1, 1), (30, 1, 1)]
 
@@ -90,7 +95,8 @@ def test_dynamic_state_and_pipeline_libraries_decide_a_draw(vulkan, work):
 
 
 def test_copies_and_clears_have_their_sizes_and_directions(vulkan, work):
-    assert vulkan("copies").value.stdout == "7 8\n"
+    words_read_back = numbers(vulkan("copies"))
+    assert words_read_back == [7, 8]
     assert only(Copy, work) == [
         Copy(128, direction="upload"),
         Copy(4096, name="fill"),

@@ -79,7 +79,7 @@ class _Coordinator:
             if not campaign.goes_on():
                 return
             while len(self._pending) < 2 * self._worker_count and (batch := self._next_batch()):
-                self._pending[self._submit(self._job(batch))] = batch
+                self._pending[self._submit(self._callable_for(batch))] = batch
             self._poll()
 
     def collect(self) -> None:
@@ -121,7 +121,7 @@ class _Coordinator:
         start, self._next = self._next, self._next + min(left, max(size, 4))
         return _Batch(range(start, self._next))
 
-    def _job(self, batch: _Batch) -> Callable[[], Tally]:
+    def _callable_for(self, batch: _Batch) -> Callable[[], Tally]:
         journal = self._journal_of(batch) if batch.isolated else None
         config = self._campaign.config
         return functools.partial(_run_batch, self._scenario, config, batch.indices, journal)
@@ -196,7 +196,7 @@ class _Coordinator:
         index, journal, tally = batch.indices[0], self._journal_of(batch), self._campaign.tally
         if not journal.exists():  # it ran on another machine
             with Workers(1) as own:
-                own.submit(self._job(batch)).exception()
+                own.submit(self._callable_for(batch)).exception()
         replay = encode(read_journal(journal), self._campaign.config.setup)
         error.add_note(f"gpasim: replay it, in a process that may die, with replay={replay!r}.")
         story = f"Run {index:,} never came back, so it is not shrunk:\n  ! {headline(error)}"

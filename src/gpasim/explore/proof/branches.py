@@ -18,7 +18,7 @@ _MOST_STRIKES: Final = 16
 _STEP, _TIE, _LOOK, _AT_LEAST, _CHOICE, _COMPARISON = range(6)
 
 
-class Order(NamedTuple):
+class Precedence(NamedTuple):
     """One event is to come before another. A tie between them is used only if nothing else does."""
 
     before: int
@@ -46,7 +46,7 @@ class Branch(NamedTuple):
     """How many of the course's `orders` lead to the place."""
     choices: int
     steps: int
-    orders: Sequence[Order] = ()
+    orders: Sequence[Precedence] = ()
     actor: int | None = None
     """Who is to take the next step."""
     choice: tuple[Choice, int] | None = None
@@ -63,7 +63,7 @@ class Course:
         self.taken: list[int] = []
         """The key of each branch that the run took."""
         self.branches: list[Branch] = []
-        self.orders: list[Order] = []
+        self.orders: list[Precedence] = []
         self.choices: list[tuple[Point, int]] = []
         self.steps: list[int] = []
         self._trace, self._events = trace, trace.events
@@ -114,7 +114,7 @@ class Course:
                     count += 1
                     possible += becoming.get(count, ())
 
-    def _offer(self, key: int, orders: Sequence[Order] = (), **more: object) -> None:
+    def _offer(self, key: int, orders: Sequence[Precedence] = (), **more: object) -> None:
         lengths = len(self.orders), len(self.choices), len(self.steps)
         self.branches.append(Branch(key, *lengths, orders, **more))  # type: ignore[arg-type]
 
@@ -135,7 +135,7 @@ class Course:
             self._offer(key, self._before(other, passed), actor=rival.actor, is_free=is_free)
             if self._trace.has_threads and rival.on_thread != event.on_thread:
                 # A thread that wakes just then can take the turn in the middle of a task's step.
-                tie = [Order(at, other, 0, 0), Order(other, at, 0, 0)]
+                tie = [Precedence(at, other, 0, 0), Precedence(other, at, 0, 0)]
                 if rival.time != event.time:
                     key = hash((self.key, _TIE, event.label + rival.label))
                     self._offer(
@@ -147,7 +147,7 @@ class Course:
         if event.actor is not None:
             self.steps.append(event.actor)
 
-    def _before(self, first: int, others: Iterable[int]) -> list[Order]:
+    def _before(self, first: int, others: Iterable[int]) -> list[Precedence]:
         one, orders = self._events[first], []
         for at in others:
             other = self._events[at]
@@ -155,9 +155,9 @@ class Course:
             was_first &= one.called_off is None
             can_swap, is_tied = _can_swap(one, other), one.time == other.time
             if was_first:
-                orders.append(Order(first, at, not (is_tied or can_swap), not is_tied))
+                orders.append(Precedence(first, at, not (is_tied or can_swap), not is_tied))
             else:
-                orders.append(Order(first, at, is_tied and not can_swap, 1))
+                orders.append(Precedence(first, at, is_tied and not can_swap, 1))
         return orders
 
     # How far the GPU is
@@ -199,15 +199,15 @@ class Course:
 
     def _amid(
         self, look: int, moves: Sequence[int], made: int, least: int, most: int
-    ) -> list[Order]:
+    ) -> list[Precedence]:
         """Return that a look comes after so many moves of a lane, and before the next."""
         orders = [self._apart(moves[made - 1], look)] if made > least else []
         return [*orders, self._apart(look, moves[made])] if made < most else orders
 
-    def _apart(self, before: int, after: int) -> Order:
+    def _apart(self, before: int, after: int) -> Precedence:
         one, other = self._events[before], self._events[after]
         gap = one.time != other.time or before > after or one.called_off is not None
-        return Order(before, after, gap, gap)
+        return Precedence(before, after, gap, gap)
 
     def _learn_from(self, at: int) -> None:
         """Take note that all causes of an event have happened."""
@@ -245,9 +245,9 @@ class Course:
         _, since, until, edge, side, asks_equal = comparison
         past = self._events[until].time - self._events[since].time - edge
 
-        def orders(side: int, margin: int) -> list[Order]:
-            less = Order(until, since, margin - edge, margin - edge)
-            more = Order(since, until, edge + margin, edge + margin)
+        def orders(side: int, margin: int) -> list[Precedence]:
+            less = Precedence(until, since, margin - edge, margin - edge)
+            more = Precedence(since, until, edge + margin, edge + margin)
             return [more] if side > 0 else [less] if side else [more, less]
 
         for other in (-1, 0, 1) if asks_equal else (-1, 1):

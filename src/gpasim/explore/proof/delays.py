@@ -14,7 +14,7 @@ from typing import Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpasim.explore.proof.branches import Order
+from gpasim.explore.proof.branches import Precedence
 from gpasim.explore.proof.trace import START, Point, Rule, Trace
 
 ANY_NUMBER: Final = 1 << 30
@@ -42,8 +42,8 @@ class Rules(NamedTuple):
     gap: NDArray[np.int64]
 
     @classmethod
-    def of(cls, orders: Sequence[Order], *, safe: bool) -> Rules:
-        table = np.array(orders, np.int64).reshape(-1, len(Order._fields)).T
+    def of(cls, orders: Sequence[Precedence], *, safe: bool) -> Rules:
+        table = np.array(orders, np.int64).reshape(-1, len(Precedence._fields)).T
         return cls(table[0], table[1], table[3 if safe else 2])
 
     def first(self, count: int) -> Rules:

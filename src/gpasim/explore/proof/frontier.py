@@ -15,8 +15,8 @@ import attrs
 
 from gpasim.explore.proof.branches import Course, Prospect
 from gpasim.explore.proof.delays import ANY_NUMBER, OutOfTime
-from gpasim.explore.proof.plan import Plan, Usual
-from gpasim.explore.proof.planner import MOST_EXACT, Planner
+from gpasim.explore.proof.plan import RunPlan, Usual
+from gpasim.explore.proof.planner import MOST_EXACT, BranchPlanner
 from gpasim.explore.proof.trace import Trace
 from gpasim.faults.default_lateness import ON_GPU
 
@@ -80,7 +80,7 @@ class _Group:
 
 
 class _Attempt(NamedTuple):
-    plan: Plan
+    plan: RunPlan
     group: _Group | None = None
     """None for a run from which nothing branches."""
     offer: Offer | None = None
@@ -104,10 +104,10 @@ class Frontier:
         self._missed: set[int] = set()
         self._tries: Counter[int] = Counter()
         self._usual: Usual | None = None
-        self._under_way = {0: _Attempt(Plan(), _Group(b"", deque(), 0, 0, 0))}
-        self._extremes: dict[object, Plan | None] = {}
+        self._under_way = {0: _Attempt(RunPlan(), _Group(b"", deque(), 0, 0, 0))}
+        self._extremes: dict[object, RunPlan | None] = {}
         """Those beyond the bounds of a course. None once it has been handed out."""
-        self._planner: tuple[_Group, Planner] | None = None
+        self._planner: tuple[_Group, BranchPlanner] | None = None
         self._tried = self._planned = 1
 
     def tell(self, index: int, survey: Survey | None) -> None:
@@ -132,9 +132,9 @@ class Frontier:
                 _Group(survey.trace, deque(fresh), survey.late, free, survey.departures + more)
             )
 
-    def plans(self, first: int, count: int, deadline: float) -> list[Plan]:
+    def plans(self, first: int, count: int, deadline: float) -> list[RunPlan]:
         """Return up to `count` plans, for the runs from `first` on. With none, all is tried."""
-        plans: list[Plan] = []
+        plans: list[RunPlan] = []
         with contextlib.suppress(OutOfTime), contextlib.closing(self._attempts(deadline)) as found:
             for attempt in itertools.islice(found, count):
                 self._under_way[first + len(plans)] = attempt
@@ -166,14 +166,14 @@ class Frontier:
         if group.offers:
             heapq.heappush(self._heap, (group.departures, next(self._ages), group))
 
-    def _note_bounds(self, plan: Plan, survey: Survey) -> None:
+    def _note_bounds(self, plan: RunPlan, survey: Survey) -> None:
         self.is_too_long |= survey.is_too_long and not survey.looper
         if survey.looper:
             self.loopers[survey.looper] = None
             later = {point: ticks + ON_GPU for point, ticks in plan.late.items()}
             self._extremes.setdefault(frozenset(later), attrs.evolve(plan, late=later))
         if survey.has_missed_deadline:  # the driver's own latency is no excuse
-            self._extremes.setdefault(None, Plan(usual=self._usual, slow_driver=True))
+            self._extremes.setdefault(None, RunPlan(usual=self._usual, slow_driver=True))
 
     def _try_again(self, group: _Group, offer: Offer, needs_tie: bool) -> None:
         """A plan has led elsewhere: a tie went the other way, or work took another time."""
@@ -229,9 +229,9 @@ class Frontier:
                 self._planned += 1
                 yield _Attempt(planned.plan, group, offer, planned.needs_tie, branch.prospect)
 
-    def _planner_of(self, group: _Group, most: int, deadline: float) -> Planner:
+    def _planner_of(self, group: _Group, most: int, deadline: float) -> BranchPlanner:
         if self._planner is None or self._planner[0] is not group:
-            planner = Planner(
+            planner = BranchPlanner(
                 pickle.loads(zlib.decompress(group.trace)),
                 most,
                 avoids_ties=group.avoids_ties,

@@ -34,7 +34,7 @@ class _Queue:
     """The events that its next submission has waited for."""
 
 
-class Lanes:
+class QueueLanes:
     """A queue moves when it starts a submission, and each time that it gets to a stop in one."""
 
     def __init__(self, world: World, cursor: Cursor) -> None:
@@ -120,7 +120,7 @@ class Lanes:
         if self._has_ended:
             return
         self._has_ended = True
-        for device in self._world.part(Devices):
+        for device in self._world.component(Devices):
             arrivals = device.engine.arrivals()
             for queue in device.queues if not device.engine.hung and not device.lost else ():
                 assert isinstance(queue, QueueImpl)

@@ -56,7 +56,7 @@ class Usual(NamedTuple):
 
 
 @attrs.frozen
-class Plan:
+class RunPlan:
     """The plain schedule, but for some late events and choices."""
 
     late: Mapping[Point, int] = attrs.field(factory=dict)
@@ -74,7 +74,7 @@ class Plan:
 class Follower:
     """Takes the decisions of a plan. A `Tracer` must keep its `points` up to date."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: RunPlan) -> None:
         self.points, self.usual = Points(), plan.usual
         self._amounts = {**plan.choices, **plan.late}
         self._latency = (LEVELS - 1) * plan.slow_driver

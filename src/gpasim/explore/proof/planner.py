@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 from gpasim.explore.proof.branches import Branch, Course
 from gpasim.explore.proof.delays import ANY_NUMBER, Delays, Rules, Solution
-from gpasim.explore.proof.plan import Plan, Usual
+from gpasim.explore.proof.plan import RunPlan, Usual
 from gpasim.explore.proof.trace import Point, Rule, Trace
 
 MOST_EXACT: Final = 3
@@ -17,12 +17,12 @@ MOST_EXACT: Final = 3
 class Planned(NamedTuple):
     """A plan for a branch."""
 
-    plan: Plan
+    plan: RunPlan
     needs_tie: bool
     """Whether it counts on a tie going its way, which the loop may not allow."""
 
 
-class Planner:
+class BranchPlanner:
     """Give it the branches in their order, for each builds on the solutions for those before."""
 
     def __init__(
@@ -92,7 +92,7 @@ class Planner:
             Rule(o.before, o.after, o.safe if self._avoids_ties else o.least) for o in branch.orders
         ]
 
-    def _plan(self, branch: Branch, late: Mapping[Point, int]) -> Plan:
+    def _plan(self, branch: Branch, late: Mapping[Point, int]) -> RunPlan:
         choices, order = (
             dict(self.course.choices[: branch.choices]),
             self.course.steps[: branch.steps],
@@ -101,4 +101,4 @@ class Planner:
             choices[branch.choice[0].point] = branch.choice[1]
         if branch.actor is not None:
             order.append(branch.actor)
-        return Plan(late, choices, order, self._usual)
+        return RunPlan(late, choices, order, self._usual)

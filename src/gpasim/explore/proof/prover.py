@@ -13,7 +13,7 @@ from gpasim.errors import InputError, is_whole
 from gpasim.explore.config import SearchConfig
 from gpasim.explore.findings import Proof
 from gpasim.explore.proof.frontier import Frontier
-from gpasim.explore.proof.plan import Plan
+from gpasim.explore.proof.plan import RunPlan
 from gpasim.explore.proof.tracer import MOST_EVENTS
 from gpasim.explore.tally import Tally
 from gpasim.faults.busy_machine import Timing
@@ -35,7 +35,7 @@ class Prover:
         self._told = 0
 
     def begin(self, config: SearchConfig) -> SearchConfig:
-        return attrs.evolve(config, planned={0: Plan()})
+        return attrs.evolve(config, planned={0: RunPlan()})
 
     def go_on(self, tally: Tally, config: SearchConfig, most: int) -> tuple[SearchConfig, int]:
         frontier = self._frontier

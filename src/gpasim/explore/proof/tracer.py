@@ -13,7 +13,7 @@ from typing import Any, Final
 
 from gpasim.compat.handles import Handle, TimerHandle
 from gpasim.explore.proof import callbacks
-from gpasim.explore.proof.lanes import Lanes
+from gpasim.explore.proof.lanes import QueueLanes
 from gpasim.explore.proof.looks import lanes_of, look_of
 from gpasim.explore.proof.plan import TASKS_TIES, Points, Usual, is_task
 from gpasim.explore.proof.readings import Clock, Reading, anchor_of
@@ -48,7 +48,7 @@ class Tracer:
         self._world, self._kernel = world, (kernel := world.kernel)
         self._events, self._points = self.trace.events, points
         self._usual = usual
-        self._lanes = lanes = Lanes(world, self)
+        self._lanes = lanes = QueueLanes(world, self)
         lanes.keep_in_order(usual.ordered_lanes if usual else frozenset())
         self._step = START
         self._last_steps: dict[Actor, int] = {}

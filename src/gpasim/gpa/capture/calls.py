@@ -13,11 +13,11 @@ from gpasim.gpa.capture.sessions import (
     Tracing,
     as_kind,
 )
-from gpasim.gpa.capture.settings import Setting, as_invalid_parameter
+from gpasim.gpa.capture.settings import CaptureSetting, as_invalid_parameter
 from gpasim.gpa.session.calls import SessionCalls
 from gpasim.gpa.session.waiting import RESULT_TIMEOUT
 from gpasim.gpu.capture.tokens import ThreadTraceResult
-from gpasim.gpu.device import CommandList, part_of
+from gpasim.gpu.device import CommandList, owned_by
 from gpasim.gpu.execution.commands import CommandListImpl
 from gpasim.kernel.units import TICKS_PER_SECOND, to_ticks
 from gpasim.world.stateful import Job
@@ -32,15 +32,15 @@ class Capture(Job[CaptureState, CaptureImpl[R]], Generic[R]):
 class CaptureCalls(SessionCalls):
     """What a `CaptureSession` has beyond a `Session`."""
 
-    spm_interval = Setting(StreamingSession, 32, 65504)
+    spm_interval = CaptureSetting(StreamingSession, 32, 65504)
     """The engine cycles from one sample of the counters to the next."""
-    spm_memory_limit = Setting(StreamingSession, 0, _UINT64)
+    spm_memory_limit = CaptureSetting(StreamingSession, 0, _UINT64)
     """The bytes for the series, which end when these run out."""
-    sqtt_memory_limit = Setting(Tracing, 0, _UINT64)
+    sqtt_memory_limit = CaptureSetting(Tracing, 0, _UINT64)
     """The bytes for the trace, shared equally by the shader engines."""
-    sqtt_instruction_mask = Setting(Tracing, 0, _UINT32)
+    sqtt_instruction_mask = CaptureSetting(Tracing, 0, _UINT32)
     """0 for no instruction tokens. Any other value, such as 0x7FFFFFFF, is for all."""
-    sqtt_compute_unit = Setting(Tracing, 0, _UINT32)
+    sqtt_compute_unit = CaptureSetting(Tracing, 0, _UINT32)
     """The compute unit, in each engine's first shader array, whose instructions are traced."""
 
     @property
@@ -101,7 +101,7 @@ class CaptureCalls(SessionCalls):
 
 def _checked_list(session: Capturing, commands: CommandList) -> CommandListImpl:
     rule = "A capture begins and ends on a command list"
-    checked = part_of(session.device, commands, CommandList, rule)
+    checked = owned_by(session.device, commands, CommandList, rule)
     session.check_list(checked)
     return checked
 

@@ -170,7 +170,7 @@ class StreamingSession(Capturing):
         if is_new:
             self._publish(result, counted(len(result.times), "interval"))
             if result.truncated:
-                self.world.part(FullStreams).any_was_read = True
+                self.world.component(FullStreams).any_was_read = True
                 watch(result, Truncation(self.world, self.subject, self._loss(capture, result)))
         self._collect_if_read()
         return result

@@ -13,7 +13,7 @@ from gpasim.gpa.session.calls import SessionCalls
 from gpasim.gpu.model.fields import whole
 
 
-class Setting:
+class CaptureSetting:
     """A whole number that sessions of one kind have. A capture takes it when it is begun."""
 
     def __init__(self, kind: type[Capturing], low: int, high: int) -> None:

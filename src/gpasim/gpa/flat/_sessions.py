@@ -27,7 +27,7 @@ from gpasim.gpa.flat._calls import blocking_call, call
 from gpasim.gpa.flat.instance import library
 from gpasim.gpa.recording import Recorder
 from gpasim.gpa.sample_type import checked_sample_type
-from gpasim.gpu.device import CommandList, part_of
+from gpasim.gpu.device import CommandList, owned_by
 
 
 @call
@@ -96,7 +96,7 @@ def GpaBeginCommandList(
                 given=repr(commands),
             )
         )
-    part_of(impl_of(session).device, commands, CommandList, "")
+    owned_by(impl_of(session).device, commands, CommandList, "")
     kind = "Secondary" if commands.secondary else "Primary"
     fitting = k.kGpaCommandListSecondary if commands.secondary else k.kGpaCommandListPrimary
     if stated != fitting and (stated == k.kGpaCommandListNone or library().checks_list_type):

@@ -73,7 +73,7 @@ class Library:
 
 def library(user: str = "gpasim.gpa.flat") -> Library:
     """Return the library that is being called, or say that `user` needs a simulation."""
-    return CALLED.get() or current_world(user).part(Library)
+    return CALLED.get() or current_world(user).component(Library)
 
 
 def initialized() -> Library:

@@ -15,7 +15,7 @@ from gpasim.gpa.results import Results, SampleResult
 from gpasim.gpa.sample_type import SampleType
 from gpasim.gpa.session.session import SessionImpl, SessionState
 from gpasim.gpa.session.waiting import RESULT_TIMEOUT
-from gpasim.gpu.device import CommandList, part_of
+from gpasim.gpu.device import CommandList, owned_by
 from gpasim.world.stateful import Stateful
 
 
@@ -106,7 +106,7 @@ class SessionCalls(Stateful[SessionState, SessionImpl]):
         session = self._impl
         session.check_started()
         rule = "record() takes a pass index and a command list"
-        recorded = part_of(session.device, commands, CommandList, rule)
+        recorded = owned_by(session.device, commands, CommandList, rule)
         return Recorder(session.record(pass_index, recorded), commands)
 
     # Polling

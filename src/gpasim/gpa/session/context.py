@@ -65,7 +65,7 @@ class ContextImpl(Entity[ContextState]):
         self.believe(device.card)
         subject = Subject("context", driver.api + device.suffix, device.subject)
         super().__init__(device.world, subject, ContextState.OPEN)
-        device.part(OpenContexts).append(self)
+        device.component(OpenContexts).append(self)
         self.kernel.reporters.append(self._unfinished)
         action = f"opened {self} with the clock mode {mode.value!r}"
         if mode is ClockMode.NONE:
@@ -104,7 +104,7 @@ class ContextImpl(Entity[ContextState]):
             session.discard()
         self.set_clock_mode(ClockMode.NONE, f"closed {self}, which restored the default clocks")
         self.device.clock.count_contexts(-1)
-        self.device.part(OpenContexts).remove(self)
+        self.device.component(OpenContexts).remove(self)
         self.kernel.reporters.remove(self._unfinished)
         self.driver.close()
         self.enter(ContextState.CLOSED)

@@ -76,7 +76,7 @@ class SessionHazards:
         if name not in self._reported:
             self._reported.append(name)
             known = [step for step in steps if step is not None]
-            self._world.part(HazardLog).report(
+            self._world.component(HazardLog).report(
                 name, self._session.subject, message, *known, data=data, yields=yields
             )
 
@@ -142,7 +142,7 @@ class SessionHazards:
                 "the GPU would fault, or write over whatever has that memory next.",
                 step_of(submission, f"submitted {submission.name!r} to {submission.parent}"),
                 memory.freed,
-                yields=sys.exception() is not None or world.part(HazardLog).has_failed,
+                yields=sys.exception() is not None or world.component(HazardLog).has_failed,
             )
 
     def submitted_after_free(self, commands: Subject, freed: Step) -> None:

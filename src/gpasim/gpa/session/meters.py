@@ -32,7 +32,7 @@ class Meter(Protocol):
         """Return the reading. Unless it is a `Solo`, asking again gives the same."""
 
 
-class Stopwatch:
+class TimingMeter:
     """The meter of a timing pass."""
 
     def __init__(self, kernel: Kernel) -> None:

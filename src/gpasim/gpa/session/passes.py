@@ -11,7 +11,7 @@ from gpasim.checks.hazards import Step, step_here
 from gpasim.counters.blocks import Event
 from gpasim.errors import GpaError, Status
 from gpasim.gpa.session.memory import ResultMemory
-from gpasim.gpa.session.meters import Meter, Readings, Stopwatch
+from gpasim.gpa.session.meters import Meter, Readings, TimingMeter
 from gpasim.gpa.session.ranges import SampleRange
 from gpasim.gpa.session.samples import Part, PartObserver, SampleImpl, SampleState
 from gpasim.gpu.execution.commands import CommandListImpl, CommandListState
@@ -81,7 +81,7 @@ class PassImpl(Entity[PassState]):
         self.index = index
         self.events = events
         self.timing = timing
-        self.meter: Meter = Stopwatch(self.device.kernel) if timing else self.device.engine
+        self.meter: Meter = TimingMeter(self.device.kernel) if timing else self.device.engine
         self.recorders: list[PassList] = []
         self.range: SampleRange | None = None
         """All its samples, for as long as they need not be objects."""

@@ -9,11 +9,11 @@ from itertools import chain, pairwise
 from typing import Any, Protocol
 
 from gpasim._messages import Message
-from gpasim.checks.accesses import Command, ListContents, Use
+from gpasim.checks.accesses import CommandAccesses, ListContents, Use
 from gpasim.errors import UsageError
+from gpasim.gpu.execution.compiled import CompiledList, compiled_list
 from gpasim.gpu.execution.device import Device
 from gpasim.gpu.execution.engine import Execution, Marker
-from gpasim.gpu.execution.program import Program, program_of
 from gpasim.gpu.model.cost import Cost
 from gpasim.gpu.work import Barrier
 from gpasim.kernel.hangs.reasons import Reason
@@ -101,7 +101,7 @@ class CommandListImpl(JobImpl[CommandListState]):
         self.uses: dict[int, Sequence[Use]] = {}
         """What commands read and write, by their place."""
         self.observers: list[ListObserver] = []
-        self.program: Program | None = None
+        self.program: CompiledList | None = None
         """What it runs, once it has closed."""
         self.queries: list[Query] = []
         self.submissions: list[JobImpl[Any]] = []
@@ -185,17 +185,17 @@ class CommandListImpl(JobImpl[CommandListState]):
             observer.list_aborted()
         self.enter(CommandListState.RECORDING)
 
-    def close(self, program: Program | None = None) -> Program:
+    def close(self, compiled: CompiledList | None = None) -> CompiledList:
         """End the recording, if it has not ended, and return what the list runs."""
         if self.program is None:
             for observer in self.observers:
                 observer.list_closing()
-            self.program = program or program_of(self.costs)
+            self.program = compiled or compiled_list(self.costs)
         return self.program
 
     # Running
 
-    def checked_for(self, kind: str) -> Program:
+    def checked_for(self, kind: str) -> CompiledList:
         """Return what a queue of this kind would run, or say why it cannot. Changes nothing."""
         if self.secondary:
             raise UsageError(
@@ -213,19 +213,19 @@ class CommandListImpl(JobImpl[CommandListState]):
         for callee, costs in self._callees:
             if callee.costs is not costs:
                 raise UsageError(f"{self} calls {callee}, which has been reset. Record it anew.")
-        program = self.program or program_of(self.costs)
-        if kind not in program.queues:
+        compiled = self.program or compiled_list(self.costs)
+        if kind not in compiled.queues:
             work = next(cost.work for cost in self.costs if kind not in cost.work.queues)
             raise UsageError(
                 f"{self} holds a {type(work).__name__}, which a {kind} queue cannot "
                 f"run. Submit it to a {' or '.join(work.queues)} queue."
             )
-        return program
+        return compiled
 
     def contents(self) -> ListContents:
         """Return its barriers, and its commands that use buffers."""
         commands = [
-            Command(place, cost.label, is_barrier, self.uses.get(place, ()))
+            CommandAccesses(place, cost.label, is_barrier, self.uses.get(place, ()))
             for place, cost in enumerate(self.costs)
             if (is_barrier := isinstance(cost.work, Barrier)) or place in self.uses
         ]

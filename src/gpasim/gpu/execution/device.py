@@ -6,7 +6,7 @@ import enum
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final, Protocol
 
-from gpasim._parts import HasParts
+from gpasim._components import HasComponents
 from gpasim.counters.cards import Card
 from gpasim.errors import GpaError, Status, UsageError
 from gpasim.gpu.execution.device_clock import DeviceClockImpl
@@ -77,7 +77,7 @@ class Devices(list["Device"]):
         super().__init__()
 
 
-class Device(Entity[GpuState], HasParts):
+class Device(Entity[GpuState], HasComponents):
     """What a `Gpu` stands for."""
 
     FINAL = (GpuState.LOST,)
@@ -85,8 +85,8 @@ class Device(Entity[GpuState], HasParts):
     def __init__(
         self, world: World, card: Card, latency: int, latency_spread: int, ordered_submissions: bool
     ) -> None:
-        HasParts.__init__(self)
-        devices = world.part(Devices)
+        HasComponents.__init__(self)
+        devices = world.component(Devices)
         devices.append(self)
         self.card = card
         self.latency = latency

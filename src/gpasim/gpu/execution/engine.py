@@ -15,9 +15,9 @@ from operator import attrgetter
 from typing import Any, Final, TypeAlias
 
 from gpasim.gpu.clock_modes import Clocks
+from gpasim.gpu.execution.compiled import CompiledList
 from gpasim.gpu.execution.load import FULL, slowdown_under
 from gpasim.gpu.execution.probe import Interval, Piece, Probe, Solo
-from gpasim.gpu.execution.program import Program
 from gpasim.kernel.decisions import Order
 from gpasim.kernel.subjects import Actor, Subject
 from gpasim.kernel.waits import resolve
@@ -52,12 +52,12 @@ class Execution:
     """Is resolved when it gets to its stop."""
 
     def __init__(
-        self, number: int, submission: SubmissionRecord, program: Program, record: ListRecord
+        self, number: int, submission: SubmissionRecord, compiled: CompiledList, record: ListRecord
     ) -> None:
         self.number = number
         """Lists are numbered in the order in which they start."""
         self.submission = submission
-        self.program = program
+        self.program = compiled
         self.record = record
         """Has the program's offsets at the present clocks, and the virtual time of the first."""
         self.before = 0
@@ -112,18 +112,20 @@ class Engine:
     # A list's way over the card. Its pace is settled only when it moves, or its queue stops, so
     # that one list can follow another with no change of pace between them.
 
-    def start(self, submission: SubmissionRecord, commands: Subject, program: Program) -> Execution:
+    def start(
+        self, submission: SubmissionRecord, commands: Subject, compiled: CompiledList
+    ) -> Execution:
         """Put a list on the card."""
         if self.probes:
             self._tell_probes()
-        offsets = program.offsets if self._pinned else program.offsets_at(self.clocks)
+        offsets = compiled.offsets if self._pinned else compiled.offsets_at(self.clocks)
         now = self._kernel.ticks
-        record = ListRecord(commands, program.labels, offsets, now, 0, self.virtual(), self._paces)
+        record = ListRecord(commands, compiled.labels, offsets, now, 0, self.virtual(), self._paces)
         submission.lists.append(record)
         self._started += 1
-        run = Execution(self._started, submission, program, record)
+        run = Execution(self._started, submission, compiled, record)
         self.running[run] = None
-        self._load += program.load
+        self._load += compiled.load
         return run
 
     def run_to(self, run: Execution, commands: int) -> asyncio.Future[None] | None:
@@ -234,8 +236,8 @@ class Engine:
 
     def _rescale(self, run: Execution) -> None:
         self._close_record(run)
-        old, program, index = run.record.offsets, run.program, run.seen_commands
-        new = program.offsets if self._pinned else program.offsets_at(self.clocks)
+        old, compiled, index = run.record.offsets, run.program, run.seen_commands
+        new = compiled.offsets if self._pinned else compiled.offsets_at(self.clocks)
         seen: float = new[index]
         if index < run.stop and run.seen > old[index]:
             done, whole = run.seen - old[index], old[index + 1] - old[index]
@@ -244,7 +246,7 @@ class Engine:
         run.seen, place = seen, int(seen)
         commands, origin = run.record.commands, self._virtual_epoch - place
         run.record = ListRecord(
-            commands, program.labels, new, self._epoch, place, origin, self._paces
+            commands, compiled.labels, new, self._epoch, place, origin, self._paces
         )
         run.submission.lists.append(run.record)
 

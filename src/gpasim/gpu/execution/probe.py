@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from gpasim.gpu.execution.program import Program
+from gpasim.gpu.execution.compiled import CompiledList
 from gpasim.gpu.model.cost import Cost
 from gpasim.gpu.model.exposure import Exposure
 from gpasim.timeline.records import SubmissionRecord
@@ -73,7 +73,7 @@ class Probe:
                     )
 
 
-Solo: TypeAlias = tuple[Program, int, int]
+Solo: TypeAlias = tuple[CompiledList, int, int]
 """The commands of a program from one place to another, alone on the card at profiling clocks.
 
 That says all that a probe would have seen, and is equal whenever the same work runs alone again.
@@ -116,7 +116,7 @@ def exposure_of(windows: Iterable[Window], profiling_hz: float) -> Exposure:
 
 def _alone(solo: Solo, engine_hz: float) -> Sequence[tuple[int, int, float, Any]]:
     """Return the fields of the one `Interval` that it stands for, whoever ran it and whenever."""
-    program, first, last = solo
-    begin, end = program.offsets[first], program.offsets[last]
-    piece = None, program.costs, program.offsets, range(first, last), begin, end
+    compiled, first, last = solo
+    begin, end = compiled.offsets[first], compiled.offsets[last]
+    piece = None, compiled.costs, compiled.offsets, range(first, last), begin, end
     return [(begin, end, engine_hz, [piece])]

@@ -13,10 +13,10 @@ from gpasim._words import listing
 from gpasim.checks.accesses import Contents
 from gpasim.errors import UsageError
 from gpasim.gpu.execution.commands import CommandListImpl
+from gpasim.gpu.execution.compiled import CompiledList
 from gpasim.gpu.execution.device import Device
 from gpasim.gpu.execution.engine import Execution
 from gpasim.gpu.execution.fence import FenceLevel
-from gpasim.gpu.execution.program import Program
 from gpasim.kernel.decisions import Delay
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.kernel import Kernel
@@ -59,7 +59,7 @@ class SubmissionState(State):
 class SubmissionListener(Protocol):
     """Does the real work that a submission stands for."""
 
-    def list_starts(self, commands: CommandListImpl) -> Program | None:
+    def list_starts(self, commands: CommandListImpl) -> CompiledList | None:
         """Return what a list runs this time, if that is not what it has recorded."""
 
     def submission_ends(self, submission: SubmissionImpl) -> None:
@@ -226,21 +226,21 @@ class QueueImpl(JobImpl[QueueState]):
             for commands in submission.lists:
                 if clock.drifting:
                     clock.drift()
-                program = commands.close()
+                compiled = commands.close()
                 if listener is not None:
-                    program = listener.list_starts(commands) or program
+                    compiled = listener.list_starts(commands) or compiled
                 if hooks.work_changes and (
                     change := hooks.work_change(self.actor, commands.subject)
                 ):
-                    program = program.stretched(change)
-                self._run = run = engine.start(submission.subject, commands.subject, program)
-                run.before, before = before, before + program.length
+                    compiled = compiled.stretched(change)
+                self._run = run = engine.start(submission.subject, commands.subject, compiled)
+                run.before, before = before, before + compiled.length
                 commands.run_began()
                 for place, marker in zip(commands.places, commands.markers):  # noqa: B905
                     if arrival := engine.run_to(run, place):
                         await arrival
                     marker(run)
-                if arrival := engine.run_to(run, program.length):
+                if arrival := engine.run_to(run, compiled.length):
                     await arrival
                 engine.finish(run)
                 self._run = None
@@ -289,15 +289,15 @@ class QueueImpl(JobImpl[QueueState]):
         if len(lists) == 1 and name is None:
             lists[0].close(lists[0].checked_for(self.kind))
             return lists[0].subject.name
-        programs = [commands.checked_for(self.kind) for commands in lists]
+        compiled_lists = [commands.checked_for(self.kind) for commands in lists]
         single = [commands for commands in lists if not commands.simultaneous]
         if len(set(single)) < len(single):
             raise UsageError("A list is in this submission twice. Submit it again once it has run.")
         if name is None and lists:
             name = f"{lists[0].name} +{len(lists) - 1}"
         name = self.world.name("submission", name)
-        for commands, program in zip(lists, programs, strict=True):
-            commands.close(program)
+        for commands, compiled in zip(lists, compiled_lists, strict=True):
+            commands.close(compiled)
         return name
 
     def _change_to(self, state: QueueState) -> None:

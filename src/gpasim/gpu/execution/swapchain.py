@@ -108,7 +108,7 @@ class SwapchainImpl(Waitable):
     def check_races(self) -> None:
         """From now on, check its presents against the work that uses its images."""
         if self._races is None:
-            self._races = self.device.world.part(RaceCheck)
+            self._races = self.device.world.component(RaceCheck)
             # The program has yet to get back the images that it has presented so far.
             for earlier in (*(shown for _, shown in self._free), self._on_screen, *self.pending):
                 if earlier is not None and earlier.is_ready:

@@ -16,7 +16,7 @@ from gpasim.gpu.model.ceilings import ceilings_of
 from gpasim.gpu.model.cost import cost_model
 from gpasim.gpu.model.exposure import Exposure
 from gpasim.gpu.model.meanings import Term
-from gpasim.gpu.model.tally import OneWindow, Tally, Windows, rounded
+from gpasim.gpu.model.quantities import OneWindow, Quantities, Windows, rounded
 from gpasim.gpu.model.wiring import wire
 
 _FEW_ENTRIES = 32  # up to here, a loop over one window's entries is faster than numpy
@@ -93,7 +93,7 @@ def _counter(card: Card, events: tuple[Event, ...], series: bool) -> _Counter:
     return _Counter(card, events, series)
 
 
-def _sum(tally: Tally, terms: tuple[Term, ...]) -> Any:
+def _sum(tally: Quantities, terms: tuple[Term, ...]) -> Any:
     total = 0
     for quantity, weight in terms:
         total = total + weight * tally[quantity]

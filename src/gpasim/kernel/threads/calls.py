@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypeVar
 
-from gpasim._faces import IMPL_SLOT, Face
-from gpasim.compat.functions import Followed
-from gpasim.compat.patches import Patch
+from gpasim._faces import Face
 from gpasim.kernel.threads.callers import Caller, caller_of, entry_from_user
-from gpasim.kernel.threads.public import public_functions
 from gpasim.kernel.threads.spins import switch_point
 from gpasim.kernel.threads.thread import here
 from gpasim.kernel.threads.threads import Threads
@@ -44,40 +40,26 @@ def entering_gpasim(threads: Threads, frame: FrameType) -> None:
         switch_point(threads, entry.f_back)
 
 
-def watched_faces() -> Patch:
-    """Return what sees every method of every face, by its looks behind the face.
+def watching_faces(slot: Any) -> property:
+    """Return what sees every method of every face, by its looks at the `slot` behind the face."""
 
-    It is put in only while there are threads or a proof, so that other runs pay nothing.
-    """
+    def look(face: Face[Any]) -> object:
+        impl = slot.__get__(face)
+        if (threads := here.threads) is not None:
+            if threads.alive:
+                entering_gpasim(threads, sys._getframe(1))
+            for touched in threads.kernel.instruments.touched:
+                touched(impl, sys._getframe(1))
+        return impl
 
-    def wrap(slot: Any) -> property:
-        def look(face: Face[Any]) -> object:
-            impl = slot.__get__(face)
-            if (threads := here.threads) is not None:
-                if threads.alive:
-                    entering_gpasim(threads, sys._getframe(1))
-                for touched in threads.kernel.instruments.touched:
-                    touched(impl, sys._getframe(1))
-            return impl
-
-        return property(look, slot.__set__)
-
-    return Patch(Face, IMPL_SLOT, wrap)
+    return property(look, slot.__set__)
 
 
-def _leaving_gpasim() -> None:
+def leaving_gpasim() -> None:
+    """Offer the turn at the end of a call of the user's that has not done so yet."""
     if (threads := here.threads) is not None and threads.alive:
         users = (entry := sys._getframe(1)).f_back
         while users and users.f_globals.get("__name__") == "collections.abc":  # as in `results.get`
             users = users.f_back
         if users and entry is not threads.current.last_call and caller_of(users) is Caller.USER:
             threads.may_lose_turn(users, after_call=True)
-
-
-@functools.cache
-def watched_functions() -> list[Patch]:
-    """Return what offers the turn at the end of each call of the user's that has not done so yet.
-
-    Those are the calls that need no simulation, such as `results.to_csv()`.
-    """
-    return [Followed(function, _leaving_gpasim) for function in public_functions()]

@@ -6,13 +6,11 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
-from functools import partial, wraps
+from datetime import UTC
+from functools import wraps
 from types import BuiltinFunctionType
 from typing import Any, Final
 
-from gpasim.compat.patches import Patch, TypePatch
-from gpasim.compat.threading_ import CLOCKS_OF_TIMEOUTS
 from gpasim.kernel.kernel import Kernel
 from gpasim.kernel.threads.callers import Caller, caller_of
 from gpasim.kernel.threads.imports import skips_sleep
@@ -50,7 +48,7 @@ def _reading(read: Callable[[Kernel], float]) -> Callable[[Any], object]:
             if caller is Caller.GPASIM and frame.f_globals.get(real.__name__) is clock:
                 return real()  # it imported the real clock by name, but did so during a run
             if caller is Caller.USER:
-                threads.part(Spins).count(frame, poll=True)
+                threads.component(Spins).count(frame, poll=True)
             return read(threads.kernel)
 
         return clock
@@ -75,14 +73,14 @@ def _sleeping(real: Callable[[float], None]) -> Callable[[float], None]:
     return sleep
 
 
-def _dating(in_utc: bool, real: Any) -> object:
+def dating(in_utc: bool, real: Any) -> object:
     def now(kind: Any, *args: Any, **options: Any) -> Any:
         found = real(kind, *args, **options)
         if (threads := here.threads) is None or caller_of(
             frame := sys._getframe(1)
         ) is not Caller.USER:
             return found
-        threads.part(Spins).count(frame, poll=True)
+        threads.component(Spins).count(frame, poll=True)
         simulated = kind.fromtimestamp(
             _EPOCH + threads.kernel.time(), UTC if in_utc else found.tzinfo
         )
@@ -105,17 +103,8 @@ _STAND_INS: Final[dict[str, Callable[[Any], object]]] = {
     "perf_counter_ns": _reading(lambda kernel: kernel.ticks),
     "time_ns": _reading(lambda kernel: _EPOCH * TICKS_PER_SECOND + kernel.ticks),
 }
-_WRAPS: Final = {name: _unless_replaced(wrap) for name, wrap in _STAND_INS.items()}
-_REAL: Final = {name: getattr(time, name) for name in _WRAPS}
-
-
-def patches() -> list[Patch]:
-    """Return what makes the clocks read simulated time for the threads of simulations."""
-    return [
-        *(Patch(time, name, wrap) for name, wrap in _WRAPS.items()),
-        *(Patch(module, name, _WRAPS["monotonic"]) for module, name in CLOCKS_OF_TIMEOUTS),
-        TypePatch(datetime, {"now": partial(_dating, False), "utcnow": partial(_dating, True)}),
-    ]
+WRAPS: Final = {name: _unless_replaced(wrap) for name, wrap in _STAND_INS.items()}
+_REAL: Final = {name: getattr(time, name) for name in WRAPS}
 
 
 def is_clock(thing: object) -> bool:
@@ -125,4 +114,4 @@ def is_clock(thing: object) -> bool:
 
 def stand_in_for(thing: Any) -> object:
     """Return what stands in for such a function. Anything else is returned as it is."""
-    return _WRAPS[thing.__name__](thing) if is_clock(thing) else thing
+    return WRAPS[thing.__name__](thing) if is_clock(thing) else thing

@@ -6,7 +6,6 @@ simulated. Conditions, events, semaphores, barriers, queues and futures are all 
 
 from __future__ import annotations
 
-import queue
 import sys
 import threading
 import weakref
@@ -17,7 +16,6 @@ from typing import Any, Final, NamedTuple
 
 from gpasim.compat import threading_
 from gpasim.compat.asyncio_ import Task, running_task
-from gpasim.compat.patches import Patch, TypePatch
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.source import Site
 from gpasim.kernel.stopwatch import RESOLUTION, Stopwatch, within_seconds
@@ -178,7 +176,7 @@ def _operation(threads: Threads, frame: FrameType, *, poll: bool = False) -> Non
             switch_point(threads, entry.f_back, poll=poll or entry.f_code in threading_.POLLS)
 
 
-def _acquiring(real: _Acquire) -> _Acquire:
+def acquiring(real: _Acquire) -> _Acquire:
     def acquire(lock: Any, blocking: bool = True, timeout: float = -1) -> bool:
         if (threads := here.threads) is None:
             return real(lock, blocking, timeout)
@@ -191,17 +189,17 @@ def _acquiring(real: _Acquire) -> _Acquire:
             threading_.real_acquire(threading_.allocate_lock(), blocking, timeout)  # checks them
             ticks = ticks_of(timeout, threads)
         _operation(threads, frame, poll=ticks == 0)
-        taken: bool = threads.part(Locks).acquire(lock, real, ticks, frame)
+        taken: bool = threads.component(Locks).acquire(lock, real, ticks, frame)
         return taken
 
     return acquire
 
 
-def _releasing(real: Callable[..., None]) -> Callable[..., None]:
+def releasing(real: Callable[..., None]) -> Callable[..., None]:
     def release(lock: Any, *exc_info: object) -> None:
         real(lock, *exc_info)
         if (threads := here.threads) is not None:
-            locks, frame = threads.part(Locks), sys._getframe(1)
+            locks, frame = threads.component(Locks), sys._getframe(1)
             locks.released(lock)
             if frame.f_code is threading_.CONDITION_NOTIFY:
                 locks.notified(lock)
@@ -210,17 +208,17 @@ def _releasing(real: Callable[..., None]) -> Callable[..., None]:
     return release
 
 
-def _saving(real: Callable[[Any], object]) -> Callable[[Any], object]:
+def saving(real: Callable[[Any], object]) -> Callable[[Any], object]:
     def release_save(lock: Any) -> object:
         state = real(lock)
         if (threads := here.threads) is not None:
-            threads.part(Locks).released(lock, wholly=True)
+            threads.component(Locks).released(lock, wholly=True)
         return state
 
     return release_save
 
 
-def _restoring(real: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
+def restoring(real: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
     def acquire_restore(lock: Any, state: tuple[int, int]) -> None:
         if here.threads is None:
             real(lock, state)
@@ -231,7 +229,7 @@ def _restoring(real: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
     return acquire_restore
 
 
-def _getting(real: Callable[..., Any]) -> Callable[..., Any]:
+def getting(real: Callable[..., Any]) -> Callable[..., Any]:
     def get(items: Any, block: bool = True, timeout: float | None = None) -> Any:
         if (threads := here.threads) is None or caller_of(frame := sys._getframe(1)) is Caller.TOOL:
             return real(items, block, timeout)
@@ -249,7 +247,7 @@ def _getting(real: Callable[..., Any]) -> Callable[..., Any]:
     return get
 
 
-def _putting(real: Callable[..., None]) -> Callable[..., None]:
+def putting(real: Callable[..., None]) -> Callable[..., None]:
     def put(items: Any, *args: Any, **options: Any) -> None:
         real(items, *args, **options)
         if (threads := here.threads) is not None:
@@ -269,22 +267,3 @@ def polling(real: Callable[[Any], Any]) -> Callable[[Any], Any]:
         return real(thing)
 
     return poll
-
-
-def patches() -> list[Patch]:
-    """Return what makes the threads of simulations wait for locks in simulated time."""
-    wraps: dict[str, Callable[[Any], object]] = {
-        "acquire": _acquiring,
-        "__enter__": _acquiring,
-        "release": _releasing,
-        "__exit__": _releasing,
-    }
-    reentrant = {**wraps, threading_.RELEASE_SAVE: _saving, threading_.ACQUIRE_RESTORE: _restoring}
-    simple = {"get": _getting, "put": _putting, "put_nowait": _putting}
-    return [
-        TypePatch(threading_.Lock, {**wraps, "locked": polling}),
-        TypePatch(threading_.RLock, reentrant),
-        TypePatch(queue.SimpleQueue, {**simple, "get_nowait": polling, "empty": polling}),
-        Patch(threading.Event, "is_set", polling),
-        *threading_.late_bound_conditions(),
-    ]

@@ -8,7 +8,6 @@ from functools import partial, wraps
 from typing import Any, Final
 
 from gpasim.compat.asyncio_ import running_loop, waiting_by, watches_files
-from gpasim.compat.patches import Patch
 from gpasim.errors import UsageError
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.subjects import Subject
@@ -33,7 +32,7 @@ def _wait(threads: Threads, loop: asyncio.AbstractEventLoop, timeout: float | No
         threads.wait_on(loop, _LOOP, lambda: _IDLE, ticks)
 
 
-def _running(real: Callable[[Any], None]) -> object:
+def running(real: Callable[[Any], None]) -> object:
     @wraps(real)
     def run_forever(loop: Any) -> None:
         if (threads := here.threads) is None or running_loop() is not None:
@@ -42,8 +41,3 @@ def _running(real: Callable[[Any], None]) -> object:
             return real(loop)
 
     return run_forever
-
-
-def patches() -> list[Patch]:
-    """Return what makes such a loop wait in simulated time."""
-    return [Patch(asyncio.BaseEventLoop, "run_forever", _running)]

@@ -17,7 +17,6 @@ from functools import partial, wraps
 from typing import Any, Final
 
 from gpasim.compat.asyncio_ import has_unretrieved_error
-from gpasim.compat.patches import Patch
 from gpasim.compat.threading_ import PoolSettings, settings_of, size_of
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.threads.locks import polling
@@ -30,7 +29,7 @@ DEFAULT_WORKERS: Final = 32
 _UNNAMED: Final = re.compile(r"ThreadPoolExecutor-\d+")
 
 
-class Job(Future[Any]):
+class PoolFuture(Future[Any]):
     """Hashes as its number, which fixes the order of the sets in `wait` and `as_completed`."""
 
     def __init__(self, number: int, name: str, call: Callable[[], Any]) -> None:
@@ -76,19 +75,19 @@ class Pool:
         if _UNNAMED.fullmatch(self._name):  # whose number counts the pools of the whole process
             self._name = f"ThreadPoolExecutor-{threads.counts['ThreadPoolExecutor']}"
             threads.counts["ThreadPoolExecutor"] += 1
-        self._jobs: deque[Job] = deque()
+        self._jobs: deque[PoolFuture] = deque()
         self._workers: list[SimThread] = []
         self._idle: list[SimThread] = []
         self._closed = False
         self._broken: BrokenThreadPool | None = None
 
-    def submit(self, call: Callable[[], Any], name: str) -> Job:
+    def submit(self, call: Callable[[], Any], name: str) -> PoolFuture:
         """Queue a job, and hand it to a worker if one is free or can be added."""
         threads = self._threads
         if self._broken is not None:
             raise self._broken
         threads.counts["job "] += 1
-        self._jobs.append(job := Job(threads.counts["job "], name, call))
+        self._jobs.append(job := PoolFuture(threads.counts["job "], name, call))
         threads.jobs[job] = partial(self.why_not_done, job)
         if self._idle:
             threads.run_at_once(self._idle.pop(0))
@@ -109,7 +108,7 @@ class Pool:
         for worker in self._workers if wait else ():
             self._threads.join(worker, None)
 
-    def why_not_done(self, job: Job) -> Reason:
+    def why_not_done(self, job: PoolFuture) -> Reason:
         """Say what whoever waits for `job` is waiting for."""
         if job.worker is not None:
             return Reason(f"waits for job {job.name!r} on {job.worker}", [job.worker])
@@ -132,7 +131,7 @@ class Pool:
                 self._idle.append(me)
                 threads.rest()
 
-    def _run(self, job: Job, me: SimThread) -> None:
+    def _run(self, job: PoolFuture, me: SimThread) -> None:
         call, job.call, job.worker = job.call, None, me
         try:
             if call is not None and job.set_running_or_notify_cancel():
@@ -150,7 +149,7 @@ class Pool:
         finally:
             del self._threads.jobs[job]
 
-    def _failed(self, job: Job, error: BaseException) -> None:
+    def _failed(self, job: PoolFuture, error: BaseException) -> None:
         if not job.is_followed and not isinstance(error, StopIteration):
             kernel = self._threads.kernel
             job.unseen_error = kernel.create_future()
@@ -168,7 +167,7 @@ class Pools:
         self._for_processes: dict[object, ThreadPoolExecutor] = {}
         self._threads = threads
 
-    def submit(self, executor: ThreadPoolExecutor, call: Callable[[], Any]) -> Job:
+    def submit(self, executor: ThreadPoolExecutor, call: Callable[[], Any]) -> PoolFuture:
         """Do what `executor.submit` does."""
         settings = settings_of(executor)
         if settings.is_shut_down:
@@ -211,7 +210,7 @@ def _name_of(call: Any) -> str:
     return str(getattr(call, "__name__", type(call).__name__))
 
 
-def _making(real: Callable[..., None]) -> object:
+def making(real: Callable[..., None]) -> object:
     @wraps(real)
     def make(executor: object, max_workers: int | None = None, *args: Any, **options: Any) -> None:
         if max_workers is None and here.threads is not None:
@@ -221,35 +220,26 @@ def _making(real: Callable[..., None]) -> object:
     return make
 
 
-def _submitting(real: Callable[..., Any]) -> object:
+def submitting(real: Callable[..., Any]) -> object:
     @wraps(real)
     def submit(executor: ThreadPoolExecutor, fn: Any, /, *args: Any, **options: Any) -> Any:
         if (threads := here.threads) is None:
             return real(executor, fn, *args, **options)
-        return threads.part(Pools).submit(executor, partial(fn, *args, **options))
+        return threads.component(Pools).submit(executor, partial(fn, *args, **options))
 
     return submit
 
 
-def _shutting_down(real: Callable[..., None]) -> object:
+def shutting_down(real: Callable[..., None]) -> object:
     @wraps(real)
     def shutdown(executor: Any, wait: bool = True, *, cancel_futures: bool = False) -> None:
         with running_in(None):  # for its real workers, if it has any from before the run
             real(executor, wait, cancel_futures=cancel_futures)
         if (threads := here.threads) is not None:
-            pools = threads.part(Pools).by_executor
+            pools = threads.component(Pools).by_executor
             if (pool := pools.get(executor)) is not None:
                 pool.shut_down(wait=wait, cancel_futures=cancel_futures)
             if wait:
                 pools.pop(executor, None)
 
     return shutdown
-
-
-def patches() -> list[Patch]:
-    """Return what makes any `ThreadPoolExecutor` use threads of the simulation that calls it."""
-    return [
-        Patch(ThreadPoolExecutor, "__init__", _making),
-        Patch(ThreadPoolExecutor, "submit", _submitting),
-        Patch(ThreadPoolExecutor, "shutdown", _shutting_down),
-    ]

@@ -6,15 +6,11 @@ has been busy for far longer than ordinary work keeps it, each further call take
 
 from __future__ import annotations
 
-import asyncio
-import queue
 import sys
 from collections.abc import Callable
-from concurrent import futures
 from types import FrameType
 from typing import Any, Final
 
-from gpasim.compat.patches import Patch, TypePatch
 from gpasim.kernel.scheduler import OWN_CODE
 from gpasim.kernel.threads.callers import Caller, caller_of, is_called_back
 from gpasim.kernel.threads.policy import PYTHON_POLLS, PYTHON_WORKS
@@ -86,7 +82,7 @@ class Spins:
 
     def _last_wait(self) -> object:
         me = self._threads.current
-        return me.waits if me.real else (me.waits, self._threads.kernel.turn())
+        return me.waits if me.real else (me.waits, self._threads.kernel.iteration())
 
     def _polled(self) -> None:
         if not self._announcing:
@@ -99,28 +95,18 @@ class Spins:
 def switch_point(threads: Threads, users: FrameType, *, poll: bool = False) -> None:
     """Take note of a call from the user's frame, at which the thread can lose its turn."""
     if poll or threads.alive:
-        spins = threads.part(Spins)
+        spins = threads.component(Spins)
         if poll:
             spins.announce_look()
         spins.count(users, poll=poll)
         threads.may_lose_turn(users)
 
 
-def _announced(real: Callable[[Any], object]) -> Callable[[Any], object]:
+def announced(real: Callable[[Any], object]) -> Callable[[Any], object]:
     def look(thing: Any) -> object:
         threads = here.threads
         if threads is not None and threads.alive and caller_of(sys._getframe(1)) is Caller.USER:
-            threads.part(Spins).announce_look()
+            threads.component(Spins).announce_look()
         return real(thing)
 
     return look
-
-
-def announced_looks() -> list[Patch]:
-    """Return what announces the looks that take no lock, or none where the user's code asks."""
-    looks = ("done", "running", "cancelled")
-    return [
-        *(TypePatch(kind, {"done": _announced}) for kind in (asyncio.Future, asyncio.Task)),
-        *(Patch(futures.Future, name, _announced) for name in looks),
-        TypePatch(queue.SimpleQueue, {"qsize": _announced}),
-    ]

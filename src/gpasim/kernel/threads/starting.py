@@ -9,8 +9,6 @@ from collections.abc import Callable
 from functools import wraps
 from types import FrameType
 
-from gpasim.compat.patches import Patch
-from gpasim.compat.threading_ import numbered_thread_names
 from gpasim.kernel.source import is_installed
 from gpasim.kernel.threads.callers import Caller, caller_of
 from gpasim.kernel.threads.clocks import ticks_of
@@ -19,7 +17,7 @@ from gpasim.kernel.threads.spins import switch_point
 from gpasim.kernel.threads.thread import here, running_in
 
 
-def _starting(real: Callable[[threading.Thread], None]) -> object:
+def starting(real: Callable[[threading.Thread], None]) -> object:
     @wraps(real)
     def start(thread: threading.Thread) -> None:
         threads = here.threads
@@ -42,7 +40,7 @@ def _name_in_run(thread: threading.Thread, starter: FrameType) -> str:
     return re.sub(r"[-_ #]*\d+", "", thread.name)
 
 
-def _joining(real: Callable[[threading.Thread, float | None], None]) -> object:
+def joining(real: Callable[[threading.Thread, float | None], None]) -> object:
     @wraps(real)
     def join(thread: threading.Thread, timeout: float | None = None) -> None:
         threads = here.threads
@@ -57,7 +55,7 @@ def _joining(real: Callable[[threading.Thread, float | None], None]) -> object:
     return join
 
 
-def _looking(real: Callable[[threading.Thread], bool]) -> object:
+def looking(real: Callable[[threading.Thread], bool]) -> object:
     def is_alive(thread: threading.Thread) -> bool:
         with running_in(None):  # before Python 3.13 it tries a lock
             return real(thread)
@@ -65,18 +63,8 @@ def _looking(real: Callable[[threading.Thread], bool]) -> object:
     return polling(is_alive)
 
 
-def _next_number(template: str) -> int | None:
+def next_number(template: str) -> int | None:
     if (threads := here.threads) is None:
         return None
     threads.counts[template] += 1
     return int(threads.counts[template])
-
-
-def patches() -> list[Patch]:
-    """Return what makes a thread that is started in a simulation one of its actors."""
-    return [
-        Patch(threading.Thread, "start", _starting),
-        Patch(threading.Thread, "join", _joining),
-        Patch(threading.Thread, "is_alive", _looking),
-        numbered_thread_names(_next_number),
-    ]

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import select
 import selectors
 import socket
-import subprocess
 import sys
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial, wraps
 from typing import Any, Final
 
-from gpasim.compat.multiprocessing_ import connections_using, watched_semaphores
 from gpasim.compat.patches import Patch
 from gpasim.kernel.threads.callers import Caller, caller_of
 from gpasim.kernel.threads.pipes import Pipes, identity_of
-from gpasim.kernel.threads.thread import here, running_in
+from gpasim.kernel.threads.thread import here
 
 _READ: Final = "waits to read from a pipe or socket, to which nothing has written"
 _WRITE: Final = "waits for room in a pipe or socket, which is full"
@@ -30,7 +27,7 @@ def _wait(
 ) -> bool | None:
     if (threads := here.threads) is None or not threads.alive:
         return None
-    ready: bool | None = threads.part(Pipes).wait(list(things), is_ready, text, timeout)
+    ready: bool | None = threads.component(Pipes).wait(list(things), is_ready, text, timeout)
     return ready
 
 
@@ -49,7 +46,7 @@ def _blocks(descriptor: int) -> bool:
     return here.threads is not None and os.get_blocking(descriptor)
 
 
-def _reading(real: Callable[[int, int], bytes]) -> Callable[[int, int], bytes]:
+def reading(real: Callable[[int, int], bytes]) -> Callable[[int, int], bytes]:
     @wraps(real)
     def read(descriptor: int, size: int, /) -> bytes:
         if size and _blocks(descriptor):
@@ -59,7 +56,7 @@ def _reading(real: Callable[[int, int], bytes]) -> Callable[[int, int], bytes]:
     return read
 
 
-def _writing(real: Callable[[int, Any], int]) -> Callable[[int, Any], int]:
+def writing(real: Callable[[int, Any], int]) -> Callable[[int, Any], int]:
     @wraps(real)
     def write(descriptor: int, data: Any, /) -> int:
         done = 0
@@ -79,7 +76,7 @@ def _wait_for_socket(end: socket.socket, text: str) -> bool:
     return bool(is_ready)
 
 
-def _receiving(name: str, flags_at: int, _: object) -> object:
+def receiving(name: str, flags_at: int, _: object) -> object:
     def receive(end: socket.socket, *args: Any, **options: Any) -> Any:
         flags = args[flags_at] if len(args) > flags_at else options.get("flags", 0)
         if not flags & socket.MSG_DONTWAIT:
@@ -89,7 +86,7 @@ def _receiving(name: str, flags_at: int, _: object) -> object:
     return receive
 
 
-def _send_all(end: socket.socket, data: Any, flags: int = 0, /) -> None:
+def send_all(end: socket.socket, data: Any, flags: int = 0, /) -> None:
     left = memoryview(data).cast("B")
     while end.type == socket.SOCK_STREAM and left and _wait_for_socket(end, _WRITE):
         if not (left := left[end.send(left[: select.PIPE_BUF], flags) :]):
@@ -97,7 +94,7 @@ def _send_all(end: socket.socket, data: Any, flags: int = 0, /) -> None:
     super(socket.socket, end).sendall(left, flags)
 
 
-def _selecting(real: Callable[..., Any]) -> object:
+def selecting(real: Callable[..., Any]) -> object:
     @wraps(real)
     def choose(reads: Any, writes: Any, errors: Any, timeout: float | None = None, /) -> Any:
         files = list(reads), list(writes), list(errors)
@@ -114,7 +111,7 @@ def _selecting(real: Callable[..., Any]) -> object:
     return choose
 
 
-def _selector_selecting(kind: Any, own: Any) -> object:
+def selector_selecting(kind: Any, own: Any) -> object:
     real = own if callable(own) else kind.select
 
     def choose(selector: selectors.BaseSelector, timeout: float | None = None) -> Any:
@@ -128,7 +125,7 @@ def _selector_selecting(kind: Any, own: Any) -> object:
     return choose
 
 
-def _polling(real: Callable[[Any, float | None], bool]) -> object:
+def polling(real: Callable[[Any, float | None], bool]) -> object:
     @wraps(real)
     def poll(end: Any, timeout: float | None = 0.0) -> bool:
         is_ready = _wait_for(end, _READ, timeout)
@@ -137,79 +134,48 @@ def _polling(real: Callable[[Any, float | None], bool]) -> object:
     return poll
 
 
-def _sharing_all(real: Callable[..., Any]) -> object:
+def sharing_all(real: Callable[..., Any]) -> object:
     @wraps(real)
     def start(*args: Any, **options: Any) -> Any:
         if (threads := here.threads) is not None:
-            threads.part(Pipes).share()
+            threads.component(Pipes).share()
         return real(*args, **options)
 
     return start
 
 
-def _sharing_given(real: Callable[..., None]) -> object:
+def sharing_given(real: Callable[..., None]) -> object:
     @wraps(real)
     def start(process: object, *args: Any, **options: Any) -> None:
         if (threads := here.threads) is not None:
             given = [*args, *options.values(), *options.get("pass_fds", ())]
             inherits = not options.get("close_fds", True)
-            threads.part(Pipes).share(None if inherits else map(identity_of, given))
+            threads.component(Pipes).share(None if inherits else map(identity_of, given))
         real(process, *args, **options)
 
     return start
 
 
-@functools.cache
-def _waiting() -> list[Patch]:
-    with running_in(None):  # these are slow to import, and few runs need them
-        from multiprocessing.connection import Connection
-        from multiprocessing.process import BaseProcess
-
-    names = ("SelectSelector", "PollSelector", "EpollSelector", "KqueueSelector")
-    kinds = [getattr(selectors, name) for name in names if hasattr(selectors, name)]
-    poll = Connection.poll
-    return [
-        Patch(os, "read", _reading),
-        Patch(os, "write", _writing),
-        Patch(select, "select", _selecting),
-        *(Patch(kind, "select", partial(_selector_selecting, kind)) for kind in kinds),
-        Patch(socket.socket, "recv", partial(_receiving, "recv", 1)),
-        Patch(socket.socket, "recv_into", partial(_receiving, "recv_into", 2)),
-        Patch(socket.socket, "sendall", lambda _: _send_all),
-        *connections_using(_reading(os.read), _writing(os.write)),
-        Patch(Connection, "poll", lambda _: _polling(poll)),
-        Patch(os, "fork", _sharing_all),
-        Patch(BaseProcess, "start", _sharing_all),
-        Patch(subprocess.Popen, "__init__", _sharing_given),
-    ]
-
-
-def _made(things: Iterable[Hashable]) -> None:
+def made(waits: Callable[[], list[Patch]], things: Iterable[Hashable]) -> None:
+    """Follow new pipes or semaphores, and put in the patches of the `waits` for them."""
     if (threads := here.threads) is not None:
-        threads.part(Pipes).add(things)
-        threads.need(_waiting())
+        threads.component(Pipes).add(things)
+        threads.need(waits())
 
 
-def _making(real: Callable[..., Any]) -> object:
+def making(waits: Callable[[], list[Patch]], real: Callable[..., Any]) -> object:
     @wraps(real)
     def make(*args: Any, **options: Any) -> Any:
         ends, frame = real(*args, **options), sys._getframe(1)
         if caller_of(frame) is Caller.USER or frame.f_code.co_name == "Pipe":  # multiprocessing's
-            _made(map(identity_of, ends))
+            made(waits, map(identity_of, ends))
         return ends
 
     return make
 
 
-def patches() -> list[Patch]:
-    """Return what notices a new pipe. The patches of waits follow only in a run that makes one."""
-    if not hasattr(select, "poll"):
-        return []
-    return [
-        Patch(os, "pipe", _making),
-        Patch(socket, "socketpair", _making),
-        *watched_semaphores(
-            lambda semaphore: _made([semaphore]),
-            lambda semaphore, is_free, timeout: _wait([semaphore], is_free, _ACQUIRE, timeout),
-        ),
-    ]
+def wait_for_semaphore(
+    semaphore: Hashable, is_free: Callable[[], object], timeout: float | None
+) -> bool | None:
+    """Wait for one of multiprocessing's. None: it is no thread of a simulation that does."""
+    return _wait([semaphore], is_free, _ACQUIRE, timeout)

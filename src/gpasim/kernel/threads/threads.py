@@ -14,7 +14,7 @@ from functools import partial
 from types import FrameType
 from typing import Final
 
-from gpasim._parts import HasParts
+from gpasim._components import HasComponents
 from gpasim.compat.asyncio_ import Task, awaited_future
 from gpasim.compat.patches import Patch
 from gpasim.compat.threading_ import raise_in, start_as_daemon
@@ -37,11 +37,11 @@ _REAL_PATIENCE: Final = 1.0
 _LOG: Final = logging.getLogger("gpasim")
 
 
-class Threads(Turns, HasParts):
+class Threads(Turns, HasComponents):
     """The threads of one simulation."""
 
     def __init__(self, kernel: Kernel) -> None:
-        HasParts.__init__(self)
+        HasComponents.__init__(self)
         super().__init__(kernel)
         self.alive: dict[threading.Thread, SimThread] = {}
         """All but the loop's, oldest first."""

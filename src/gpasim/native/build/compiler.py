@@ -17,7 +17,7 @@ from typing import Final
 
 from gpasim.errors import UsageError
 from gpasim.native.build.core import CORE, CORE_HEADER, CORE_LIBRARY
-from gpasim.native.build.part import Library, Part
+from gpasim.native.build.shim import Library, Shim
 from gpasim.native.build.stubs import header_of
 
 _FLAGS: Final = (
@@ -31,19 +31,19 @@ class Unavailable(UsageError):
     """This machine lacks something that native programs need. The message says what to install."""
 
 
-def built(part: Part) -> Path:
-    """Return the folder with the libraries of `part`. Builds them unless they are all there."""
+def built(shim: Shim) -> Path:
+    """Return the folder with the libraries of `shim`. Builds them unless they are all there."""
     if sys.platform != "linux":
         raise Unavailable(
             "Native programs run only on Linux, because gpasim reaches into them through its "
             "dynamic loader. Use a container or WSL. Python scenarios run anywhere."
         )
-    if (problem := part.missing()) is not None:
+    if (problem := shim.missing()) is not None:
         raise Unavailable(problem)
     flags = os.environ.get("GPASIM_CFLAGS", "")
-    folder = _cache() / f"{part.table.name}-{_key(part, flags)}"
+    folder = _cache() / f"{shim.table.name}-{_key(shim, flags)}"
     if not _is_whole(folder):
-        _build(part, folder, shlex.split(flags))
+        _build(shim, folder, shlex.split(flags))
     return folder
 
 
@@ -60,32 +60,32 @@ def _cache() -> Path:
 
 
 @functools.cache
-def _files(part: Part) -> dict[str, str]:
-    own = sorted(path for folder in part.folders for path in folder.glob("*.[ch]"))
+def _files(shim: Shim) -> dict[str, str]:
+    own = sorted(path for folder in shim.folders for path in folder.glob("*.[ch]"))
     files = {path.name: path.read_text(encoding="utf-8") for path in [CORE_HEADER, *own]}
-    return {**files, f"{part.table.name}_calls.h": header_of(part.table), **part.generated()}
+    return {**files, f"{shim.table.name}_calls.h": header_of(shim.table), **shim.generated()}
 
 
 @functools.cache
-def _key(part: Part, flags: str) -> str:
+def _key(shim: Shim, flags: str) -> str:
     machine = platform.machine(), platform.libc_ver()
-    content = repr((_files(part), part.libraries, _FLAGS, flags, machine, _SIZES))
+    content = repr((_files(shim), shim.libraries, _FLAGS, flags, machine, _SIZES))
     return hashlib.blake2b(content.encode(), digest_size=8).hexdigest()
 
 
-def _build(part: Part, folder: Path, flags: list[str]) -> None:
+def _build(shim: Shim, folder: Path, flags: list[str]) -> None:
     """Build beside `folder` and move each file, so that runs which start together are all right."""
     compiler = _compiler()
-    for header, problem in part.headers.items():
+    for header, problem in shim.headers.items():
         test = [*compiler, *flags, "-E", "-include", header, "-xc", os.devnull]
         if subprocess.run(test, capture_output=True).returncode:
             raise Unavailable(problem)
-    core = [] if part is CORE else [str(built(CORE) / CORE_LIBRARY)]
+    core = [] if shim is CORE else [str(built(CORE) / CORE_LIBRARY)]
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="building-", dir=folder.parent) as name:
             scratch = Path(name)
-            for file in _fill(scratch, part, [*compiler, *_FLAGS.split(), *flags], core):
+            for file in _fill(scratch, shim, [*compiler, *_FLAGS.split(), *flags], core):
                 (folder / file).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / file).replace(folder / file)
     except OSError as error:
@@ -95,14 +95,14 @@ def _build(part: Part, folder: Path, flags: list[str]) -> None:
         ) from None
 
 
-def _fill(scratch: Path, part: Part, compiler: list[str], core: list[str]) -> list[str]:
-    """Write all the files of `part`, and return their names."""
-    for name, text in _files(part).items():
+def _fill(scratch: Path, shim: Shim, compiler: list[str], core: list[str]) -> list[str]:
+    """Write all the files of `shim`, and return their names."""
+    for name, text in _files(shim).items():
         (scratch / name).parent.mkdir(parents=True, exist_ok=True)
         (scratch / name).write_text(text, encoding="utf-8")
-    for library in part.libraries:
+    for library in shim.libraries:
         _compile(compiler, library, core, scratch)
-    names = [*_files(part), *(library.name for library in part.libraries)]
+    names = [*_files(shim), *(library.name for library in shim.libraries)]
     needed = [name for name in names if not name.endswith((".c", ".h"))]
     sizes = {name: (scratch / name).stat().st_size for name in needed}
     (scratch / _SIZES).write_text(json.dumps(sizes), encoding="utf-8")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Final
 
 from gpasim.gpu.device import Gpu
-from gpasim.native.build.part import Library, Part
+from gpasim.native.build.shim import Library, Shim
 from gpasim.native.build.stubs import header_of
 from gpasim.native.ipc.wire import CALLERS, Effect, Greeting, Outcome, Reply
 from gpasim.native.system import descriptors, random, signals  # noqa: F401  (they add calls)
@@ -69,7 +69,7 @@ def _generated() -> dict[str, str]:
     return {"core_calls.h": header_of(TABLE, [Effect, Greeting, Outcome, Reply]) + settings}
 
 
-CORE: Final = Part(
+CORE: Final = Shim(
     table=TABLE,
     folders=(_NATIVE / "ipc", _NATIVE / "system"),
     generated=_generated,

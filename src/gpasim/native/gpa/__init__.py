@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Final
 
 from gpasim.gpu.device import Gpu
-from gpasim.native.build.part import Library, Part, prepend
+from gpasim.native.build.shim import Library, Shim, prepend
 from gpasim.native.gpa.calls import TABLE
 from gpasim.native.gpa.exports import exports
 
@@ -21,7 +21,7 @@ def _prepare(environment: MutableMapping[str, str], folder: Path, gpu: Gpu) -> N
     prepend(environment, "LD_AUDIT", folder / _AUDITOR.name)
 
 
-PART: Final = Part(
+SHIM: Final = Shim(
     table=TABLE,
     folders=(Path(__file__).with_name("c"),),
     generated=lambda: {"exports.c": exports()},

@@ -16,12 +16,12 @@ from gpasim.native.gpa.abi import FUNCTIONS, Function, slots
 from gpasim.native.gpa.arguments import KINDS, Kind
 from gpasim.native.gpa.client import CALLER, Client
 from gpasim.native.gpa.wording import hazard_in_c
-from gpasim.native.ipc.table import Int, Table, Text
+from gpasim.native.ipc.table import CallTable, Int, Text
 from gpasim.native.ipc.wire import Output
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.knowledge import Knowledge
 
-TABLE: Final = Table("gpa", 1)
+TABLE: Final = CallTable("gpa", 1)
 
 _POLLS: Final = ("GpaIsPassComplete", "GpaIsSessionComplete")
 _TABLE_HEAD: Final = struct.Struct("=II")
@@ -29,7 +29,7 @@ _TABLE_HEAD: Final = struct.Struct("=II")
 
 def _called_by(thread: Thread) -> Client:
     """Send `flat`'s calls in the thread's task to its own library, and messages to the thread."""
-    client = thread.process.part(Client)
+    client = thread.process.component(Client)
     CALLED.set(client)
     CALLER.set(thread)
     return client
@@ -38,7 +38,7 @@ def _called_by(thread: Thread) -> Client:
 @TABLE.batched
 def dlopen_gpa(thread: Thread) -> None:
     """The library was loaded. If that is after a dlclose, its globals start afresh."""
-    thread.process.part(Client).unload()
+    thread.process.component(Client).unload()
 
 
 def _get_func_table(
@@ -103,7 +103,7 @@ def _learn_from(thread: Thread, session: object) -> None:
     assert isinstance(session, Session)
     passes = (each for each in impl_of(session).passes if each.collected is not None)
     lists = (recorder.commands for each in passes for recorder in each.recorders)
-    thread.process.part(Knowledge).learn_of_lists(lists)
+    thread.process.component(Knowledge).learn_of_lists(lists)
 
 
 def _forwarded(function: Function) -> Callable[..., Any]:
@@ -131,9 +131,9 @@ def _forwarded(function: Function) -> Callable[..., Any]:
 
     async def poll(thread: Thread, *values: Any) -> Any:
         status = answer(thread, *values)
-        thread.process.part(Client).polled(function.name, status)
+        thread.process.component(Client).polled(function.name, status)
         if status is Status.OK:
-            _learn_from(thread, thread.process.part(Client).find(values[0]))
+            _learn_from(thread, thread.process.component(Client).find(values[0]))
         if status is not Status.OK:  # an error too: another thread may be about to end the session
             await thread.pause_after_poll()
         return status

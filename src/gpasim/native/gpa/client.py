@@ -47,7 +47,7 @@ class Client(Library):
     def __init__(self, process: Process) -> None:
         super().__init__(process.world)
         self.process = process
-        self.hazards = process.world.part(HazardLog).found
+        self.hazards = process.world.component(HazardLog).found
         self.objects: dict[int, object] = {}
         self.devices: dict[int, VulkanDevice] = {}
         self.opening_on: DeviceFacts | None = None
@@ -73,7 +73,7 @@ class Client(Library):
     def closed(self, context: Context) -> None:
         """Report a hazard if the context's device was gone when GpaCloseContext needed it."""
         if (destroyed := self._opened_on.pop(context).destroyed) is not None:
-            self.world.part(HazardLog).report(
+            self.world.component(HazardLog).report(
                 "context-outlives-device",
                 impl_of(context).subject,
                 f"{context} was closed after its VkDevice was destroyed. The library resets the "

@@ -19,7 +19,7 @@ def device_of(client: Client, open_info: tuple[int, ...]) -> VulkanDevice | None
     if not open_info:
         return None
     _, physical_device, device = open_info
-    handles = client.process.part(Handles)
+    handles = client.process.component(Handles)
     gpu = handles.gpu(device)
     if gpu is None or not all(open_info):
         return VulkanDevice(client.process.gpu, fail="load_entry_points")
@@ -38,5 +38,5 @@ def command_list_of(client: Client, handle: int) -> object:
     """Return the list that a VkCommandBuffer stands for."""
     if not handle:
         return None
-    found = client.process.part(Handles).command_list(handle)
+    found = client.process.component(Handles).command_list(handle)
     return Unknown() if found is None else found

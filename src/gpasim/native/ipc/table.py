@@ -103,7 +103,7 @@ class Call:
         return values
 
 
-class Table:
+class CallTable:
     """The calls of one library. No two tables may have one `number`.
 
     Quiet calls are not the program's: they cost no turn or time, and no report lists them. A call

@@ -17,18 +17,18 @@ from gpasim.gpu.device import Gpu
 from gpasim.native import gpa, validation, vulkan
 from gpasim.native.build.compiler import Unavailable, built
 from gpasim.native.build.core import CORE, CORE_LIBRARY
-from gpasim.native.build.part import Part, prepend
+from gpasim.native.build.shim import Shim, prepend
 from gpasim.native.launch.elf import elf_at
 
 Word: TypeAlias = str | os.PathLike[str]
 
-PARTS: Final = [gpa.PART, validation.PART, vulkan.PART]
+SHIMS: Final = [gpa.SHIM, validation.SHIM, vulkan.SHIM]
 
 _LIBRARIES_ARE_NAMED_WITHIN: Final = 1 << 23
 
 
 @attrs.frozen
-class Command:
+class CommandLine:
     """A program that is ready to be launched."""
 
     argv: tuple[str, ...]
@@ -36,15 +36,15 @@ class Command:
     cwd: str | None
     env: Mapping[str, str]
     """What is added to the environment."""
-    folders: Mapping[Part, Path]
-    """Where each part that this machine has is built."""
+    folders: Mapping[Shim, Path]
+    """Where each shim that this machine has is built."""
     lacking: tuple[str, ...]
     """For each of the others, what to install."""
 
     @classmethod
     def checked(
         cls, argv: Sequence[Word], env: Mapping[str, Word] | None = None, cwd: Word | None = None
-    ) -> Command:
+    ) -> CommandLine:
         """Return the command, or say why it cannot be run. Builds the libraries on first use."""
         if isinstance(argv, str | bytes | os.PathLike) or not argv:
             raise InputError(f"argv is a list of a program and its arguments, not {argv!r}.")
@@ -54,11 +54,11 @@ class Command:
             raise InputError(f"cwd must be a folder, and there is no folder {cwd}.")
         folders, lacking = {CORE: built(CORE)}, []
         executable = _executable(words[0], cwd, added.get("PATH"))
-        for part in PARTS:
+        for shim in SHIMS:
             try:
-                folders[part] = built(part)
+                folders[shim] = built(shim)
             except Unavailable as error:
-                if part.needed_by is not None and _mentions(executable, part.needed_by):
+                if shim.needed_by is not None and _mentions(executable, shim.needed_by):
                     raise
                 lacking.append(str(error))
         folder = None if cwd is None else os.fspath(cwd)
@@ -68,11 +68,11 @@ class Command:
         """Return the environment of a launch whose own folder is `private`."""
         environment = {**os.environ, **self.env}
         folders = dict(self.folders)
-        for part, folder in folders.items():
+        for shim, folder in folders.items():
             if {" ", ":"} & set(str(folder)):  # the loader's variables cannot hold these
-                folders[part] = private / folder.name
-                folders[part].symlink_to(folder)
-            part.prepare(environment, folders[part], gpu)
+                folders[shim] = private / folder.name
+                folders[shim].symlink_to(folder)
+            shim.prepare(environment, folders[shim], gpu)
         prepend(environment, "LD_PRELOAD", folders[CORE] / CORE_LIBRARY)
         # The address sanitizer wants to be the first library, but works as the second too.
         prepend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0")

@@ -18,7 +18,7 @@ import attrs
 
 from gpasim.errors import InputError
 from gpasim.gpu.device import Gpu
-from gpasim.native.launch.command import Command
+from gpasim.native.launch.command import CommandLine
 from gpasim.native.launch.family import Family, adopting_orphans, send
 from gpasim.native.launch.output import MOST_KEPT, KeptOutput
 from gpasim.native.process import procfs
@@ -73,7 +73,7 @@ def _in_temporary_folder() -> Iterator[None]:
 class Launch:
     """The processes of one run of a command, with their socket and their output."""
 
-    def __init__(self, command: Command, gpu: Gpu, plumbing: Plumbing) -> None:
+    def __init__(self, command: CommandLine, gpu: Gpu, plumbing: Plumbing) -> None:
         self.stdout, self.stderr = KeptOutput(plumbing.most_kept), KeptOutput(plumbing.most_kept)
         self.pipes: dict[int, KeptOutput] = {}
         with contextlib.ExitStack() as stack, _in_temporary_folder():
@@ -162,7 +162,7 @@ def _fixed_addresses() -> Iterator[None]:
 
 
 def _start(
-    command: Command, environment: dict[str, str], stdin: IO[bytes] | None, plumbing: Plumbing
+    command: CommandLine, environment: dict[str, str], stdin: IO[bytes] | None, plumbing: Plumbing
 ) -> subprocess.Popen[bytes]:
     stdout = plumbing.stdout
     try:

@@ -17,10 +17,10 @@ from gpasim.native.process.process import Process
 from gpasim.native.process.serving import Served, Server
 from gpasim.native.process.stand_in import act_as
 from gpasim.native.process.symbols import Symbols
-from gpasim.native.system.pthreads import Threads
+from gpasim.native.system.pthreads import ProcessThreads
 from gpasim.native.system.signals import Signals
 from gpasim.native.system.thread import Thread
-from gpasim.native.system.turns import Turns
+from gpasim.native.system.turns import NativeTurns
 from gpasim.native.watchdog.outside import Outside
 from gpasim.native.watchdog.patience import SOONEST_LOOK
 
@@ -43,8 +43,8 @@ class Actors:
         self._gpu, self._program, self._symbols = gpu, program, symbols
         self._arrivals, self._server = arrivals, server
         world = impl_of(gpu).world
-        self._kernel, self._turns = world.kernel, world.part(Turns)
-        self._outside = world.part(Outside)
+        self._kernel, self._turns = world.kernel, world.component(NativeTurns)
+        self._outside = world.component(Outside)
         self._channels: list[Channel] = []
         self._always_busy: set[Process] = set()
         """Those whose free threads are no longer waited for."""
@@ -56,7 +56,7 @@ class Actors:
         arrivals = self._arrivals
         woken, arrivals.woken = arrivals.woken, []
         for thread in (each for tid in woken for each in self.threads if each.tid == tid):
-            thread.nudge()
+            thread.interrupt_wait()
         joining, arrivals.joining = arrivals.joining, []
         for connection in joining:
             self._adopt(connection)
@@ -84,7 +84,7 @@ class Actors:
 
     def is_woken_at_once(self, thread: Thread) -> bool:
         process, arrivals, end = thread.process, self._arrivals, monotonic() + _FOR_FREE_THREADS
-        actors = process.part(Threads).by_id
+        actors = process.component(ProcessThreads).by_id
         while process not in self._always_busy:
             is_busy = procfs.is_running(process.pid, besides=actors)
             self._outside.inputs.handle(SOONEST_LOOK if is_busy else 0)
@@ -102,10 +102,10 @@ class Actors:
         pid, tid = connection.hello.pid, connection.hello.tid
         process = self.known.get(pid)
         # A process that has started another program keeps its id, and its main thread says so.
-        if process is None or (tid == pid and tid in process.part(Threads).by_id):
+        if process is None or (tid == pid and tid in process.component(ProcessThreads).by_id):
             self._drop_all_of(process)
             process = self.known[pid] = Process(pid, self._gpu, self._symbols)
-            self.clients.append(process.part(Client))
+            self.clients.append(process.component(Client))
         process.has_free_threads |= len(procfs.threads_of(pid)) > 1
         self._add(Thread(self, process, connection), "main" if tid == pid else "thread")
 
@@ -128,7 +128,7 @@ class Actors:
         self.threads.append(thread)
         self._turns.threads[thread.actor] = thread
         self._program.processes[process.pid] = process
-        process.part(Threads).add(thread)
+        process.component(ProcessThreads).add(thread)
 
     def _drop(self, thread: Thread) -> None:
         """Forget a thread that has ended, or that ends with its process."""
@@ -140,7 +140,7 @@ class Actors:
             thread.task.cancel()
         if not any(other.process is thread.process for other in self.threads):
             del self._program.processes[thread.process.pid]
-            thread.process.part(Signals).stop_timers()
+            thread.process.component(Signals).stop_timers()
 
     def _drop_all_of(self, process: Process | None) -> None:
         for thread in [each for each in self.threads if each.process is process]:
@@ -152,7 +152,7 @@ class Actors:
             self._drop(thread)
         except ConnectionError:
             self.known.pop(thread.process.pid, None)
-            thread.process.part(Client).unload()
+            thread.process.component(Client).unload()
             self._drop_all_of(thread.process)
         except Exception as error:
             self._program.fail(error)

@@ -63,7 +63,7 @@ class Rehearsal:
         self.hazard: Hazard | None = None
         self.changes = 0
         """How many changes of state come before it, or at the time of its last step."""
-        self._hazards = world.part(HazardLog)
+        self._hazards = world.component(HazardLog)
         self._times: list[float] = []
         instruments = world.kernel.instruments
         instruments.entered += (lambda row: self._times.append(row[0] / TICKS_PER_SECOND),)
@@ -85,7 +85,7 @@ class Debugger:
         """Whether the run has been told to end, so that nothing waits for gdb."""
         self.program: Debuggee | None = None
         self._kernel, self._tell = world.kernel, tell
-        self._hazards = world.part(HazardLog)
+        self._hazards = world.component(HazardLog)
         self._surroundings, self._kernel.surroundings = self._kernel.surroundings, self._watching
         self._kernel.instruments.noted += (self._stop_at_hazard,)
 

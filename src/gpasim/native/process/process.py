@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from time import monotonic
 
+from gpasim._components import HasComponents
 from gpasim._faces import impl_of
-from gpasim._parts import HasParts
 from gpasim.gpu.device import Gpu
 from gpasim.native.process.procfs import MemoryMap
 from gpasim.native.process.symbols import Symbols
 from gpasim.world.world import World
 
 
-class Process(HasParts):
+class Process(HasComponents):
     """Addresses and handles mean something only within one of these."""
 
     def __init__(self, pid: int, gpu: Gpu, symbols: Symbols) -> None:

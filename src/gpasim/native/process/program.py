@@ -16,7 +16,7 @@ from gpasim.kernel.subjects import Subject
 from gpasim.kernel.waitable import Waitable
 from gpasim.kernel.waits import resolve
 from gpasim.native.ipc.wire import Connection
-from gpasim.native.launch.command import Command
+from gpasim.native.launch.command import CommandLine
 from gpasim.native.launch.launch import Launch, Plumbing
 from gpasim.native.process import procfs
 from gpasim.native.process.actors import Actors
@@ -43,7 +43,7 @@ class Program:
     def __init__(
         self,
         gpu: Gpu,
-        command: Command,
+        command: CommandLine,
         plumbing: Plumbing,
         stuck_after: float | None,
         stop_at: StopAt | None = None,
@@ -53,8 +53,8 @@ class Program:
         self.processes: dict[int, Process] = {}
         self._command, self._debugger = command, debugger
         world = impl_of(gpu).world
-        self._scope = world.part(Scope)
-        self._outside = world.part(Outside)
+        self._scope = world.component(Scope)
+        self._outside = world.component(Outside)
         self._symbols = Symbols()
         self._notes: dict[object, str] = {}
         self._crash: Crash | None = None

@@ -8,16 +8,16 @@ from typing import Final, Protocol
 from gpasim.kernel.hangs.census import title
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.subjects import Actor
-from gpasim.native.ipc.table import MOST_CALLS, Call, Table
+from gpasim.native.ipc.table import MOST_CALLS, Call, CallTable
 from gpasim.native.ipc.wire import CALL, Effect, Greeting, Reply, c_string, effect
 from gpasim.native.process.completed import CallMade, stuck_thread
 from gpasim.native.system.pthreads import TABLE
 from gpasim.native.system.thread import Thread
-from gpasim.native.system.turns import Turns
+from gpasim.native.system.turns import NativeTurns
 from gpasim.native.watchdog.absences import Absences
-from gpasim.native.watchdog.hearing import Hearing
 from gpasim.native.watchdog.outside import Outside
 from gpasim.native.watchdog.patience import Running
+from gpasim.native.watchdog.receiver import Receiver
 from gpasim.world.world import World
 
 _LAST_CALLS: Final = 8
@@ -39,10 +39,10 @@ class Served(Running, Protocol):
 class Server:
     """That of one program."""
 
-    def __init__(self, world: World, program: Served, tables: list[Table]) -> None:
-        self._kernel, self._turns = world.kernel, world.part(Turns)
-        self._outside, self._hearing = world.part(Outside), world.part(Hearing)
-        self._absences = world.part(Absences)
+    def __init__(self, world: World, program: Served, tables: list[CallTable]) -> None:
+        self._kernel, self._turns = world.kernel, world.component(NativeTurns)
+        self._outside, self._receiver = world.component(Outside), world.component(Receiver)
+        self._absences = world.component(Absences)
         self._program = program
         self._calls = {call.number: call for table in tables for call in table.calls}
         self._last_calls: deque[tuple[int, Actor, str]] = deque(maxlen=_LAST_CALLS)
@@ -62,7 +62,7 @@ class Server:
         calls_since_wait = 0
         while not thread.has_ended:
             while (taken := connection.take_call()) is None:
-                if self._hearing.hear(thread, self._program, self._outside.inputs):
+                if self._receiver.wait_for_call(thread, self._program, self._outside.inputs):
                     connection.receive()
                 else:
                     await self._go_without(thread)
@@ -102,9 +102,9 @@ class Server:
             self._reply(thread, value)
 
     async def _await(self, thread: Thread, call: Call, arguments: list[object]) -> object:
-        turn, ticks = self._kernel.turn(), self._kernel.ticks
+        iteration, ticks = self._kernel.iteration(), self._kernel.ticks
         value = await call.handler(thread, *arguments)
-        if self._kernel.turn() != turn and call is not _OFFER:
+        if self._kernel.iteration() != iteration and call is not _OFFER:
             thread.has_waited = self._kernel.ticks != ticks
             await self._turns.resume(thread)
         return value
@@ -136,7 +136,7 @@ class Server:
             text = f"Thread {thread.actor.name!r} {watch.describe()}. The others went on meanwhile"
             self._program.note(thread, f"{text}, so this run may not repeat exactly.")
         if not thread.signals:
-            await self._absences.let_away(thread, self._program, self._outside.inputs)
+            await self._absences.go_on_without(thread, self._program, self._outside.inputs)
         if thread.signals:
             thread.send_signal()
 

@@ -14,9 +14,9 @@ import attrs
 from gpasim.gpu.work import Shader
 from gpasim.native.spirv.declarations import Declarations
 from gpasim.native.spirv.flow import MOST_RUNS
+from gpasim.native.spirv.function_cost import FunctionCost
 from gpasim.native.spirv.module import Module, SpirvError
 from gpasim.native.spirv.opcodes import WORKGROUP_SIZE, Decoration, Mode, Model, Storage
-from gpasim.native.spirv.tally import Tally
 
 COUNTS: Final = (
     *("valu", "salu", "loads", "stores", "atomics", "samples"),
@@ -95,13 +95,13 @@ def _group_size(declared: Declarations, function: int) -> tuple[int, ...]:
     return x, y, z
 
 
-def _reached(declared: Declarations, entry: int, model: Model) -> list[tuple[Tally, float]]:
+def _reached(declared: Declarations, entry: int, model: Model) -> list[tuple[FunctionCost, float]]:
     """Return each function that `entry` reaches, with how often it is called."""
-    tallies: dict[int, Tally] = {}
+    tallies: dict[int, FunctionCost] = {}
     waiting = [entry]
     while waiting:
         if (function := waiting.pop()) not in tallies:
-            tallies[function] = Tally(declared, function, model)
+            tallies[function] = FunctionCost(declared, function, model)
             waiting += tallies[function].calls
     calls = {function: tally.calls for function, tally in tallies.items()}
     runs = defaultdict(float, {entry: 1.0})

@@ -27,7 +27,7 @@ def blocks_run(function: Function) -> Iterator[tuple[list[Instruction], float]]:
         for op, words in block[-2:]:
             if op == Op.LOOP_MERGE:
                 onward.append((words[0], often))  # before any break leads there
-                often = min(often * Loop(function, label, *words[:2]).turns(), MOST_RUNS)
+                often = min(often * Loop(function, label, *words[:2]).iterations(), MOST_RUNS)
             else:
                 onward += [(target, often) for target in _targets(function, op, words)]
         for target, count in onward:

@@ -1,4 +1,4 @@
-"""How many turns a loop takes."""
+"""How many iterations a loop takes."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from gpasim.native.spirv.function import Function
 from gpasim.native.spirv.opcodes import ADDITIONS, Op
 
 LOOP_ESTIMATE: Final = 16
-"""The turns of a loop with unknown bounds, and the most of one that can also be left early."""
+"""The iterations of a loop with unknown bounds, and the most of one that can also be left early."""
 
 _STEPS: Final = 64  # enough for a counter that doubles or halves
 
@@ -22,7 +22,7 @@ class _Counter(NamedTuple):
     id: int
     first: int
     next: int
-    """The ids of its value before the loop, and after a turn."""
+    """The ids of its value before the loop, and after an iteration."""
     changes_at: float
     """Loads after this place see the next value."""
 
@@ -35,7 +35,7 @@ class Loop:
         self._header, self._merge, self._continuing = header, merge, continuing
         self._start, self._end = function.places[header], function.places[merge]
 
-    def turns(self) -> int:
+    def iterations(self) -> int:
         """Return what its constant bounds say, or else the estimate."""
         function = self._function
         if not self._can_repeat():
@@ -47,14 +47,16 @@ class Loop:
         passes = self._passes(test, to_stay=targets[0] != self._merge)
         if passes is None:
             return LOOP_ESTIMATE
-        turns = passes + (self._header in targets)  # a test at the bottom comes after a turn
+        iterations = passes + (
+            self._header in targets
+        )  # a test at the bottom comes after an iteration
         returns = function.returns
         if len(exits) > 1 or bisect_left(returns, self._start) < bisect_left(returns, self._end):
-            return min(turns, LOOP_ESTIMATE)
-        return turns
+            return min(iterations, LOOP_ESTIMATE)
+        return iterations
 
     def _can_repeat(self) -> bool:
-        """Tell it from the loops of one turn that compilers write, to have something to break."""
+        """Tell it from the loops that compilers write only to have something to break out of."""
         function = self._function
         op, words = function.body[function.jumps[self._header][-1]]
         if op == Op.BRANCH_CONDITIONAL:
@@ -74,7 +76,7 @@ class Loop:
         reads = [source for source in sources if self._read_by(source) == counter.id]
         wanted = (test, *function.body[function.places[test]][1][2:4])
 
-        def turn(value: Any) -> list[Any]:
+        def iteration(value: Any) -> list[Any]:
             """Return the counter's next value, the test's outcome, and the test's two sides."""
             after = function.value(counter.next, dict.fromkeys(reads, value))
             changed = counter.changes_at
@@ -83,7 +85,7 @@ class Loop:
 
         value, gaps = first, []
         for passes in range(_STEPS):
-            value, outcome, *sides = turn(value)
+            value, outcome, *sides = iteration(value)
             if outcome is None or value is None:
                 return None
             if outcome != to_stay:
@@ -95,7 +97,7 @@ class Loop:
             meet, stride = gaps[0] / closing, (value - first) / _STEPS
             if _STEPS - 1 <= meet < math.inf:
                 for passes in range(math.floor(meet), math.floor(meet) + 3):
-                    if turn(type(first)(first + passes * stride))[1] == (not to_stay):
+                    if iteration(type(first)(first + passes * stride))[1] == (not to_stay):
                         return passes
         return None
 

@@ -21,9 +21,9 @@ from gpasim.native.ipc.table import Bool, Bytes, Handle, Int, Text
 from gpasim.native.ipc.wire import NEVER, Outcome
 from gpasim.native.process import procfs
 from gpasim.native.process.process import Process
-from gpasim.native.system.pthreads import TABLE, Threads, why_at
+from gpasim.native.system.pthreads import TABLE, ProcessThreads, why_at
 from gpasim.native.system.thread import Thread
-from gpasim.native.system.turns import Turns
+from gpasim.native.system.turns import NativeTurns
 from gpasim.world.world import World
 
 _POLLFD: Final = struct.Struct("=i4x")
@@ -59,7 +59,7 @@ class Descriptors:
     def __init__(self, world: World) -> None:
         self.waiting: dict[Thread, Awaited] = {}
         """Oldest first."""
-        self._kernel, self._turns = world.kernel, world.part(Turns)
+        self._kernel, self._turns = world.kernel, world.component(NativeTurns)
         self._looked_after = -1
         self._timer: TimerHandle | None = None
         self._ending: list[Thread] = []
@@ -179,7 +179,7 @@ async def await_change(
     expects_answer: Bool,
 ) -> Int:
     """Wait until a word changes, or one of some files is ready."""
-    descriptors, process = thread.world.part(Descriptors), thread.process
+    descriptors, process = thread.world.component(Descriptors), thread.process
     thread.call = str(call)
     process.note_children(has_children)
     if thread.signals or (
@@ -191,7 +191,7 @@ async def await_change(
     try:
         if word:
             why = partial(why_at, thread, word, owner_at, 0)
-            return await process.part(Threads).wait_at(thread, word, why, deadline)
+            return await process.component(ProcessThreads).wait_at(thread, word, why, deadline)
         return await thread.wait(partial(_why, thread, awaited), deadline)
     finally:
         descriptors.waiting.pop(thread, None)

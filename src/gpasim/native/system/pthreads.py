@@ -14,14 +14,14 @@ from typing import Final
 from gpasim._words import listing
 from gpasim.kernel.hangs.census import title
 from gpasim.kernel.hangs.reasons import Reason
-from gpasim.native.ipc.table import Bool, Bytes, Handle, Int, Table, Text, UInt
+from gpasim.native.ipc.table import Bool, Bytes, CallTable, Handle, Int, Text, UInt
 from gpasim.native.ipc.wire import NEVER, Outcome
 from gpasim.native.process import procfs
 from gpasim.native.process.process import Process
 from gpasim.native.system.thread import ALL_BITS, Thread
-from gpasim.native.system.turns import Turns
+from gpasim.native.system.turns import NativeTurns
 
-TABLE: Final = Table("core", 0)
+TABLE: Final = CallTable("core", 0)
 
 _WAITS: Final = {
     "cond_": "waits on a condition that nothing has signalled",
@@ -33,14 +33,14 @@ _WAITS: Final = {
 }
 
 
-class Threads:
+class ProcessThreads:
     """The actors of one process, and the addresses at which they wait."""
 
     def __init__(self, process: Process) -> None:
         self.by_id: dict[int, Thread] = {}
         """Those that have ended are here too, since one may have left a mutex locked."""
         self.by_handle: dict[int, Thread] = {}
-        self._turns = process.world.part(Turns)
+        self._turns = process.world.component(NativeTurns)
         self._kernel = process.world.kernel
         self._waiters: dict[int, dict[Thread, int]] = {}
         """Each with the bits of the wakes that it takes."""
@@ -142,13 +142,13 @@ async def spawn(thread: Thread, handle: UInt, function: Handle) -> None:
 def end(thread: Thread) -> None:
     """The thread has run all of the program's code that it ever will."""
     thread.has_ended = True
-    thread.process.part(Threads).wake_at(thread.handle)
+    thread.process.component(ProcessThreads).wake_at(thread.handle)
 
 
 @TABLE.call
 async def await_end(thread: Thread, call: Text, handle: UInt, deadline: Int) -> Int:
     """Wait until another thread has ended."""
-    threads = thread.process.part(Threads)
+    threads = thread.process.component(ProcessThreads)
     await _offer(thread, call)
     if (other := threads.by_handle.get(handle)) is None:
         return Outcome.UNSEEN
@@ -165,16 +165,16 @@ async def await_end(thread: Thread, call: Text, handle: UInt, deadline: Int) -> 
 @TABLE.batched
 def interrupt(thread: Thread, handle: UInt) -> None:
     """Have a thread that has been cancelled notice it."""
-    if (other := thread.process.part(Threads).by_handle.get(handle)) is not None:
-        other.nudge()
+    if (other := thread.process.component(ProcessThreads).by_handle.get(handle)) is not None:
+        other.interrupt_wait()
 
 
 @TABLE.batched
 def rename(thread: Thread, handle: UInt, name: Text) -> None:
     """Call a thread as the program does."""
-    other = thread.process.part(Threads).by_handle.get(handle)
+    other = thread.process.component(ProcessThreads).by_handle.get(handle)
     if other is not None and name and other.actor.name.partition("#")[0] != name:
-        other.task.set_name(thread.world.part(Turns).unique(name))
+        other.task.set_name(thread.world.component(NativeTurns).unique(name))
 
 
 @TABLE.call
@@ -208,13 +208,13 @@ async def wait(
     has_children: Bool,
 ) -> Int:
     """Wait at an address. A sleep waits at none."""
-    process, threads = thread.process, thread.process.part(Threads)
+    process, threads = thread.process, thread.process.component(ProcessThreads)
     thread.call = str(call)
     may_wake, thread.may_wake_by_itself = thread.may_wake_by_itself, False
     is_open = address and process.has_free_threads and deadline > thread.world.kernel.ticks
     if is_open and thread.owner.is_woken_at_once(thread):
         return Outcome.WOKEN
-    if thread.signals or (may_wake and thread.world.part(Turns).wakes_by_itself(thread)):
+    if thread.signals or (may_wake and thread.world.component(NativeTurns).wakes_by_itself(thread)):
         return Outcome.WOKEN
     if deadline != NEVER:
         process.note_children(has_children)
@@ -229,7 +229,7 @@ async def wait(
 @TABLE.batched
 def wake(thread: Thread, address: Handle, count: Int) -> None:
     """Wake some of those that wait at an address."""
-    thread.process.part(Threads).wake_at(address, count)
+    thread.process.component(ProcessThreads).wake_at(address, count)
 
 
 @TABLE.batched
@@ -242,7 +242,7 @@ def _may_wake_by_itself(thread: Thread) -> None:
 async def await_no_waiters(thread: Thread, call: Text, address: Handle) -> None:
     """Wait until a condition can be destroyed."""
     thread.call = str(call)
-    await thread.process.part(Threads).await_no_waiters(thread, address)
+    await thread.process.component(ProcessThreads).await_no_waiters(thread, address)
 
 
 @TABLE.batched
@@ -256,8 +256,8 @@ def _wake_futex(
     thread: Thread, address: Handle, count: Int, bits: UInt, other: Handle, moved: Int
 ) -> Int:
     """Wake some waiters, move some more to another address, and count them all."""
-    threads = thread.process.part(Threads)
-    thread.world.part(Turns).release_spinners()
+    threads = thread.process.component(ProcessThreads)
+    thread.world.component(NativeTurns).release_spinners()
     return threads.wake_at(address, count, bits) + threads.move(address, other, moved)
 
 
@@ -265,7 +265,7 @@ def _wake_futex(
 async def barrier(thread: Thread, call: Text, address: Handle, count: UInt) -> Bool:
     """Wait at a barrier."""
     await _offer(thread, call)
-    return await thread.process.part(Threads).meet_at(thread, address, count)
+    return await thread.process.component(ProcessThreads).meet_at(thread, address, count)
 
 
 @TABLE.call
@@ -278,7 +278,7 @@ async def probe(thread: Thread, registers: Bytes, stack: UInt, used: Int) -> Non
 
 async def _offer(thread: Thread, call: str | None) -> None:
     thread.call = str(call)
-    if (turns := thread.world.part(Turns)).are_open():
+    if (turns := thread.world.component(NativeTurns)).are_open():
         await turns.offer(thread)
 
 
@@ -296,7 +296,7 @@ def why_at(thread: Thread, address: int, owner_at: int, owner: int) -> Reason:
     kind = "lock" if "rwlock" in thread.call else "mutex"
     if now := procfs.memory_of(thread.process.pid, thread.tid, owner_at, 4):
         owner = int.from_bytes(now, sys.byteorder)
-    if (holder := thread.process.part(Threads).by_id.get(owner)) is None:
+    if (holder := thread.process.component(ProcessThreads).by_id.get(owner)) is None:
         return Reason(f"waits for a {kind} that has not been released")
     if holder.has_ended:
         return Reason(f"waits for a {kind} that {title(holder.task)} held when it ended")

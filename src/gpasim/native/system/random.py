@@ -31,6 +31,6 @@ class _Seeds:
 
 @TABLE.call
 def _random_seed(thread: Thread) -> UInt:
-    seeds = thread.world.part(_Seeds)
+    seeds = thread.world.component(_Seeds)
     seeds.last += 1
     return seeds.last

@@ -20,7 +20,7 @@ from gpasim.native.ipc.table import Bool, Handle, Int, Out, UInt
 from gpasim.native.ipc.wire import NEVER
 from gpasim.native.process import procfs
 from gpasim.native.process.process import Process
-from gpasim.native.system.pthreads import TABLE, Threads
+from gpasim.native.system.pthreads import TABLE, ProcessThreads
 from gpasim.native.system.siginfo import SI_TIMER, Siginfo, name_of
 from gpasim.native.system.thread import Thread
 from gpasim.native.watchdog.watch import PROBE_SIGNAL
@@ -110,17 +110,21 @@ class Signals:
         return None
 
     def _threads(self) -> list[Thread]:
-        return [each for each in self._process.part(Threads).by_id.values() if not each.has_ended]
+        return [
+            each
+            for each in self._process.component(ProcessThreads).by_id.values()
+            if not each.has_ended
+        ]
 
 
 @TABLE.call
 def send_signal(thread: Thread, handle: UInt, number: Int, code: Int, value: Handle) -> Bool:
     """Signal a thread, or with no handle the process. False: it is for C to do, really."""
     process = thread.process
-    target = process.part(Threads).by_handle.get(handle)
+    target = process.component(ProcessThreads).by_handle.get(handle)
     if handle and target is None:
         return False
-    taker = process.part(Signals).taker_of(number, target.tid if target else 0)
+    taker = process.component(Signals).taker_of(number, target.tid if target else 0)
     if taker is None:
         return False
     if taker.awaits_reply and number not in procfs.signals_of(process.pid, taker.tid).caught:
@@ -134,7 +138,7 @@ def add_timer(
     thread: Thread, key: Handle, clock: Int, number: Int, value: Handle, tid: Int
 ) -> None:
     """Take note of a timer, unless it is known. One whose signal is 0 sends none."""
-    timers = thread.process.part(Signals).timers
+    timers = thread.process.component(Signals).timers
     actor = Actor("timer", f"timer-{len(timers) + 1}")
     timers.setdefault(key, _Timer(actor, clock, Siginfo(number, SI_TIMER, 0, value), tid))
 
@@ -142,13 +146,13 @@ def add_timer(
 @TABLE.batched
 def add_real_timer(thread: Thread) -> None:
     """The program has made a timer that is not simulated."""
-    thread.process.part(Signals).has_real_timers = thread.process.has_free_threads = True
+    thread.process.component(Signals).has_real_timers = thread.process.has_free_threads = True
 
 
 @TABLE.call
 def read_timer(thread: Thread, key: Handle, times: Out) -> Int:
     """Give the time that is left and the interval, and return the clock. -1: it is a real one."""
-    if (timer := thread.process.part(Signals).timers.get(key)) is None:
+    if (timer := thread.process.component(Signals).timers.get(key)) is None:
         return -1
     assert times is not None
     left = 0 if timer.due == NEVER else max(timer.due - thread.world.kernel.ticks, 1)
@@ -159,14 +163,14 @@ def read_timer(thread: Thread, key: Handle, times: Out) -> Int:
 @TABLE.call
 def set_timer(thread: Thread, key: Handle, due: Int, interval: Int) -> None:
     """Start or stop a timer."""
-    signals = thread.process.part(Signals)
+    signals = thread.process.component(Signals)
     signals.set(signals.timers[key], due, interval)
 
 
 @TABLE.call
 def delete_timer(thread: Thread, key: Handle) -> None:
     """Forget a timer, if it is simulated."""
-    signals = thread.process.part(Signals)
+    signals = thread.process.component(Signals)
     if (timer := signals.timers.pop(key, None)) is not None:
         signals.set(timer, NEVER)
 

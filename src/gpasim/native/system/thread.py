@@ -96,7 +96,7 @@ class Thread:
         self._kernel = process.world.kernel
         self._waitable = Waitable(self._kernel, Subject("call", ""))
         self._outcome: Outcome | None = None
-        self._is_waiting = self._is_nudged = False
+        self._is_waiting = self._is_interrupted = False
         self._pausing_since = self._paused_until = -1
 
     def call_back(self, function: int, kind: int, message: str) -> None:
@@ -156,9 +156,9 @@ class Thread:
     async def wait(
         self, why: Callable[[], Reason], deadline: int = NEVER, *, is_sleep: bool = False
     ) -> Outcome:
-        """Wait for `wake`, `nudge` or the deadline, which is a timeout unless it `is_sleep`."""
-        if self._is_nudged:
-            self._is_nudged = False
+        """Wait for `wake`, `interrupt_wait` or the deadline: a timeout unless it `is_sleep`."""
+        if self._is_interrupted:
+            self._is_interrupted = False
             return Outcome.WOKEN
         if deadline != NEVER:
             expire = partial(self.wake, Outcome.TIMED_OUT)
@@ -189,7 +189,7 @@ class Thread:
             self._outcome, self._is_waiting = outcome, False
             self._waitable.wake()
 
-    def nudge(self) -> None:
+    def interrupt_wait(self) -> None:
         """End its `wait`, or else its next one. C looks again at whatever it has waited for."""
-        self._is_nudged = not self._is_waiting
+        self._is_interrupted = not self._is_waiting
         self.wake()

@@ -13,9 +13,10 @@ from functools import partial
 from typing import Final
 
 from gpasim.compat.asyncio_ import awaited_future
+from gpasim.faults.late_events import HeldUp
 from gpasim.kernel.decisions import Order
 from gpasim.kernel.hangs.reasons import Reason
-from gpasim.kernel.subjects import Actor
+from gpasim.kernel.subjects import Actor, Mark
 from gpasim.kernel.waits import Wait
 from gpasim.native.system.thread import Thread
 from gpasim.world.world import World
@@ -37,7 +38,7 @@ _MOST_SPURIOUS: Final = 2
 _MOST_CONTENDERS: Final = 8
 
 
-class Turns:
+class NativeTurns:
     """The native threads of one simulation, oldest first."""
 
     def __init__(self, world: World) -> None:
@@ -86,6 +87,10 @@ class Turns:
         if kernel.lateness and thread.hold_ups.are_left and place not in passed:
             passed.add(place)
             if late := thread.hold_ups.draw(kernel, thread.actor, kernel.ticks):
+                where = f"before {thread.call or 'a call'}"
+                kernel.note(
+                    thread.actor, Mark("call", f"is held up {where}", thread.site(), HeldUp(where))
+                )
                 await thread.be_held_up(late)
         await self._give_way(thread)
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from gpasim.native import vulkan
-from gpasim.native.build.part import Library, Part
+from gpasim.native.build.shim import Library, Shim
 from gpasim.native.validation import doubts
 from gpasim.native.validation.calls import TABLE
 from gpasim.native.validation.launch import LAYER, LIBRARY, OLD_LAYER, prepare
@@ -27,13 +27,13 @@ def _generated() -> dict[str, str]:
     return {"layer.c": "".join(words + sources), LAYER.manifest_file: LAYER.manifest()}
 
 
-PART = Part(
+SHIM = Shim(
     table=TABLE,
     folders=(_FOLDER,),
     generated=_generated,
     # It stays loaded, as the validation layer that it has opened does.
     libraries=(Library(LAYER.library, ("layer.c",), flags=("-O1", "-ldl", "-Wl,-z,nodelete")),),
-    headers=vulkan.PART.headers,
-    missing=vulkan.PART.missing,
+    headers=vulkan.SHIM.headers,
+    missing=vulkan.SHIM.missing,
     prepare=prepare,
 )

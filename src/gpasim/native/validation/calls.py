@@ -10,7 +10,7 @@ from typing import Final
 
 from gpasim.checks.hazards import HazardLog, Step, step_by
 from gpasim.checks.scope import Scope
-from gpasim.native.ipc.table import Bool, Bytes, Handle, Table, Text, UInt
+from gpasim.native.ipc.table import Bool, Bytes, CallTable, Handle, Text, UInt
 from gpasim.native.process.process import Process
 from gpasim.native.process.symbols import NativeSite
 from gpasim.native.system.thread import Thread
@@ -21,10 +21,10 @@ from gpasim.native.validation.doubts import (
     UNKNOWN_EXTENSION,
     Doubts,
 )
-from gpasim.native.validation.messages import Message
+from gpasim.native.validation.messages import ValidationMessage
 from gpasim.native.vulkan.calls.declaring import objects
 
-TABLE: Final = Table("validation", 3, is_quiet=True)
+TABLE: Final = CallTable("validation", 3, is_quiet=True)
 
 _ITS_CHECKS: Final = "image layouts, descriptors in use and some barriers"
 _UNKNOWN: Final = re.compile(r"is not (supported by this layer|a known extension)")
@@ -46,11 +46,11 @@ class _Findings:
 
 
 def _doubts(thread: Thread) -> Doubts:
-    return thread.process.part(Doubts)
+    return thread.process.component(Doubts)
 
 
 def _omit(thread: Thread, what: str) -> None:
-    thread.world.part(Scope).omit(what)
+    thread.world.component(Scope).omit(what)
 
 
 @TABLE.call
@@ -66,7 +66,7 @@ def validation_library(thread: Thread, library: Text, is_old: Bool, is_asked_for
             "`apt install vulkan-validationlayers`",
         )
         return None
-    return library if thread.world.part(Scope).wants_costly_check() else None
+    return library if thread.world.component(Scope).wants_costly_check() else None
 
 
 @TABLE.batched
@@ -103,7 +103,7 @@ def validation_shader(thread: Thread, code: Bytes) -> None:
 def validation_submitted(thread: Thread, commands: Handle) -> None:
     _doubts(thread).follow_submissions()
     step = _step_here(thread, "submitted a command buffer that the message names")
-    thread.process.part(_Findings).submitted[commands] = step
+    thread.process.component(_Findings).submitted[commands] = step
 
 
 @TABLE.call
@@ -116,7 +116,10 @@ def validation_message(
     thread: Thread, call: Text, name: Text, text: Text, is_error: Bool, is_last: Bool
 ) -> Bool:
     """Take an error or a warning, and tell whether the program's own messengers may hear it."""
-    message, doubts = Message(call or "", name or "", text or "", is_error), _doubts(thread)
+    message, doubts = (
+        ValidationMessage(call or "", name or "", text or "", is_error),
+        _doubts(thread),
+    )
     if _SETTINGS.search(message.id):
         return False
     if _UNKNOWN.search(message.text):
@@ -138,7 +141,7 @@ def validation_message(
     return True
 
 
-def _worded(thread: Thread, message: Message) -> str:
+def _worded(thread: Thread, message: ValidationMessage) -> str:
     process, tracked = thread.process, objects(thread).tracked
 
     def origin_of(handle: int) -> NativeSite | None:
@@ -148,23 +151,26 @@ def _worded(thread: Thread, message: Message) -> str:
     return message.worded(origin_of)
 
 
-def _pass_on(thread: Thread, message: Message, doubt: str) -> None:
-    reported = thread.process.part(_Findings).reported
+def _pass_on(thread: Thread, message: ValidationMessage, doubt: str) -> None:
+    reported = thread.process.component(_Findings).reported
     if (key := (message.id, doubt)) not in reported:
         reported.add(key)
         said = f"Validation has a message at {thread.site()}{doubt}: {_worded(thread, message)}"
         thread.owner.note(key, said)
 
 
-def _report(thread: Thread, message: Message) -> None:
-    findings, here = thread.process.part(_Findings), _step_here(thread, f"called {message.call}")
+def _report(thread: Thread, message: ValidationMessage) -> None:
+    findings, here = (
+        thread.process.component(_Findings),
+        _step_here(thread, f"called {message.call}"),
+    )
     steps = [findings.submitted[each] for each in message.handles if each in findings.submitted]
     if not (message.is_late and steps):
         steps.append(here)
     if (key := (message.id, steps[-1].site and steps[-1].site.quoted())) not in findings.reported:
         assert message.kind is not None
         findings.reported.add(key)
-        thread.world.part(HazardLog).report(
+        thread.world.component(HazardLog).report(
             "validation",
             thread.actor,
             _worded(thread, message),

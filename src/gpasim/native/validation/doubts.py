@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Final
 
 from gpasim.native.process.process import Process
-from gpasim.native.validation.messages import Kind, Message
+from gpasim.native.validation.messages import Kind, ValidationMessage
 from gpasim.native.validation.shaders import Use, uses_of
 from gpasim.native.vulkan.batch import Batch
 from gpasim.native.vulkan.objects import Objects
@@ -44,7 +44,7 @@ _ONE_CACHE: Final = {
 """For an access, another that AMD's cards make through the same cache."""
 
 
-def about_transition(message: Message) -> str | None:
+def about_transition(message: ValidationMessage) -> str | None:
     """Say why a finding is one of the harmless slips, which libraries in wide use make."""
     text, accesses = " ".join(message.text.split()), message.accesses
     if "TRANSITION" in text.upper() and _AWAITS_ACQUIRE.search(text):
@@ -80,7 +80,7 @@ class Doubts:
 
     def follow_submissions(self) -> None:
         """Look at the new batches, for a wait that was submitted before its signal."""
-        batches = reversed(self._process.part(Objects).knowledge.in_flight)
+        batches = reversed(self._process.component(Objects).knowledge.in_flight)
         for batch in list(takewhile(lambda each: each is not self._newest, batches))[::-1]:
             self._newest = batch
             for fence, value in batch.waits:
@@ -91,7 +91,7 @@ class Doubts:
                 if isinstance(fence, Semaphore) and fence.is_timeline:
                     self._highest[fence] = max(value, self._highest.get(fence, 0))
 
-    def about(self, message: Message) -> str | None:
+    def about(self, message: ValidationMessage) -> str | None:
         """Say why a finding may be a false alarm, or return None if it can be trusted."""
         if LOST_TRACK in self.seen:
             return "it has lost track of the program"
@@ -112,7 +112,7 @@ class Doubts:
         is_spare = _BESIDE_ALL_STAGES.search(message.text)
         return "a spare access in a barrier for all stages does no harm" if is_spare else None
 
-    def _about_slip(self, message: Message) -> str | None:
+    def _about_slip(self, message: ValidationMessage) -> str | None:
         """Once an image has been presented, the layer no longer says which stage waits for it."""
         slip = about_transition(message)
         self._acquires_in_other_stage |= slip == _OTHER_STAGE_THAN_ACQUIRE
@@ -121,7 +121,7 @@ class Doubts:
             return _OTHER_STAGE_THAN_ACQUIRE
         return slip
 
-    def _about_order(self, message: Message) -> str | None:
+    def _about_order(self, message: ValidationMessage) -> str | None:
         if "vkSetEvent" in self.seen:
             return "it cannot follow events that the host sets"
         if not (message.is_at_submit or message.call.startswith("vkSignalSemaphore")):
@@ -138,7 +138,7 @@ class Doubts:
             return "this version misjudges presents and layout transitions between submissions"
         return None
 
-    def _about_ranges(self, message: Message) -> str | None:
+    def _about_ranges(self, message: ValidationMessage) -> str | None:
         accesses = message.accesses
         is_guessed = self.is_old and self._has_seen(r"vkCmdDraw\w*(Indexed|Indirect)")
         if is_guessed and any(re.search("ATTRIBUTE_READ|INDEX_READ", use) for use in accesses):
@@ -161,7 +161,7 @@ class Doubts:
             return "it takes a shader to use all that is bound, and this program chooses a part"
         return None
 
-    def _about_layout(self, message: Message) -> str | None:
+    def _about_layout(self, message: ValidationMessage) -> str | None:
         is_at_submit = message.is_at_submit
         if is_at_submit and self._waits_before_signal:
             return _OUT_OF_ORDER
@@ -170,7 +170,7 @@ class Doubts:
             return _WHOLE_ARRAYS
         return None
 
-    def _about_use(self, message: Message) -> str | None:
+    def _about_use(self, message: ValidationMessage) -> str | None:
         if message.is_of_work_in_flight and self._may_have_learnt(message):
             return _LEARNT_OTHERWISE
         is_bound = _BEHIND_DESCRIPTORS.match(message.call) or not message.is_of_work_in_flight
@@ -178,9 +178,9 @@ class Doubts:
             return _WHOLE_ARRAYS
         return None
 
-    def _may_have_learnt(self, message: Message) -> bool:
+    def _may_have_learnt(self, message: ValidationMessage) -> bool:
         """Tell whether the host may know, in a way that the layer misses, that work has run."""
-        known = self._process.part(Objects)
+        known = self._process.component(Objects)
         unknown = [
             batch
             for batch in known.knowledge.in_flight

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from gpasim.gpu.device import Gpu
-from gpasim.native.build.part import prepend
+from gpasim.native.build.shim import prepend
 from gpasim.native.vulkan.launch import ImplicitLayer, data_folders, entries, lavapipe
 
 LAYER: Final = ImplicitLayer(

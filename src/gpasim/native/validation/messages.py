@@ -51,7 +51,7 @@ _HANDLE: Final = re.compile(
 )
 
 
-class Message(NamedTuple):
+class ValidationMessage(NamedTuple):
     """An error or a warning."""
 
     call: str

@@ -7,7 +7,7 @@ a batch when its simulated time is over, while the program's threads stand still
 import json
 from pathlib import Path
 
-from gpasim.native.build.part import Library, Part
+from gpasim.native.build.shim import Library, Shim
 from gpasim.native.build.stubs import header_of
 from gpasim.native.vulkan.calls import (  # noqa: F401  (each adds its calls to the table)
     allocating,
@@ -45,7 +45,7 @@ def _generated() -> dict[str, str]:
     }
 
 
-PART = Part(
+SHIM = Shim(
     table=TABLE,
     folders=(_FOLDER, _FOLDER.with_name("generated")),
     generated=_generated,

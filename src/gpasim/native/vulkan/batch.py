@@ -9,8 +9,8 @@ from typing import Protocol
 from gpasim._faces import impl_of
 from gpasim.checks.hazards import Step as HazardStep, step_of
 from gpasim.gpu.execution.commands import CommandListImpl
+from gpasim.gpu.execution.compiled import CompiledList, compiled_list
 from gpasim.gpu.execution.fence import FenceLevel
-from gpasim.gpu.execution.program import Program, program_of
 from gpasim.gpu.execution.queue import QueueImpl, SubmissionImpl, SubmissionState
 from gpasim.gpu.model.cost import Cost
 from gpasim.kernel.source import caller_site
@@ -83,7 +83,7 @@ class ListRun:
         if index in self.copied:
             return self.copied[index]
         device, pools = self.commands.device, dict[QueryPool, ChainMap[int, int]]()
-        offsets = program_of(self.costs).offsets_at(device.engine.clocks)
+        offsets = compiled_list(self.costs).offsets_at(device.engine.clocks)
         now = device.kernel.ticks
         then, done = self.last_seen or (now, 0)
         gone: set[tuple[QueryPool, int]] = set()
@@ -198,7 +198,7 @@ class Batch:
 
     # What the simulated queue tells it
 
-    def list_starts(self, commands: CommandListImpl) -> Program | None:
+    def list_starts(self, commands: CommandListImpl) -> CompiledList | None:
         if not self.has_started:
             self.has_started = True
             self.queue.started(self)
@@ -217,7 +217,7 @@ class Batch:
             return None
         # Its recorded costs stay as they are, so the passes of a session compare alike.
         self.executor.run(self, through=self._at)
-        return program_of(run.costs)
+        return compiled_list(run.costs)
 
     def step_reached(self) -> None:
         """Take the next step of the list that is running."""

@@ -19,7 +19,7 @@ from gpasim.native.spirv.opcodes import Model
 from gpasim.native.vulkan.constants import Setting
 from gpasim.native.vulkan.descriptors import DescriptorSet
 from gpasim.native.vulkan.indirect import GRID_BYTES, Indirect, Scratch, Snapshot
-from gpasim.native.vulkan.ordering import Command, Dependency, Stage
+from gpasim.native.vulkan.ordering import Dependency, RecordedCommand, Stage
 from gpasim.native.vulkan.pipelines import Pipeline
 from gpasim.native.vulkan.resources import Subpass
 from gpasim.native.vulkan.steps import STOPS, EventWait, Step
@@ -67,7 +67,7 @@ class Recording:
     uses: Uses = attrs.field(factory=dict)
     stops: list[int | None] = attrs.field(factory=list)
     """For each place at which lavapipe can be stopped, the step that it is for, if any."""
-    sequence: list[Command | Dependency] = attrs.field(factory=list)
+    sequence: list[RecordedCommand | Dependency] = attrs.field(factory=list)
     """What writes memory, and what orders that. It is complete only if witness/ checks the run."""
     runs_once: str | None = None
     """What it has that cannot be undone."""
@@ -224,7 +224,7 @@ class CommandBuffer:
         """Take note of a command that writes memory."""
         commands, segment = impl_of(self.list), len(self.recording.stops)
         place = len(commands.costs) - (label in _ADDED_FIRST)
-        command = Command(label, place, segment, actor, commands.kernel.ticks, callers)
+        command = RecordedCommand(label, place, segment, actor, commands.kernel.ticks, callers)
         self.recording.sequence.append(command)
         self._pipelines = command.pipelines
         if command.stage is Stage.COMPUTE:
@@ -267,7 +267,7 @@ class CommandBuffer:
         ours, theirs = self.recording, callee.recording
         ours.sequence += [
             attrs.evolve(each, place=base + each.place, segment=len(ours.stops) + each.segment)
-            if isinstance(each, Command)
+            if isinstance(each, RecordedCommand)
             else each
             for each in theirs.sequence
         ]

@@ -22,9 +22,9 @@ class LogicalDevice:
         self, process: Process, handle: int, channel: Channel, memory: Allocations
     ) -> None:
         self.shared = Shared(process.gpu)
-        self.knowledge = process.part(Knowledge)
+        self.knowledge = process.component(Knowledge)
         self.executor = Executor(handle, channel, self.shared.scratch, memory, self.knowledge.races)
-        self.misuse = process.part(Misuse)
+        self.misuse = process.component(Misuse)
         self.queues: list[Queue] = []
         self.swapchains: dict[Shown, None] = {}
 

@@ -57,7 +57,7 @@ class HostRaces:
     def __init__(self, process: Process, in_flight: dict[Batch, None]) -> None:
         self._process = process
         self._in_flight = in_flight
-        self._scope = process.world.part(Scope)
+        self._scope = process.world.component(Scope)
         self._numbers: dict[Batch, int] = {}
         """The batches whose bytes are marked, with the numbers that their marks have."""
         self._count = 0
@@ -174,7 +174,7 @@ class HostRaces:
         message = f"{step.who} {what}{where}, which {batch.located()} {state}."
         if state == "has written":
             message += " No wait or poll has told the host that it has run."
-        process.world.part(HazardLog).report(
+        process.world.component(HazardLog).report(
             "data-race",
             record,
             message,

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 
 from gpasim._faces import impl_of
 from gpasim.gpu.device import Gpu
-from gpasim.native.build.part import prepend
+from gpasim.native.build.shim import prepend
 
 _DATA_FOLDERS: Final = "/usr/local/share:/usr/share"
 _DRIVER_VARIABLES: Final = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")

@@ -23,7 +23,7 @@ class Misuse:
     def __init__(self, process: Process) -> None:
         self._process = process
         self._gpu = impl_of(process.gpu)
-        self._knowledge = process.part(Knowledge)
+        self._knowledge = process.component(Knowledge)
         self._reported: set[object] = set()
         self._backwards: set[Semaphore] = set()
 
@@ -99,4 +99,4 @@ class Misuse:
     def _report(self, name: str, subject: Subject, message: str, *steps: Step) -> None:
         if (key := (name, steps[-1].what, steps[-1].site)) not in self._reported:
             self._reported.add(key)
-            self._process.world.part(HazardLog).report(name, subject, message, *steps)
+            self._process.world.component(HazardLog).report(name, subject, message, *steps)

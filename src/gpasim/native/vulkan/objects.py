@@ -43,8 +43,8 @@ class Objects:
 
     def __init__(self, process: Process) -> None:
         self.gpu = impl_of(process.gpu)
-        self.knowledge = process.part(Knowledge)
-        self.misuse = process.part(Misuse)
+        self.knowledge = process.component(Knowledge)
+        self.misuse = process.component(Misuse)
         self.tracked = Live[Tracked]("Vulkan object")
         """Of all types, as lavapipe's handles are unique across them."""
         self.memory = Allocations()

@@ -85,7 +85,7 @@ FULL_BARRIER: Final = dependency(ALL_COMMANDS, -1, ALL_COMMANDS, -1)
 
 
 @attrs.define(eq=False)
-class Command:
+class RecordedCommand:
     """A dispatch, a transfer or a whole render pass, as it was recorded."""
 
     label: str
@@ -162,7 +162,7 @@ class QueueOrder:
             self._available |= chained | _union(self._writing[stage] for stage in barrier.sources)
         self._hold_back(barrier, chained | _union(self._issued[each] for each in barrier.sources))
 
-    def run(self, command: Command, bit: int) -> Past:
+    def run(self, command: RecordedCommand, bit: int) -> Past:
         """Take a command, and return what comes before it."""
         stage = command.stage
         is_pass = stage is Stage.GRAPHICS

@@ -55,7 +55,7 @@ class Queue:
 
     def __init__(self, device: Parent, family: int) -> None:
         gpu, kind = device.shared.gpu, _FAMILIES[family]
-        self._free = impl_of(gpu).part(_FreeQueues)[kind]
+        self._free = impl_of(gpu).component(_FreeQueues)[kind]
         self.simulated = self._free.pop() if self._free else impl_of(gpu.create_queue(kind))
         self.device = device
         self.last: Batch | None = None

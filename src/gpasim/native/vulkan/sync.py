@@ -18,7 +18,7 @@ from gpasim.native.vulkan.tracked import Tracked
 _VALUE: Final = itemgetter(0)
 
 
-class Signals(Waitable):
+class SignalWaiters(Waitable):
     """Is woken by each signal of one GPU, for those who wait for any of several."""
 
     def __init__(self, device: Device) -> None:
@@ -43,7 +43,7 @@ class Signal(FenceImpl):
 
     def signal(self, value: int) -> None:
         super().signal(value)
-        if (signals := self.device.part(Signals)).waits:
+        if (signals := self.device.component(SignalWaiters)).waits:
             signals.wake()
 
     def reset(self) -> None:

@@ -15,11 +15,11 @@ from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.kernel.waitable import awaitable
 from gpasim.native.process.process import Process
 from gpasim.native.system.thread import Thread
-from gpasim.native.system.turns import Turns
+from gpasim.native.system.turns import NativeTurns
 from gpasim.native.vulkan.batch import batches_before
 from gpasim.native.vulkan.generated.enums import Result
 from gpasim.native.vulkan.knowledge import Knowledge
-from gpasim.native.vulkan.sync import Signals
+from gpasim.native.vulkan.sync import SignalWaiters
 
 FOREVER: Final = 10**15
 """A timeout of this many nanoseconds or more, which is 11 days, is none."""
@@ -35,8 +35,8 @@ class Refusals:
 
 async def _pause(thread: Thread) -> None:
     """Let time pass after a no, and end a loop that nothing can end."""
-    kernel, refusals = thread.world.kernel, thread.process.part(Refusals)
-    is_alone = len(thread.world.part(Turns).threads) == 1
+    kernel, refusals = thread.world.kernel, thread.process.component(Refusals)
+    is_alone = len(thread.world.component(NativeTurns).threads) == 1
     refusals.count += is_alone and not impl_of(thread.gpu).engine.running
     if refusals.count > (most := kernel.limits.vain_polls):
         headline = f"{thread.call} was polled {most:,} times while the GPU ran nothing"
@@ -87,7 +87,9 @@ async def until_reached(
         return Reason(f"waits for any of {listing(list(map(str, levels)))}", blockers)
 
     async def for_any(seconds: float | None) -> None:
-        await device.part(Signals).wait_until(lambda: is_ready() or bool(device.lost), why, seconds)
+        await device.component(SignalWaiters).wait_until(
+            lambda: is_ready() or bool(device.lost), why, seconds
+        )
 
     # Another thread may reset a fence, or submit it again, before this one wakes.
     before = [batches_before([level]) for level in levels]
@@ -98,5 +100,5 @@ async def until_reached(
     if result is Result.SUCCESS:
         met = batches_before(level for level in levels if level.is_met())
         ended = (batch for batches in before for batch in batches if batch.has_ended)
-        thread.process.part(Knowledge).learn([*met, *ended])
+        thread.process.component(Knowledge).learn([*met, *ended])
     return result

@@ -44,9 +44,9 @@ class Absences:
         """Those that have called again, and have yet to be woken."""
         self.have_been_away: set[Thread] = set()
         self.have_awaited_signals: set[Thread] = set()
-        self._now = world.part(Programs).now
+        self._now = world.component(Programs).now
 
-    async def let_away(self, thread: Thread, program: Running, inputs: Inputs) -> None:
+    async def go_on_without(self, thread: Thread, program: Running, inputs: Inputs) -> None:
         """Let the simulation go on without `thread`, until that calls again."""
         watch, file = thread.watch, thread.connection.socket.fileno()
         assert watch is not None
@@ -66,7 +66,7 @@ class Absences:
                 inputs.ignore(file)
         # It has run beside the others, so what it is about to wait for may have happened already.
         if absence.has_called:
-            thread.nudge()
+            thread.interrupt_wait()
 
     def look(self) -> bool:
         """Tell whether any is on its way back."""
@@ -104,7 +104,8 @@ class Absences:
     def are_interrupted_at(self, ticks: int, waited: float) -> bool:
         """Tell whether a timer is next, and might cut short a real wait that deserves its time."""
         return any(
-            thread.process.part(Signals).next_due <= ticks and waited < absence.program.stuck_after
+            thread.process.component(Signals).next_due <= ticks
+            and waited < absence.program.stuck_after
             for thread, absence in self.away.items()
             if not absence.awaits_signal
         )

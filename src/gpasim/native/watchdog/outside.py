@@ -16,11 +16,11 @@ from gpasim.native.process.process import Process
 from gpasim.native.system.descriptors import Descriptors, kind_of
 from gpasim.native.system.signals import Signals
 from gpasim.native.system.thread import Thread
-from gpasim.native.system.turns import Turns
+from gpasim.native.system.turns import NativeTurns
 from gpasim.native.watchdog.absences import PACED_FOR, SETTLES_IN, Absences
-from gpasim.native.watchdog.hearing import Hearing
 from gpasim.native.watchdog.inputs import Inputs
 from gpasim.native.watchdog.patience import SOONEST_LOOK, Idleness, Programs, Running, pause_after
+from gpasim.native.watchdog.receiver import Receiver
 from gpasim.native.watchdog.watch import is_terminal
 from gpasim.world.world import World
 
@@ -38,9 +38,9 @@ class Outside:
     """The real side of all the native programs of one simulation."""
 
     def __init__(self, world: World) -> None:
-        self._kernel, self._turns = world.kernel, world.part(Turns)
-        self._programs, self._absences = world.part(Programs), world.part(Absences)
-        self._hearing, self._descriptors = world.part(Hearing), world.part(Descriptors)
+        self._kernel, self._turns = world.kernel, world.component(NativeTurns)
+        self._programs, self._absences = world.component(Programs), world.component(Absences)
+        self._receiver, self._descriptors = world.component(Receiver), world.component(Descriptors)
         self._now = self._programs.now
         self._slow: set[Running] = set()
         """Those that have gone so long without an actor that time passes beside them."""
@@ -69,7 +69,7 @@ class Outside:
         """Forget a thread that has ended."""
         self.inputs.ignore(thread.connection.socket.fileno())
         self._absences.away.pop(thread, None)
-        self._hearing.forget(thread)
+        self._receiver.forget(thread)
         self._descriptors.forget(thread)
 
     def _look_at(self, ticks: int) -> None:
@@ -120,7 +120,7 @@ class Outside:
                     return False
             elif self._turns.release_spinners():
                 return True
-            elif idle.count(not (is_busy or self._may_be_woken())) and self._is_hopeless(idle):
+            elif idle.count(not (is_busy or self._may_be_woken())) and self._is_deadlocked(idle):
                 return self._take_news() or self._fail_unless_deadlocked()
         return True
 
@@ -172,7 +172,7 @@ class Outside:
         return bool(self._why_no_deadlock()) and any(each.is_running() for each in programs)
 
     def _why_no_deadlock(self) -> str | None:
-        doubts = (each.part(Signals).why_no_deadlock() for each in self._programs.processes())
+        doubts = (each.component(Signals).why_no_deadlock() for each in self._programs.processes())
         doubt = next(filter(None, doubts), None)
         for thread, name in self._descriptors.open_ends():
             doubt = f"Something outside may yet end the wait of {thread.actor.title}, by way of "
@@ -192,7 +192,7 @@ class Outside:
         processes = self._programs.processes()
         return any(procfs.is_running(each.pid, besides=actors) for each in processes)
 
-    def _is_hopeless(self, idle: Idleness) -> bool:
+    def _is_deadlocked(self, idle: Idleness) -> bool:
         """Tell whether to report that nothing can run. A thread that is away is named instead."""
         if idle.seconds < 5 * SOONEST_LOOK:
             return False

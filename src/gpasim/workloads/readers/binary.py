@@ -6,7 +6,7 @@ import re
 import shlex
 from typing import Final
 
-from gpasim.workloads._capture import Capture
+from gpasim.workloads._export import Export
 from gpasim.workloads.workload import Workload
 
 _NSYS: Final = "nsys stats --report cuda_gpu_trace --format csv --output . {file}"
@@ -40,17 +40,17 @@ _FORMATS: Final = {
 }
 
 
-def recognises(capture: Capture) -> bool:
+def recognises(export: Export) -> bool:
     """Tell by the first bytes."""
-    return _what(capture) is not None
+    return _what(export) is not None
 
 
-def read(capture: Capture) -> Workload:
+def read(export: Export) -> Workload:
     """Say what the file is, and what to do."""
-    what = (_what(capture) or "").format(file=shlex.quote(capture.source.name))
-    raise capture.source.error(f"this is {what}.")
+    what = (_what(export) or "").format(file=shlex.quote(export.source.name))
+    raise export.source.error(f"this is {what}.")
 
 
-def _what(capture: Capture) -> str | None:
-    head = capture.source.head
+def _what(export: Export) -> str | None:
+    head = export.source.head
     return next((what for start, what in _FORMATS.items() if re.match(start, head, re.S)), None)

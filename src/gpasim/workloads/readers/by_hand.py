@@ -6,8 +6,8 @@ import re
 from typing import Final
 
 from gpasim.workloads._builder import Found, Kind
-from gpasim.workloads._capture import Capture
 from gpasim.workloads._columns import GUESSED, key_of
+from gpasim.workloads._export import Export
 from gpasim.workloads._layout import Layout, find_layout
 from gpasim.workloads._source import quoted
 from gpasim.workloads._table import Record, Table, identifier
@@ -26,15 +26,15 @@ _MAYBE_SUM: Final = re.compile(r"^(?:all|frame)?$|\b(?:total|gesamt|sum\b|summe|
 _MAYBE_MEAN: Final = re.compile(r"\b(?:average|avg|mean|mittelwert|durchschnitt)\b")
 
 
-def recognises(capture: Capture) -> bool:
+def recognises(export: Export) -> bool:
     """Take any text that is no JSON. This reader is asked last."""
-    return not capture.is_json
+    return not export.is_json
 
 
-def read(capture: Capture) -> Workload:
+def read(export: Export) -> Workload:
     """Return a piece of work for each row."""
-    layout = find_layout(capture.source, capture.headers, capture.duration_column)
-    table = Table(capture, layout, by_hand=True)
+    layout = find_layout(export.source, export.headers, export.duration_column)
+    table = Table(export, layout, by_hand=True)
     builder, total = table.builder, 0
     _note_guesses(table, layout)
     for record in table.records():
@@ -46,7 +46,7 @@ def read(capture: Capture) -> Workload:
         if duration is not None and duration < 0:
             given = fields.get("duration")
             problem = f"the duration {quoted(given)} is negative" if given else "it ends too early"
-            raise capture.source.error(f"{problem}. Work cannot end before it starts.", line)
+            raise export.source.error(f"{problem}. Work cannot end before it starts.", line)
         if not builder.is_timed(duration, line, "rows"):
             continue
         if _is_summary(fields["name"], duration, total, len(builder.found)):

@@ -9,8 +9,8 @@ from decimal import Decimal
 from typing import Final
 
 from gpasim.workloads._builder import Builder, Found, Size
-from gpasim.workloads._capture import Capture
 from gpasim.workloads._columns import key_of
+from gpasim.workloads._export import Export
 from gpasim.workloads._layout import Layout, Row, known_layout, rows_of
 from gpasim.workloads._numbers import is_blank
 from gpasim.workloads._source import quoted
@@ -43,28 +43,28 @@ _OF_NVPROF: Final = re.compile(r"^==\d+== (?:NVPROF|Profiling )|Duration +Grid S
 _NVPROF_ADVICE: Final = "Run `nvprof --print-gpu-trace --csv --log-file FILE.csv PROGRAM`."
 
 
-def recognises(capture: Capture) -> bool:
+def recognises(export: Export) -> bool:
     """Tell by the headings. Another report is read as any table is if the user names a duration."""
-    if capture.header(_is_trace) or re.search(r"\bCorrId\W[^\n]*\bGrdX\b", capture.opening):
+    if export.header(_is_trace) or re.search(r"\bCorrId\W[^\n]*\bGrdX\b", export.opening):
         return True
-    if _is_of_nvprof(capture):
+    if _is_of_nvprof(export):
         return True
-    return capture.duration_column is None and capture.header(_what_else) is not None
+    return export.duration_column is None and export.header(_what_else) is not None
 
 
-def read(capture: Capture) -> Workload:
+def read(export: Export) -> Workload:
     """Return the kernels, copies and memsets."""
-    source = capture.source
-    if (header := capture.header(_is_trace)) is None:
-        if _is_of_nvprof(capture):
+    source = export.source
+    if (header := export.header(_is_trace)) is None:
+        if _is_of_nvprof(export):
             raise source.error(f"this is nvprof's plain text, or its summary. {_NVPROF_ADVICE}")
-        other = capture.header(_what_else)
+        other = export.header(_what_else)
         what = _what_else(other.keys) if other else "a GPU trace of Nsight Systems, but not as CSV"
         raise source.error(f"this is {what}. {_ADVICE}", other.line if other else None)
-    layout = known_layout(source, header, _ROLES, capture.duration_column)
+    layout = known_layout(source, header, _ROLES, export.duration_column)
     if not {"name", "duration"} <= layout.roles.keys():
         raise source.error(f"this GPU trace lacks its Name or Duration. {_ADVICE}", header.line)
-    table = Table(capture, layout)
+    table = Table(export, layout)
     builder = table.builder
     for record in table.records(_own_rows(builder, layout)):
         line, _, fields = record
@@ -99,9 +99,9 @@ def _is_trace(keys: AbstractSet[str]) -> bool:
     return {"grdx", "blkx"} <= keys or {"gridx", "registersperthread"} <= keys
 
 
-def _is_of_nvprof(capture: Capture) -> bool:
+def _is_of_nvprof(export: Export) -> bool:
     summed = {"time%", "calls", "avg", "min", "max", "name"}
-    return bool(_OF_NVPROF.search(capture.opening) or capture.header(summed.issubset))
+    return bool(_OF_NVPROF.search(export.opening) or export.header(summed.issubset))
 
 
 def _what_else(keys: AbstractSet[str]) -> str | None:

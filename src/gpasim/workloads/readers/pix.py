@@ -7,8 +7,8 @@ from collections.abc import Set as AbstractSet
 from typing import Final
 
 from gpasim.workloads._builder import Found, Kind
-from gpasim.workloads._capture import Capture
 from gpasim.workloads._columns import key_of
+from gpasim.workloads._export import Export
 from gpasim.workloads._layout import Header, Layout, known_layout
 from gpasim.workloads._numbers import is_blank, parse_count
 from gpasim.workloads._table import Table
@@ -28,23 +28,23 @@ _ADVICE: Final = (
 )
 
 
-def recognises(capture: Capture) -> bool:
+def recognises(export: Export) -> bool:
     """Tell by the headings."""
-    return capture.header(_fits) is not None
+    return export.header(_fits) is not None
 
 
-def read(capture: Capture) -> Workload:
+def read(export: Export) -> Workload:
     """Return the calls that took time. The other columns are their counters."""
-    header = capture.header(_fits)
+    header = export.header(_fits)
     assert header is not None
-    layout = _layout(capture, header)
-    table = Table(capture, layout)
+    layout = _layout(export, header)
+    table = Table(export, layout)
     builder = table.builder
     if _is(_OVERLAPPING["duration"], layout.roles["duration"].heading):
         builder.note("TOP to EOP durations overlap, so they add up to more than the frame")
     starts = f"{_SERIAL['start']}|{_OVERLAPPING['start']}"
     counters = [column for column in table.other_columns if not _is(starts, column.heading)]
-    parents = {parse_count(record.fields["parent"]) for record in Table(capture, layout).records()}
+    parents = {parse_count(record.fields["parent"]) for record in Table(export, layout).records()}
     for record in table.records():
         line, _, fields = record
         if (number := parse_count(fields["number"])) is None:
@@ -78,15 +78,15 @@ def _is(pattern: str, heading: str) -> bool:
     return re.fullmatch(pattern, key_of(heading[:100])) is not None
 
 
-def _layout(capture: Capture, header: Header) -> Layout:
+def _layout(export: Export, header: Header) -> Layout:
     """Prefer the times that follow each other and add up to the frame."""
-    chosen = capture.duration_column
+    chosen = export.duration_column
     if "name" not in header.keys:
         problem = "this event list of PIX lacks the column Name, which tells what each row is."
-        raise capture.source.error(problem, header.line)
+        raise export.source.error(problem, header.line)
     for times in (_SERIAL, _OVERLAPPING):
         if any(_is(times["duration"], each) for each in ([chosen] if chosen else header.headings)):
-            return known_layout(capture.source, header, _ROLES | times, chosen)
+            return known_layout(export.source, header, _ROLES | times, chosen)
     if chosen is None:
-        raise capture.source.error(f"this event list of PIX has no times. {_ADVICE}", header.line)
-    return known_layout(capture.source, header, _ROLES, chosen)
+        raise export.source.error(f"this event list of PIX has no times. {_ADVICE}", header.line)
+    return known_layout(export.source, header, _ROLES, chosen)

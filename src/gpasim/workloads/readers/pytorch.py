@@ -6,11 +6,11 @@ import json
 from typing import Any, Final, NamedTuple
 
 from gpasim.workloads._builder import Builder, Found, Size, groups_of
-from gpasim.workloads._capture import Capture
 from gpasim.workloads._events import Event, kind_by_category
+from gpasim.workloads._export import Export
 from gpasim.workloads._json import text_of, whole_of
 from gpasim.workloads._source import quoted
-from gpasim.workloads._trace import Span, Trace, args_of
+from gpasim.workloads._trace import Trace, TraceSpan, args_of
 from gpasim.workloads.workload import Workload
 
 _IN_WORK_ITEMS: Final = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
@@ -28,14 +28,14 @@ class _Launch(NamedTuple):
     block: tuple[int, ...] | None
 
 
-def recognises(capture: Capture) -> bool:
+def recognises(export: Export) -> bool:
     """Take any JSON. This reader is asked after the others that read it."""
-    return capture.is_json
+    return export.is_json
 
 
-def read(capture: Capture) -> Workload:
+def read(export: Export) -> Workload:
     """Return the kernels, copies and memsets."""
-    trace = Trace(capture)
+    trace = Trace(export)
     builder = trace.builder
     launches: dict[str, _Launch] = {}
     before_their_calls: list[tuple[str, Found]] = []
@@ -82,7 +82,7 @@ def _why_not_work(event: Event) -> str | None:
     return f"{quoted(category)} spans, not GPU work" if category else "spans with no category"
 
 
-def _size(builder: Builder, span: Span) -> Size:
+def _size(builder: Builder, span: TraceSpan) -> Size:
     found: dict[str, tuple[int, ...]] = {}
     for key in ("grid", "block", "bytes"):
         if (value := span.args.get(key)) is not None:

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Set as AbstractSet
 from typing import Final
 
 from gpasim.workloads._builder import Builder, Found, Size
-from gpasim.workloads._capture import Capture
 from gpasim.workloads._columns import columns_of, key_of, roles_of
+from gpasim.workloads._export import Export
 from gpasim.workloads._layout import known_layout
 from gpasim.workloads._numbers import parse_count
 from gpasim.workloads._table import Table
@@ -30,24 +30,24 @@ _ADVICE: Final = (
 )
 
 
-def recognises(capture: Capture) -> bool:
+def recognises(export: Export) -> bool:
     """Tell by the headings."""
-    return capture.header(_fits) is not None
+    return export.header(_fits) is not None
 
 
-def read(capture: Capture) -> Workload:
+def read(export: Export) -> Workload:
     """Return a piece of work for each event. The other columns are its counters."""
-    source, header = capture.source, capture.header(_fits)
+    source, header = export.source, export.header(_fits)
     assert header is not None
     if header.keys & {"action", "draw"}:
         problem = "this is RenderDoc's list of events, where markers repeat the time of their work."
         raise source.error(f"{problem} {_ADVICE}", header.line)
     timed = (time for time in _TIMES if any(re.fullmatch(time, key) for key in header.keys))
     roles = _ROLES | {"duration": next(timed, _TIMES[0])}
-    layout = known_layout(source, header, roles, capture.duration_column)
+    layout = known_layout(source, header, roles, export.duration_column)
     if "duration" not in layout.roles:
         raise source.error(f"these counters of RenderDoc have no times. {_ADVICE}", header.line)
-    table = Table(capture, layout)
+    table = Table(export, layout)
     builder = table.builder
     headings = {key_of(column.heading[:100]): column.heading for column in table.other_columns}
     for record in table.records():

@@ -8,8 +8,8 @@ from typing import Final
 
 from gpasim.workloads._amd import is_property, settle_wave_sizes
 from gpasim.workloads._builder import Found, Kind
-from gpasim.workloads._capture import Capture
 from gpasim.workloads._columns import GUESSED, has_times, key_of
+from gpasim.workloads._export import Export
 from gpasim.workloads._layout import Header, Layout, chosen_duration, layout_of
 from gpasim.workloads._source import quoted
 from gpasim.workloads._table import Record, Table, identifier
@@ -41,18 +41,18 @@ _UNUSABLE: Final = {
 }
 
 
-def recognises(capture: Capture) -> bool:
+def recognises(export: Export) -> bool:
     """Tell by the headings."""
-    return bool(_header(capture) or capture.header(_why_unusable))
+    return bool(_header(export) or export.header(_why_unusable))
 
 
-def read(capture: Capture) -> Workload:
+def read(export: Export) -> Workload:
     """Return each dispatch or copy once, with its counters."""
-    if (header := _header(capture)) is None:
-        header = capture.header(_why_unusable)
+    if (header := _header(export)) is None:
+        header = export.header(_why_unusable)
         assert header is not None
-        raise capture.source.error(_why_unusable(header.keys) or "", header.line)
-    table = Table(capture, layout := _layout(capture, header))
+        raise export.source.error(_why_unusable(header.keys) or "", header.line)
+    table = Table(export, layout := _layout(export, header))
     builder = table.builder
     if "name" not in layout.roles:
         builder.note("The column of kernel names is missing, so the work has no names")
@@ -86,9 +86,9 @@ def read(capture: Capture) -> Workload:
     return builder.finish("rocprof", "Each row below the header needs a name and its timestamps.")
 
 
-def _header(capture: Capture) -> Header | None:
+def _header(export: Export) -> Header | None:
     """Return the header of a file that lists dispatches or copies, with times or without."""
-    for header in capture.headers:
+    for header in export.headers:
         keys = header.keys
         if keys & {"kernelname", "direction"} and keys & _STARTS:
             return header
@@ -96,7 +96,7 @@ def _header(capture: Capture) -> Header | None:
             return header
         if "kernelname" in keys and keys & {"grd", "gridsize", "dispatchid"}:
             # With a time under a heading of their own, it is somebody's own table.
-            is_timed = has_times(layout_of(header, capture.duration_column).roles)
+            is_timed = has_times(layout_of(header, export.duration_column).roles)
             if "durationns" in keys or not is_timed:
                 return header
     return None
@@ -106,18 +106,18 @@ def _why_unusable(keys: AbstractSet[str]) -> str | None:
     return next((why for needed, why in _UNUSABLE.items() if keys >= set(needed.split())), None)
 
 
-def _layout(capture: Capture, header: Header) -> Layout:
-    layout = layout_of(header, capture.duration_column)
+def _layout(export: Export, header: Header) -> Layout:
+    layout = layout_of(header, export.duration_column)
     roles = dict(layout.roles)
-    if capture.duration_column is not None:
-        chosen_duration(capture.source, layout, capture.duration_column)
+    if export.duration_column is not None:
+        chosen_duration(export.source, layout, export.duration_column)
     elif (column := roles.get("duration")) and not key_of(column.heading).startswith("duration"):
         # A counter's name can read as a time, as KERNEL_DURATION does.
         is_like_a_counter = column.unit is None or column.rank == GUESSED
         if {"start", "end"} <= roles.keys() or (is_like_a_counter and "obj" in header.keys):
             del roles["duration"]
     if not has_times(roles):
-        raise capture.source.error(_without_times(header.keys), header.line)
+        raise export.source.error(_without_times(header.keys), header.line)
     return layout._replace(roles=roles)
 
 

@@ -8,12 +8,12 @@ from typing import Final
 from gpasim.gpu.measured import Measured
 from gpasim.workloads._amd import is_property, settle_wave_sizes
 from gpasim.workloads._builder import Builder, Found, Size, groups_of
-from gpasim.workloads._capture import Capture
 from gpasim.workloads._events import Event, lane_of
+from gpasim.workloads._export import Export
 from gpasim.workloads._json import text_of, whole_of
 from gpasim.workloads._numbers import is_blank, plain_number
 from gpasim.workloads._source import quoted
-from gpasim.workloads._trace import Span, Trace
+from gpasim.workloads._trace import Trace, TraceSpan
 from gpasim.workloads.workload import Workload
 
 _WORK: Final = re.compile(r"GPU(\d+)|COPY")
@@ -26,21 +26,21 @@ _ADVICE: Final = (
 )
 
 
-def recognises(capture: Capture) -> bool:
+def recognises(export: Export) -> bool:
     """Tell by the names of the processes."""
-    return any(map(_WORK.fullmatch, capture.lanes.processes.values()))
+    return any(map(_WORK.fullmatch, export.lanes.processes.values()))
 
 
-def read(capture: Capture) -> Workload:
+def read(export: Export) -> Workload:
     """Return the kernels and copies."""
-    processes = capture.lanes.processes
+    processes = export.lanes.processes
     gpus = {pid: work[1] for pid, name in processes.items() if (work := _WORK.fullmatch(name))}
 
     def why_not_work(event: Event) -> str | None:
         pid = text_of(event.get("pid"))
         return None if pid in gpus else f"spans of {quoted(processes.get(pid, pid))}, not GPU work"
 
-    trace = Trace(capture)
+    trace = Trace(export)
     builder = trace.builder
     for span in trace.spans(why_not_work):
         start, duration = _exact_times(builder, span)
@@ -59,7 +59,7 @@ def read(capture: Capture) -> Workload:
     return builder.finish("rocprof-trace", _ADVICE)
 
 
-def _exact_times(builder: Builder, span: Span) -> tuple[int | None, int | None]:
+def _exact_times(builder: Builder, span: TraceSpan) -> tuple[int | None, int | None]:
     """Return the start and duration from the args. "ts" and "dur" are whole microseconds."""
     begin, end, duration = (whole_of(span.args.get(f"{k}Ns")) for k in ("Begin", "End", "Duration"))
     if duration is None and begin is not None and end is not None:
@@ -76,7 +76,7 @@ def _size(args: Event) -> Size:
     return Size(groups_of((items,), (threads,)), (threads,), wave)
 
 
-def _counters(builder: Builder, span: Span) -> Measured:
+def _counters(builder: Builder, span: TraceSpan) -> Measured:
     """Return the counters of a kernel whose args are its row of results.csv."""
     values = {}
     for name, given in span.args.items():

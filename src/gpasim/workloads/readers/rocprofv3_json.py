@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from gpasim.workloads._amd import settle_wave_sizes
 from gpasim.workloads._builder import Builder, Found, Size, groups_of
-from gpasim.workloads._capture import Capture
+from gpasim.workloads._export import Export
 from gpasim.workloads._json import Json, inside, text_of, whole_of
 from gpasim.workloads._numbers import plain_number
 from gpasim.workloads._source import quoted
@@ -21,19 +21,19 @@ _ADVICE: Final = (
 )
 
 
-def recognises(capture: Capture) -> bool:
+def recognises(export: Export) -> bool:
     """Tell by the first key."""
-    return capture.is_json and bool(re.search(rf'\{{\s*"{_TOOL}"\s*:', capture.opening))
+    return export.is_json and bool(re.search(rf'\{{\s*"{_TOOL}"\s*:', export.opening))
 
 
-def read(capture: Capture) -> Workload:
+def read(export: Export) -> Workload:
     """Return the kernels, with their counters, and the copies."""
-    builder = Builder(capture.source)
-    if capture.unit not in (None, "ns"):
+    builder = Builder(export.source)
+    if export.unit not in (None, "ns"):
         builder.note("rocprofv3 counts in nanoseconds, so the unit given was not used")
     processes: list[tuple[str, list[Found]]] = []
-    with capture.source.open() as text:
-        json = Json(capture.source, text)
+    with export.source.open() as text:
+        json = Json(export.source, text)
         for _ in _processes(json):
             process, first = _Process(builder, json), len(builder.found)
             process.read()

@@ -6,11 +6,11 @@ import re
 from typing import Final
 
 from gpasim.workloads._builder import Found, Kind, Size
-from gpasim.workloads._capture import Capture
 from gpasim.workloads._events import Event, lane_of
+from gpasim.workloads._export import Export
 from gpasim.workloads._json import text_of
 from gpasim.workloads._source import quoted
-from gpasim.workloads._trace import Span, Trace, args_of
+from gpasim.workloads._trace import Trace, TraceSpan, args_of
 from gpasim.workloads.workload import Workload
 
 _PROCESS: Final = re.compile(r"/(?:device:[GT]PU:|host:CPU)")
@@ -23,14 +23,14 @@ _ADVICE: Final = (
 )
 
 
-def recognises(capture: Capture) -> bool:
+def recognises(export: Export) -> bool:
     """Tell by the names of the processes."""
-    return any(map(_PROCESS.search, capture.lanes.processes.values()))
+    return any(map(_PROCESS.search, export.lanes.processes.values()))
 
 
-def read(capture: Capture) -> Workload:
+def read(export: Export) -> Workload:
     """Return the kernels, copies and memsets."""
-    processes, threads = capture.lanes
+    processes, threads = export.lanes
     gpus = {pid: match[1] for pid, name in processes.items() if (match := _GPU.search(name))}
     if len(set(gpus.values())) < len(gpus):  # several hosts, each with its GPU 0
         gpus = {pid: f"{gpu} of process {pid}" for pid, gpu in gpus.items()}
@@ -49,7 +49,7 @@ def read(capture: Capture) -> Workload:
             return None  # its thread has lost its name
         return f"spans of {quoted(threads.get(lane, lane[1]))}, which is no stream"
 
-    trace = Trace(capture)
+    trace = Trace(export)
     for span in trace.spans(why_not_work):
         if trace.builder.is_timed(duration := span.duration, span.line, "GPU work"):
             lane, (kind, size) = lane_of(span.event), _kind_and_size(span)
@@ -62,7 +62,7 @@ def read(capture: Capture) -> Workload:
     return trace.builder.finish("xla-trace", _ADVICE)
 
 
-def _kind_and_size(span: Span) -> tuple[Kind, Size]:
+def _kind_and_size(span: TraceSpan) -> tuple[Kind, Size]:
     if kernel := text_of(span.args.get("kernel_details")):
         return "dispatch", Size(_numbers(kernel, "grid"), _numbers(kernel, "block"))
     copy = text_of(span.args.get("memcpy_details") or span.args.get("memset_details"))

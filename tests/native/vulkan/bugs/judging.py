@@ -6,8 +6,8 @@ import os
 import pytest
 
 from gpasim.cli import main
-from gpasim.native.vulkan import PART
-from tests.native.programs import needs, needs_part
+from gpasim.native.vulkan import SHIM
+from tests.native.programs import needs, needs_shim
 from tests.native.vulkan.bugs.building import validated
 
 RUNS_TO_PASS = int(os.environ.get("GPASIM_TEST_RUNS", "10"))
@@ -15,7 +15,7 @@ RUNS_TO_PASS = int(os.environ.get("GPASIM_TEST_RUNS", "10"))
 
 def needs_vulkan():
     needs("glslangValidator")
-    needs_part(PART)
+    needs_shim(SHIM)
 
 
 def _search(capsys, options, argv):

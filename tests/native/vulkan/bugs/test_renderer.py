@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from gpasim.native.vulkan import PART
-from tests.native.programs import line_of, needs_part
+from gpasim.native.vulkan import SHIM
+from tests.native.programs import line_of, needs_shim
 from tests.native.vulkan.bugs.judging import (
     assert_passes,
     assert_valid,
@@ -19,7 +19,7 @@ RENDERER = Path(__file__).parents[4] / "scenarios" / "native" / "renderer.cpp"
 
 @pytest.fixture
 def renderer(compiled):
-    needs_part(PART)
+    needs_shim(SHIM)
     return lambda *flags: compiled(RENDERER, *flags, "-lvulkan")
 
 

@@ -100,7 +100,7 @@ def vkCreateDevice(thread: Thread, handle: Handle, queues: Handles, families: UI
     for queue, family in zip(queues, families, strict=True):
         known.queues[queue] = Queue(device, family)
         device.queues.append(known.queues[queue])
-    thread.process.part(KnownHandles).devices[handle] = thread.gpu
+    thread.process.component(KnownHandles).devices[handle] = thread.gpu
 
 
 @TABLE.batched
@@ -108,12 +108,12 @@ def vkCreateDevice_extensions(
     thread: Thread, handle: Handle, has_gpa_interface: Bool, has_properties2: Bool
 ) -> None:
     facts = DeviceFacts(has_gpa_interface, has_properties2)
-    thread.process.part(KnownHandles).facts[handle] = facts
+    thread.process.component(KnownHandles).facts[handle] = facts
 
 
 @TABLE.batched
 def vkDestroyDevice(thread: Thread, handle: Handle) -> None:
-    facts = thread.process.part(KnownHandles).facts.pop(handle)
+    facts = thread.process.component(KnownHandles).facts.pop(handle)
     facts.destroyed = step_here(thread.world, "destroyed the device")
     known = objects(thread)
     (device := known.devices.pop(handle)).destroy()
@@ -121,7 +121,7 @@ def vkDestroyDevice(thread: Thread, handle: Handle) -> None:
         del known.queues[queue]
     for memory in [key for key, each in known.memory.by_handle.items() if each.device == handle]:
         known.memory.free(memory)
-    del known.tracked[handle], thread.process.part(KnownHandles).devices[handle]
+    del known.tracked[handle], thread.process.component(KnownHandles).devices[handle]
 
 
 @TABLE.batched
@@ -138,13 +138,13 @@ def vkAllocateCommandBuffers(
         tracked = known.track(thread, handle, "command buffer", [pool])
         buffer = CommandBuffer(known.devices[device].shared, handle, tracked, secondary)
         known.commands[handle] = known.pools.setdefault(pool, {})[handle] = buffer
-        thread.process.part(KnownHandles).command_lists[handle] = buffer.list
+        thread.process.component(KnownHandles).command_lists[handle] = buffer.list
 
 
 def _forget_commands(thread: Thread, handle: int) -> None:
     known = objects(thread)
     del known.commands[handle], known.tracked[handle]
-    del thread.process.part(KnownHandles).command_lists[handle]
+    del thread.process.component(KnownHandles).command_lists[handle]
 
 
 @TABLE.call

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Final, TypeVar, get_type_hints
 
-from gpasim.native.ipc.table import Table
+from gpasim.native.ipc.table import CallTable
 from gpasim.native.system.thread import Thread
 from gpasim.native.vulkan.objects import Objects
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-TABLE: Final = Table("vulkan", 2)
+TABLE: Final = CallTable("vulkan", 2)
 
 
 def objects(thread: Thread) -> Objects:
     """Return the Vulkan objects of a thread's process."""
-    return thread.process.part(Objects)
+    return thread.process.component(Objects)
 
 
 def serves(names: str, *, batched: bool = True) -> Callable[[F], F]:

@@ -11,9 +11,9 @@ from gpasim.kernel.source import Site
 from gpasim.kernel.subjects import Actor, Subject
 from gpasim.native.ipc.table import Bool, Bytes, Handle, Int, Text, UInt
 from gpasim.native.process.process import Process
-from gpasim.native.system.pthreads import Threads
+from gpasim.native.system.pthreads import ProcessThreads
 from gpasim.native.system.thread import Thread
-from gpasim.native.system.turns import Turns
+from gpasim.native.system.turns import NativeTurns
 from gpasim.native.vulkan.calls.declaring import TABLE, objects
 from gpasim.native.vulkan.generated.enums import ObjectType
 from gpasim.native.vulkan.tracked import Tracked
@@ -58,7 +58,7 @@ class _Seen:
 async def _inside(thread: Thread, call: Text) -> None:
     """The thread has entered such a call, and could lose its turn there."""
     actor, thread.call = thread.actor, str(call)
-    entries, key = thread.process.part(_Seen).entries, (actor.identity, thread.call)
+    entries, key = thread.process.component(_Seen).entries, (actor.identity, thread.call)
     entries[key] += 1
     # Each entry has decisions of its own, so that to drop one departure moves no other.
     origin = f"{actor.identity} in {call} {entries[key]}"
@@ -67,7 +67,7 @@ async def _inside(thread: Thread, call: Text) -> None:
         stand_ins = (
             Actor("thread", actor.name, actor, origin=f"{origin} {n}") for n in range(_DRAWS)
         )
-        await thread.world.part(Turns).hold_up(thread, stand_ins)
+        await thread.world.component(NativeTurns).hold_up(thread, stand_ins)
 
 
 @TABLE.call
@@ -88,10 +88,10 @@ def _overlap(
 ) -> None:
     """The thread has entered such a call, while another has not returned from its own."""
     process, now = thread.process, thread.world.kernel.ticks
-    other = process.part(Threads).by_handle.get(earlier_thread)
+    other = process.component(ProcessThreads).by_handle.get(earlier_thread)
     site, earlier_site = thread.site(), _site_of(process, other, earlier_caller)
     pair = kind, frozenset([(call, site), (earlier_call, earlier_site)])
-    if pair in (reported := process.part(_Seen).overlaps):
+    if pair in (reported := process.component(_Seen).overlaps):
         return
     reported.add(pair)
     earlier = Subject("thread", "unseen") if other is None else other.actor
@@ -99,7 +99,7 @@ def _overlap(
     if queue := objects(thread).queues.get(handle):
         name = name or queue.simulated.name
     described = Tracked(_in_words(kind), (made_at, made_from), name=name).describe(process)
-    thread.world.part(HazardLog).report(
+    thread.world.component(HazardLog).report(
         "unsynchronized-object",
         thread.actor,
         f"two threads use {described} at once: thread "

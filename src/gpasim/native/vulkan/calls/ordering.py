@@ -31,7 +31,7 @@ class _Passes(dict[int, _Pass]):
 @TABLE.call
 def _start_checks(thread: Thread, handle: Handle, is_wanted: Out) -> None:
     assert is_wanted is not None
-    if thread.world.part(Scope).wants_costly_check():
+    if thread.world.component(Scope).wants_costly_check():
         device = objects(thread).devices[handle]
         device.executor.witness = Checker(thread.process, device)
         is_wanted.pack("=?", True)
@@ -60,7 +60,7 @@ def _depend(
 
 @TABLE.batched
 def _create_pass(thread: Thread, handle: Handle) -> None:
-    thread.process.part(_Passes)[handle] = _Pass([], [_IMPLICIT])
+    thread.process.component(_Passes)[handle] = _Pass([], [_IMPLICIT])
 
 
 @TABLE.batched
@@ -73,12 +73,12 @@ def _add_to_pass(
     target: UInt,
     will: UInt,
 ) -> None:
-    before, after = thread.process.part(_Passes)[handle]
+    before, after = thread.process.component(_Passes)[handle]
     (before if is_before else after).append(dependency(source, did, target, will))
 
 
 @TABLE.batched
 def _begin_pass(thread: Thread, commands: Handle, handle: Handle) -> None:
     buffer = objects(thread).commands[commands]
-    before, buffer.after_pass = thread.process.part(_Passes).get(handle, ((), ()))
+    before, buffer.after_pass = thread.process.component(_Passes).get(handle, ((), ()))
     buffer.recording.sequence += before

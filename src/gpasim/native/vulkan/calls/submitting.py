@@ -50,7 +50,7 @@ def _submit(
         known.fences[fence].batch = batch
     assert number is not None
     number.pack("=Q", batch.number)
-    thread.process.part(Refusals).count = 0
+    thread.process.component(Refusals).count = 0
     return Result.SUCCESS
 
 
@@ -68,7 +68,7 @@ def vkSignalSemaphore(thread: Thread, handle: Handle, value: UInt) -> None:
     _tell_witnesses(known, semaphore)
     semaphore.comes_after(value, ())
     semaphore.signal(value)
-    thread.process.part(Refusals).count = 0
+    thread.process.component(Refusals).count = 0
 
 
 @serves("vkSetEvent vkResetEvent", batched=False)
@@ -77,7 +77,7 @@ def _change_event(thread: Thread, handle: Handle, is_set: Bool) -> None:
     _tell_witnesses(objects(thread), event)
     event.will_be_set = is_set
     event.change(is_set)
-    thread.process.part(Refusals).count = 0
+    thread.process.component(Refusals).count = 0
 
 
 @TABLE.call

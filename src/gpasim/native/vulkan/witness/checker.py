@@ -36,8 +36,8 @@ class Checker:
 
     def __init__(self, process: Process, device: LogicalDevice) -> None:
         self._process = process
-        self._known = known = process.part(Objects)
-        self._scope = process.world.part(Scope)
+        self._known = known = process.component(Objects)
+        self._scope = process.world.component(Scope)
         self._executor = device.executor
         self._tracker = device.executor.tracker
         self._workspace = Workspace(device.executor, known.memory, known.images)

@@ -9,7 +9,7 @@ import attrs
 
 from gpasim.native.vulkan.batch import Batch, ListRun
 from gpasim.native.vulkan.changes import FirstWrite
-from gpasim.native.vulkan.ordering import Command, Past, QueueOrder
+from gpasim.native.vulkan.ordering import Past, QueueOrder, RecordedCommand
 from gpasim.native.vulkan.witness.pages import Edits, Pages
 
 
@@ -53,7 +53,7 @@ class HostWrite(Write):
 class CommandRun(Write):
     """One run of a command. Until its batch has really run, `edits` is from a trial."""
 
-    command: Command
+    command: RecordedCommand
     flight: Flight
     list_run: ListRun
     bit: int
@@ -101,7 +101,7 @@ class History:
         for list_run in flight.batch.runs:
             commands = []
             for each in list_run.recording.sequence:
-                if not isinstance(each, Command):
+                if not isinstance(each, RecordedCommand):
                     order.depend(each)
                 elif lists is not None:
                     past = order.run(each, self._bit)

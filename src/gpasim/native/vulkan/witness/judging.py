@@ -45,8 +45,8 @@ class Judge:
 
     def __init__(self, process: Process, workspace: Workspace, releases: Releases) -> None:
         self._releases = releases
-        self._known = process.part(Objects)
-        self._scope = process.world.part(Scope)
+        self._known = process.component(Objects)
+        self._scope = process.world.component(Scope)
         self._workspace = workspace
         self._reporter = Reporter(process)
 

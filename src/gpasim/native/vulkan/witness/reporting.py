@@ -8,7 +8,7 @@ from gpasim.checks import accesses
 from gpasim.checks.hazards import HazardLog, Step, step_by
 from gpasim.native.process.process import Process
 from gpasim.native.process.symbols import NOWHERE
-from gpasim.native.system.pthreads import Threads
+from gpasim.native.system.pthreads import ProcessThreads
 from gpasim.native.vulkan.memory import Binding, Described
 from gpasim.native.vulkan.objects import Objects
 from gpasim.native.vulkan.ordering import Stage
@@ -41,7 +41,7 @@ class Reporter:
 
     def __init__(self, process: Process) -> None:
         self._process = process
-        self._known = process.part(Objects)
+        self._known = process.component(Objects)
         self._reported: set[object] = set()
 
     def is_new(self, move: Move) -> bool:
@@ -87,7 +87,7 @@ class Reporter:
             )
         is_first = move.is_held_back and isinstance(write, CommandRun)
         first, second = (writer, reader) if is_first else (reader, writer)
-        self._process.world.part(HazardLog).report(
+        self._process.world.component(HazardLog).report(
             name,
             command.flight.batch.submission.subject,
             message,
@@ -100,7 +100,7 @@ class Reporter:
         release = next(each for each in write.releases if _meet(each.binding.span, span))
         step, batch = release.step, command.flight.batch
         user = self._work(command, "use", *self._place(release.binding, release.binding.span))
-        self._process.world.part(HazardLog).report(
+        self._process.world.component(HazardLog).report(
             "used-in-flight",
             batch.submission.subject,
             f"{step.who} {step.what}, which {user.who} reaches by address or by index. "
@@ -140,7 +140,7 @@ class Reporter:
         if is_exact := _meet(its, span):
             span = range(min(span.start, its.start), max(span.stop, its.stop))
         site = process.symbols.site_in(process.memory, first.stack)
-        threads = process.part(Threads).by_id
+        threads = process.component(ProcessThreads).by_id
         actor = (threads.get(first.tid) or threads[process.pid]).actor
         use = accesses.Use(
             *self._place(binding, span), "write", actor, first.ticks, site or NOWHERE
@@ -165,7 +165,7 @@ class Reporter:
             step_by(command.actor, recorded, command.ticks, site),
             batch.submitting(),
         ]
-        place = accesses.Command(command.place, command.label, False, [use])
+        place = accesses.CommandAccesses(command.place, command.label, False, [use])
         access = accesses.Access(use, 0, 0, record, run.list_run.commands.subject, place)
         where = f" at {site.brief()}" if site else ""
         return _Side(f"{command.label}{where} in {batch}", steps, access)

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Final
 
 from gpasim.native.vulkan.batch import Batch
-from gpasim.native.vulkan.ordering import Command
+from gpasim.native.vulkan.ordering import RecordedCommand
 from gpasim.native.vulkan.witness.workspace import RUN_COST, STOP_COST
 
 _FIRST: Final = 16
@@ -33,7 +33,7 @@ class Sampling:
             each.callers
             for run in batch.runs
             for each in run.recording.sequence
-            if isinstance(each, Command)
+            if isinstance(each, RecordedCommand)
         ]
         self._credit += _SHARE * (RUN_COST + STOP_COST * len(commands))
         kind = batch.queue, batch.submission.subject.site, frozenset(commands)

@@ -20,7 +20,7 @@ _EXAMPLE = "Dispatch(groups=1024, duration=250us)"
 
 
 @attrs.frozen
-class Subject:
+class ProfileRequest:
     """Work, and the counters to read over it."""
 
     file: str | None
@@ -29,7 +29,7 @@ class Subject:
     counters: Sequence[str]
 
 
-def subject_of(
+def request_of(
     words: Sequence[str],
     card_name: str | None,
     api: str,
@@ -38,7 +38,7 @@ def subject_of(
     work: Sequence[str],
     duration: str | None,
     groups: int | None,
-) -> Subject:
+) -> ProfileRequest:
     """Tell the file, the card and further counters apart, and load the file last."""
     files = [word for word in words if _is_like_a_file(word)]
     card, others = split_card([word for word in words if word not in files], card_name)
@@ -56,11 +56,11 @@ def subject_of(
     if files and pieces:
         raise InputError("Give a FILE, or work by --work, --duration or --groups, but not both.")
     if files:
-        return Subject(files[0], load_workload(files[0], **reading), catalogue, names)
+        return ProfileRequest(files[0], load_workload(files[0], **reading), catalogue, names)
     if not pieces:
         raise InputError(f"Give a FILE to profile, or work such as --work '{_EXAMPLE}'.")
     workload = Workload(tuple(Piece(piece, "graphics", None) for piece in pieces))
-    return Subject(None, workload, catalogue, names)
+    return ProfileRequest(None, workload, catalogue, names)
 
 
 def _is_like_a_file(word: str) -> bool:

@@ -31,7 +31,7 @@ def rounded(values: NDArray[np.float64], series: bool) -> NDArray[np.float64]:
     return below + np.diff(np.floor(np.cumsum(values - below) + _ROUND), prepend=0.0)
 
 
-class Tally(dict[str, Any], abc.ABC):
+class Quantities(dict[str, Any], abc.ABC):
     """Maps each quantity to its whole, bounded value. Only those asked for are worked out.
 
     The rules are written once here. A subclass supplies the arithmetic: on floats for a single
@@ -80,7 +80,7 @@ class Tally(dict[str, Any], abc.ABC):
     def _floor(self, value: Any) -> Any: ...
 
 
-class OneWindow(Tally):
+class OneWindow(Quantities):
     """The tally of a single window, as Python numbers."""
 
     def __init__(
@@ -112,7 +112,7 @@ class OneWindow(Tally):
         return math.floor(value)
 
 
-class Windows(Tally):
+class Windows(Quantities):
     """The tally of any number of windows, as arrays. A series carries its rounding along."""
 
     def __init__(

@@ -12,14 +12,13 @@ from typing import Any
 
 from gpasim.compat import anyio_
 from gpasim.compat.asyncio_ import running_loop
-from gpasim.compat.patches import Patch
 from gpasim.compat.versions import UnsupportedVersion
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.threads.thread import here
 from gpasim.kernel.threads.threads import Threads
 
 
-class AnyioJobs:
+class AnyioThreads:
     """Stands in for anyio's backend, and tells hang reports which thread has a task's job."""
 
     def __init__(self, threads: Threads) -> None:
@@ -51,19 +50,14 @@ class AnyioJobs:
         return function(*args)
 
 
-def _finding(real: Callable[..., object]) -> object:
+def finding(real: Callable[..., object]) -> object:
     def find_backend(*args: Any, **options: Any) -> object:
         if (threads := here.threads) is None or running_loop() is None:  # or it is trio's
             return real(*args, **options)
         try:
-            return threads.part(AnyioJobs)
+            return threads.component(AnyioThreads)
         except UnsupportedVersion as error:
             threads.kernel.fail(error)
             raise
 
     return find_backend
-
-
-def patches() -> list[Patch]:
-    """Return what keeps the jobs of a simulation and those of the process apart."""
-    return [anyio_.backend_of_to_thread(_finding)]

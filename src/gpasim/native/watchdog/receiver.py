@@ -12,7 +12,7 @@ from typing import Final
 from gpasim.native.ipc.wire import NEVER
 from gpasim.native.system.signals import Signals
 from gpasim.native.system.thread import Thread
-from gpasim.native.system.turns import Turns
+from gpasim.native.system.turns import NativeTurns
 from gpasim.native.watchdog.absences import Absences
 from gpasim.native.watchdog.inputs import Inputs
 from gpasim.native.watchdog.patience import (
@@ -33,12 +33,12 @@ _BLOCKED_FOR: Final = {Activity.BLOCKED: 0.1, Activity.BLOCKED_IN_DRIVER: 2.0}
 _PROBED_AFTER, _PROBED_ALONE_AFTER = 0.02, 1.0
 
 
-class Hearing:
+class Receiver:
     """That of one simulation."""
 
     def __init__(self, world: World) -> None:
-        self._turns, self._programs = world.part(Turns), world.part(Programs)
-        self._absences = world.part(Absences)
+        self._turns, self._programs = world.component(NativeTurns), world.component(Programs)
+        self._absences = world.component(Absences)
         self._pollers: dict[Thread, select.poll] = {}
         self._taken_over: set[Thread] = set()
         """Those that have blocked in a system call of their own, and are likely to again."""
@@ -48,7 +48,7 @@ class Hearing:
         self._pollers.pop(thread, None)
         self._taken_over.discard(thread)
 
-    def hear(self, thread: Thread, program: Running, inputs: Inputs) -> bool:
+    def wait_for_call(self, thread: Thread, program: Running, inputs: Inputs) -> bool:
         """Wait until `thread` has sent something. False: it is to go away, or is stuck."""
         if self._has_sent(thread, inputs, self._first_look(thread)):
             return True
@@ -101,7 +101,7 @@ class Hearing:
     def _is_alone(self, thread: Thread) -> bool:
         if len(self._turns.threads) > 1 or self._absences.back:
             return False
-        expects_signal = thread.signals or thread.process.part(Signals).next_due != NEVER
+        expects_signal = thread.signals or thread.process.component(Signals).next_due != NEVER
         return not (expects_signal or any(program.has_news() for program in self._programs.all))
 
     def _has_sent(self, thread: Thread, inputs: Inputs, timeout: float) -> bool:

@@ -19,8 +19,8 @@ from gpasim.gpu.work import Work
 _SHORT: Final = 64
 
 
-class Program:
-    """What a row of commands adds up to. Get it from `program_of`."""
+class CompiledList:
+    """What a row of commands adds up to. Get it from `compiled_list`."""
 
     __slots__ = (
         "__weakref__",
@@ -54,7 +54,7 @@ class Program:
         self._change = 0
         self._other: tuple[Clocks, Sequence[int]] | None = None
 
-    def stretched(self, per_mille: int) -> Program:
+    def stretched(self, per_mille: int) -> CompiledList:
         """Return the same work, each piece of which takes so many thousandths more time."""
         twin = copy.copy(self)
         twin._change, twin._other = per_mille, None
@@ -71,11 +71,11 @@ class Program:
         return other[1]
 
 
-_short = functools.lru_cache(maxsize=128)(Program)
-_long: WeakValueDictionary[tuple[Cost, ...], Program] = WeakValueDictionary()
+_short = functools.lru_cache(maxsize=128)(CompiledList)
+_long: WeakValueDictionary[tuple[Cost, ...], CompiledList] = WeakValueDictionary()
 
 
-def program_of(costs: list[Cost]) -> Program:
+def compiled_list(costs: list[Cost]) -> CompiledList:
     """Return the program for `costs`. Frames, passes and runs that repeat their work share one.
 
     A long one is remembered only while something else holds it.
@@ -83,7 +83,7 @@ def program_of(costs: list[Cost]) -> Program:
     key = tuple(costs)
     if len(key) <= _SHORT:
         return _short(key)
-    return _long.get(key) or _long.setdefault(key, Program(key))
+    return _long.get(key) or _long.setdefault(key, CompiledList(key))
 
 
 def _changed(durations: list[int], per_mille: int) -> list[int]:

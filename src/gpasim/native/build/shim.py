@@ -1,4 +1,4 @@
-"""Describes what one part, such as the Vulkan layer, adds to the build and to a launch."""
+"""Describes what one shim, such as the Vulkan layer, adds to the build and to a launch."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 import attrs
 
 from gpasim.gpu.device import Gpu
-from gpasim.native.ipc.table import Table
+from gpasim.native.ipc.table import CallTable
 
 
 @attrs.frozen
@@ -18,19 +18,19 @@ class Library:
     name: str
     """The file's name, which is also its soname."""
     sources: tuple[str, ...]
-    """Names of the part's files."""
+    """Names of the shim's files."""
     flags: tuple[str, ...] = ()
     standalone: bool = False
     """Whether it is built without the core library and the sanitizers, as an auditor must be."""
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Part:
+class Shim:
     """A table of calls, and the libraries that make them."""
 
-    table: Table
+    table: CallTable
     folders: tuple[Path, ...] = ()
-    """Hold the part's C files. They are built beside `TABLE_calls.h` and `gpasim.h`."""
+    """Hold the shim's C files. They are built beside `TABLE_calls.h` and `gpasim.h`."""
     generated: Callable[[], Mapping[str, str]] = dict
     """Gives more files by name, such as sources or a manifest. They end up beside the libraries."""
     libraries: tuple[Library, ...] = ()
@@ -39,7 +39,7 @@ class Part:
     missing: Callable[[], str | None] = lambda: None
     """Says what to install, if something other than a header is missing."""
     needed_by: bytes | None = None
-    """A program whose file has these bytes is refused without this part. Others just run."""
+    """A program whose file has these bytes is refused without this shim. Others just run."""
     prepare: Callable[[MutableMapping[str, str], Path, Gpu], None] = lambda *_: None
     """Changes the environment of a launch. It is also given the built files' folder."""
 

@@ -23,15 +23,15 @@ _JSON: Final = re.compile(r'\{\s*(?:["}/]|$)|\[\s*(?:[\[\]{"/,]|$|[-\d.\s]+,)')
 class Reader(Protocol):
     """Reads one format. Each module in `readers` is one."""
 
-    def recognises(self, capture: Capture) -> bool:
+    def recognises(self, export: Export) -> bool:
         """Tell whether this format's tool wrote the file, be it usable or not."""
 
-    def read(self, capture: Capture) -> Workload:
+    def read(self, export: Export) -> Workload:
         """Return the work, or raise the InputError that says how to get a usable file."""
 
 
 @attrs.frozen
-class Capture:
+class Export:
     """A file, what the user said of it, and the looks at it that readers share."""
 
     source: Source
@@ -48,6 +48,8 @@ class Capture:
             raise self.source.error("the file is empty.")
         if sum(character < "\t" for character in opening[:4096]) > 2 + len(opening[:4096]) / 50:
             raise self.source.not_text()
+        if re.match(r"\s*```\w*\s*[{[]", opening):
+            raise self.source.error("this is JSON in a fence of Markdown. Remove the ``` lines.")
         return opening
 
     @functools.cached_property

@@ -21,7 +21,7 @@ _BRANCH: Final = 2  # scalar instructions: to mask lanes, and to jump
 _MEMORY: Final = (Storage.STORAGE_BUFFER, Storage.PHYSICAL_STORAGE_BUFFER)
 
 
-class Tally:
+class FunctionCost:
     """What a function does by itself, and whom it calls how often."""
 
     def __init__(self, declared: Declarations, function: int, model: Model) -> None:

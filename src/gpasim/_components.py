@@ -8,15 +8,15 @@ from typing import Any, Self, TypeVar
 T = TypeVar("T")
 
 
-class HasParts:
+class HasComponents:
     """Holds one object of each kind that is asked for."""
 
     def __init__(self) -> None:
-        self._parts: dict[object, Any] = {}
+        self._components: dict[object, Any] = {}
 
-    def part(self, kind: Callable[[Self], T]) -> T:
+    def component(self, kind: Callable[[Self], T]) -> T:
         """Return its one `kind(self)`, which is made on first use."""
-        if kind not in self._parts:
-            self._parts[kind] = kind(self)
-        found: T = self._parts[kind]
+        if kind not in self._components:
+            self._components[kind] = kind(self)
+        found: T = self._components[kind]
         return found

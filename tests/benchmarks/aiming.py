@@ -1,4 +1,4 @@
-"""Prints the table of docs/stress.md that sets a default search beside uniform delays.
+"""Prints the table of docs/performance.md that sets a default search beside uniform delays.
 
 Give a number to run each fixed twin that often.
 """

@@ -1,8 +1,8 @@
 """How soon stress finds each bug in scenarios/bugs, beside uniform random search.
 
-Run it as `./dev python tests/benchmarks/bug_finding.py`. It prints the table in docs/stress.md,
-and fails if a bug is missed from more than one seed in twenty or a fixed twin fails. No figure
-depends on the machine.
+Run it as `./dev python tests/benchmarks/bug_finding.py`. It prints the table in
+docs/performance.md, and fails if a bug is missed from more than one seed in twenty or a fixed twin
+fails. No figure depends on the machine.
 """
 
 import argparse

@@ -57,10 +57,9 @@ def runner(scenario, *args, **kwargs):
     return lambda: gpasim.run(functools.partial(scenario, *args, **kwargs))
 
 
-def python(*arguments, source=None, **options):
-    """Return what a new process prints. `source` is a folder with another gpasim."""
+def python(*arguments, **options):
+    """Return what a new process prints."""
     # With bytecode cached, as it is for an installed package.
     env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": BYTECODE.name}
-    env |= {"PYTHONPATH": source} if source else {}
     command = [sys.executable, *map(str, arguments)]
     return subprocess.check_output(command, text=True, env=env, **options)

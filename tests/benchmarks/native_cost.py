@@ -20,6 +20,10 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.native.vulkan.bugs.building import built, on_lavapipe
 
+FFMPEG = (
+    "ffmpeg -nostdin -init_hw_device vulkan=card -filter_hw_device card -f lavfi -i "
+    "testsrc=size=256x256 -vf format=rgba,hwupload,hflip_vulkan,hwdownload,format=rgba -frames:v"
+)
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 
@@ -49,6 +53,8 @@ def main():
     }
     if os.environ.get("DISPLAY") and shutil.which("vkcube"):
         rows["vkcube"] = ("vkcube", "--c", frames)
+    if shutil.which("ffmpeg"):
+        rows["ffmpeg's `hflip_vulkan`, 256 by 256"] = (*FFMPEG.split(), frames, "-f", "null", "-")
     simulated(program, 1, 0)  # builds the libraries, and fills the caches
     contenders = [partial(run, *argv) for argv in rows.values() for run in (bare, simulated)]
     times = best(contenders, options.rounds, time_of_children)

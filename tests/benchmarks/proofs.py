@@ -11,6 +11,7 @@ from pathlib import Path
 from searches import print_row
 
 import gpasim
+from gpasim._words import counted
 
 BUGS = sorted((Path(__file__).parents[2] / "scenarios/bugs").glob("*.py"))
 MOST_LATE = 3
@@ -47,7 +48,7 @@ def bound(twin, faults, seconds):
     proof = report.proof
     reached = "every order" if report.exhausted else f"late={proof.complete}"
     if not report.exhausted and (proof.complete is None or proof.complete < proof.departures):
-        reached = f"{proof.departures} departures"
+        reached = counted(proof.departures, "departure")
     return reached, f"{report.runs:,}"
 
 

@@ -6,7 +6,6 @@ import asyncio
 import functools
 import json
 import logging
-import math
 import statistics
 import subprocess
 import sys
@@ -23,14 +22,13 @@ from measuring import best, peak_bytes, python, runner, tenfold, timings
 import gpasim
 
 HERE = Path(__file__).parent
-RELEASE = "7290ec9"
 FRAMES, RUNS, FEW_RUNS, DRAWS = 30, 30, 3, 2000
 OPERATIONS, QUEUED = 12_800, 51_200
 
 
-def job(*arguments, source=None):
+def job(*arguments):
     """Return the answer, seconds and megabytes of one of jobs.py, in a process of its own."""
-    return json.loads(python(HERE / "jobs.py", *arguments, source=source))
+    return json.loads(python(HERE / "jobs.py", *arguments))
 
 
 def in_turns(contenders, rounds):
@@ -51,45 +49,17 @@ def median_ratio(done, others, figure="seconds"):
     return statistics.median(ratios(done, others, figure))
 
 
-def extract_release(folder):
-    """Return where the release's source now is, or None if the checkout has no such commit."""
-    command = ["git", "archive", RELEASE, "src"]
-    archive = subprocess.run(command, cwd=HERE.parents[1], capture_output=True)
-    if archive.returncode:
-        return None
-    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    return f"{folder}/src"
-
-
-def headline(name, *sizes):
-    """Return a job's figures here, and on the release if it is to be had."""
-    with tempfile.TemporaryDirectory() as folder:
-        sources = [None, *filter(None, [extract_release(folder)])]
-        for source in sources:
-            job(name, *[1] * len(sizes), source=source)  # compiles it
-        return in_turns([functools.partial(job, name, *sizes, source=s) for s in sources], 9)
-
-
 def jobs():
-    yield "job", "time", "rate", "memory", "speed, to the release's", "memory, to the release's"
+    yield "job", "time", "rate", "memory"
     for name, sizes, count, unit in (
         ("frames", (FRAMES, RUNS), FRAMES * (RUNS + 1), "frames"),
         ("capture", (DRAWS,), DRAWS, "draws"),
     ):
-        ours, *released = headline(name, *sizes)
-        seconds, megabytes = median(ours, "seconds"), median(ours, "megabytes")
-        compared = ["no release to compare with"] * 2
-        for theirs in released:
-            now, once = ours[0]["answer"], theirs[0]["answer"]
-            if not math.isclose(now, once, rel_tol=1e-6):
-                print(f"{name}: {now}, but once {once}", file=sys.stderr)
-            least, *_, most = ratios(theirs, ours)
-            compared = [
-                f"{median_ratio(theirs, ours):.2f}× ({least:.1f} to {most:.1f})",
-                f"{median_ratio(ours, theirs, 'megabytes'):.2f}×",
-            ]
+        job(name, *[1] * len(sizes))  # compiles it
+        (done,) = in_turns([functools.partial(job, name, *sizes)], 9)
+        seconds, megabytes = median(done, "seconds"), median(done, "megabytes")
         rate = f"{count / seconds:,.0f} {unit} a second"
-        yield name, f"{seconds:.1f} s", rate, f"{megabytes:.0f} MB", *compared
+        yield name, f"{seconds:.1f} s", rate, f"{megabytes:.0f} MB"
 
 
 def extras():
@@ -162,6 +132,7 @@ def growth():
         ("busy_queues", 50, "queues that run at once"),
         ("lock_ring", 30, "tasks and locks in a ring, with the hang report"),
         ("continued_sample", 30, "lists under one sample"),
+        ("threads_on_a_lock", 50, "threads on one lock"),
     ):
         run = functools.partial(simulate, name)
         slower = tenfold(run, count)

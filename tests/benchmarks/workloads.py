@@ -2,6 +2,8 @@
 
 import asyncio
 import itertools
+import threading
+import time
 
 import gpasim
 from gpasim import Dispatch, Gpu, QueueState, SessionState, expect, ms, open_context, us
@@ -153,3 +155,18 @@ async def continued_sample(lists):
                         recorder.end_sample()
                 gpu.graphics.submit(recorded)
         await session.wait_results()
+
+
+async def threads_on_a_lock(count):
+    lock = threading.Lock()
+
+    def work():
+        for _ in range(5):
+            with lock:
+                time.sleep(1e-6)
+
+    threads = [threading.Thread(target=work) for _ in range(count)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()

@@ -16,7 +16,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "checks.expectations": "ExpectationError expect",
     "checks.goals": "sometimes",
-    "checks.guards": "always within",
+    "checks.guards": "DeadlineMissed always within",
     "checks.hazards": "Hazard HazardError",
     "counters.cards": "Card find_card",
     "counters.catalogue": "Catalogue counters_for",
@@ -26,6 +26,7 @@ _HOMES = {
     "explore.causes": "Inconclusive NotDeterministic RunStuck WorkerDied",
     "explore.findings": "Failure StressReport",
     "explore.stress": "prove stress",
+    "faults.base": "MisplacedFault",
     "gpa.apis.dx12": "Dx12Device",
     "gpa.apis.vulkan": "QueueFamily VulkanDevice",
     "gpa.capture.calls": "Capture",
@@ -69,7 +70,11 @@ if TYPE_CHECKING:
     from gpasim import faults as faults, native as native
     from gpasim.checks.expectations import ExpectationError as ExpectationError, expect as expect
     from gpasim.checks.goals import sometimes as sometimes
-    from gpasim.checks.guards import always as always, within as within
+    from gpasim.checks.guards import (
+        DeadlineMissed as DeadlineMissed,
+        always as always,
+        within as within,
+    )
     from gpasim.checks.hazards import Hazard as Hazard, HazardError as HazardError
     from gpasim.counters.cards import Card as Card, find_card as find_card
     from gpasim.counters.catalogue import Catalogue as Catalogue, counters_for as counters_for
@@ -91,6 +96,7 @@ if TYPE_CHECKING:
     )
     from gpasim.explore.findings import Failure as Failure, StressReport as StressReport
     from gpasim.explore.stress import prove as prove, stress as stress
+    from gpasim.faults.base import MisplacedFault as MisplacedFault
     from gpasim.gpa.apis.dx12 import Dx12Device as Dx12Device
     from gpasim.gpa.apis.vulkan import QueueFamily as QueueFamily, VulkanDevice as VulkanDevice
     from gpasim.gpa.capture.calls import Capture as Capture

@@ -681,7 +681,7 @@ def test_a_short_copy_from_another_task_deep_inside_a_sample_is_found():
         await profile(gpu, Dispatch(duration=900 * us), "GPUBusy")
 
     hazard = the_hazard(scenario, "queue-overlap")
-    assert "submission 'texture' ran on queue 'copy' from 400 us" in hazard.message
+    assert "submission 'texture' (copy) ran on queue 'copy' from 400 us" in hazard.message
     assert (hazard.steps[-1].task, hazard.steps[-1].time) == ("streamer", pytest.approx(400 * us))
 
 
@@ -695,7 +695,7 @@ def test_an_overlap_gives_the_start_of_work_that_began_before_the_sample():
         await submit(session, 0)
 
     message = the_hazard(scenario, "queue-overlap").message
-    assert "submission 'physics' ran on queue 'compute' from 30 us" in message
+    assert "submission 'physics' (dispatch) ran on queue 'compute' from 30 us" in message
 
 
 # unstable-clocks

@@ -12,10 +12,11 @@ from gpasim.explore.deadlines import ENDLESS
 from gpasim.explore.leads import Leads, Line, who
 from gpasim.explore.trial import Trial
 from gpasim.faults.base import Fault
-from gpasim.faults.late_events import HeldUp, Lateness
+from gpasim.faults.late_events import Lateness
 from gpasim.gpu.execution.queue import SUBMIT_LATENCY
 from gpasim.kernel.decisions import Decision, Order
 from gpasim.kernel.subjects import Actor, Mark, Row, Subject
+from gpasim.kernel.threads.policy import HeldUp
 from gpasim.kernel.threads.turns import LOSES_TURN, LOSES_TURN_AFTER_CALL
 from gpasim.kernel.units import format_ticks
 from gpasim.kernel.waitable import WAKE_ORDER

@@ -24,12 +24,6 @@ class Lateness(NamedTuple):
     comes: int
 
 
-class HeldUp(NamedTuple):
-    """Where a thread stands that is late, but has not waited. Its mark follows that of lateness."""
-
-    where: str
-
-
 class LateEvents:
     """Decides how many ticks late each event is, marks those that are, and tells `listener`."""
 

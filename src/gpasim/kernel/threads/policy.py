@@ -40,6 +40,12 @@ PYTHON_HOLD_UPS: Final = 1
 NATIVE_HOLD_UPS: Final = 2
 
 
+class HeldUp(NamedTuple):
+    """Where a thread stands that is late, but has not waited. Its mark follows that of lateness."""
+
+    where: str
+
+
 class HoldUps:
     """How often a busy machine has made one thread late since it last waited.
 

@@ -57,7 +57,7 @@ def _is_ours(thing: object) -> bool:
 
 
 def _members(kind: type) -> Iterator[object]:
-    yield from kind.__bases__
+    yield from (*kind.__bases__, type(kind))
     for name, member in vars(kind).items():
         if name[0] != "_" or name in _OPERATORS:
             if isinstance(member, property):

@@ -20,7 +20,7 @@ _AS_ASYNCIO: Final = ("gpasim.kernel.loop", "gpasim.kernel.ordered_task")
 """The modules that stand in for asyncio's own, and so call the loop on their caller's behalf."""
 _WATCHER: Final = "gpasim.kernel.wait_watcher"
 """It stands between `call_soon` and any caller."""
-_CALL_USERS: Final = ("Threads._live", "Pool._run", "Pool._failed", "AnyioJobs.work")
+_CALL_USERS: Final = ("Threads._live", "Pool._run", "Pool._failed", "AnyioThreads.work")
 """The functions that call what the user gave them, which can be `event.set` itself."""
 
 

@@ -13,10 +13,10 @@ from functools import partial
 from typing import Final
 
 from gpasim.compat.asyncio_ import awaited_future
-from gpasim.faults.late_events import HeldUp
 from gpasim.kernel.decisions import Order
 from gpasim.kernel.hangs.reasons import Reason
 from gpasim.kernel.subjects import Actor, Mark
+from gpasim.kernel.threads.policy import HeldUp
 from gpasim.kernel.waits import Wait
 from gpasim.native.system.thread import Thread
 from gpasim.world.world import World

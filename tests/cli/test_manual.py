@@ -20,7 +20,7 @@ def test_example(cli, tmp_path, line):
 
 
 @pytest.mark.parametrize(
-    "command", ["run", "stress", "exec", "profile", "counters", "passes", "cards"]
+    "command", ["run", "stress", "prove", "exec", "profile", "counters", "passes", "cards"]
 )
 def test_every_option_is_in_the_manual(cli, command):
     options = set(re.findall(r"--[a-z-]+", cli(f"{command} --help").out))

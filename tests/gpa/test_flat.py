@@ -165,7 +165,7 @@ async def test_no_argument_makes_a_function_raise_and_each_output_refuses_null(n
 def test_the_manual_maps_every_function():
     page = (Path(__file__).resolve().parents[2] / "docs" / "porting.md").read_text(encoding="utf-8")
     first_cells = " ".join(re.findall(r"^\| (`(?:await )?Gpa[^|]*)\|", page, re.MULTILINE))
-    assert set(re.findall(r"Gpa\w+", first_cells)) == {*FUNCTIONS, "GpaStatus"}
+    assert set(re.findall(r"Gpa\w+", first_cells)) == set(FUNCTIONS)
     awaited = {name for name, f in FUNCTIONS.items() if inspect.iscoroutinefunction(f)}
     assert set(re.findall(r"await (Gpa\w+)", first_cells)) == awaited
 

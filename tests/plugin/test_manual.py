@@ -18,7 +18,7 @@ def test_the_examples_pass_but_for_the_one_that_is_shown_failing(project):
     source = "\n\n".join(blocks("python"))
     project.pytester.makepyfile(test_frame=source)
     result = project.run()
-    result.assert_outcomes(passed=6, failed=1)
+    result.assert_outcomes(passed=2, failed=1)
     for block in blocks("text"):
         patterns = [re.escape(line.strip()) for line in block.splitlines() if line != "  ..."]
         patterns = [

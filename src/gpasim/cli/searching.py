@@ -101,7 +101,7 @@ class _Bar:
 
     def __init__(self, progress: Progress, runs: int | None) -> None:
         self._progress, self._task = progress, progress.add_task("")
-        self._runs, self._about = runs or 1, "" if runs else "at least about "
+        self._runs, self._about = runs or 1, "" if runs else "about "
         self._drawn = 0.0
 
     def expect(self, runs: int) -> None:

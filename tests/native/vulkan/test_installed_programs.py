@@ -46,7 +46,7 @@ def test_a_real_program_runs_as_it_does_bare(name):
 
 
 def test_gstreamers_event_loops_do_not_hang():
-    """It is not searched, for version 1.22 has races of its own. docs/native.md names them."""
+    """It is not searched, for version 1.22 has races of its own. docs/performance.md names them."""
     results = bare_results("GStreamer")
     report = report_of("GStreamer", "--allow-hazard", "data-race,validation")
     assert (report["returncode"], results_in(report["stdout"])) == (0, results)

@@ -76,7 +76,7 @@ def test_an_overlap_is_shown_and_not_the_teardown():
                 session.delete()
 
     story = story_of(scenario)
-    assert "submission 'job' is RUNNING, beside submission 'lighting'" in story
+    assert "submission 'job' is RUNNING, and overlaps submission 'lighting'" in story
     assert "deleted" not in story
 
 

@@ -168,7 +168,7 @@ class Leads:
         ]
         for at in self._by_subject.get(late, ()):
             if (state := getattr(self._rows[at][2], "name", "")) == "RUNNING":
-                yield self._line(at, f", beside {listing(others, 2)}" if others else "")
+                yield self._line(at, f", and overlaps {listing(others, 2)}" if others else "")
             elif state == "COMPLETE":
                 yield self._line(at)
 

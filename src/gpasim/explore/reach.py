@@ -14,6 +14,8 @@ from gpasim.explore.trial import Trial
 from gpasim.kernel.source import Site
 
 _TOLD_KINDS: Final = ("session", "list")
+_OF_SECONDARY_LISTS: Final = "CLOSED"
+"""A list that is submitted passes this state by."""
 
 
 class Reach:
@@ -73,8 +75,11 @@ class Unreached:
 
     def lines(self) -> Iterator[str]:
         """Yield the part that is worth a reader's time."""
-        kinds = [kind for kind in _TOLD_KINDS if kind in self.states]
-        if told := [f"no {kind} was ever {' or '.join(self.states[kind])}" for kind in kinds]:
+        untried = {
+            kind: [state for state in self.states.get(kind, ()) if state != _OF_SECONDARY_LISTS]
+            for kind in _TOLD_KINDS
+        }
+        if told := [f"no {kind} was ever {' or '.join(s)}" for kind, s in untried.items() if s]:
             yield f"{NOT_REACHED} {', and '.join(told)}."
         if self.timeouts:
             yield f"{NOT_REACHED} no timeout fired at {listing(self.timeouts)}."

@@ -24,6 +24,10 @@ class OutOfTime(Exception):
     """The search's time limit has passed."""
 
 
+class OutOfSteps(Exception):
+    """A question has not been settled in the steps that it was given."""
+
+
 class Solution(NamedTuple):
     """Some late events, and the time of every event that follows from them."""
 
@@ -74,10 +78,16 @@ class Delays:
         self.on_time = Solution({}, {}, reach[:, 0])
 
     def solutions(
-        self, start: Solution, rules: Sequence[Rules], orders: Sequence[Rule], most: int
+        self,
+        start: Solution,
+        rules: Sequence[Rules],
+        orders: Sequence[Rule],
+        most: int,
+        steps: int = ANY_NUMBER,
     ) -> Iterator[Solution]:
         """Yield the least solutions that are no earlier than `start`, with `most` late events."""
-        stack, tried = [start], set()
+        stack = [start]
+        tried: set[frozenset[tuple[int, float]]] = set()
         while stack:
             solution = stack.pop()
             if (rule := self._broken(solution, rules, orders)) is None:
@@ -85,6 +95,8 @@ class Delays:
                 continue
             if time.monotonic() > self._deadline:
                 raise OutOfTime
+            if len(tried) > steps:
+                raise OutOfSteps
             for mended in self._mend(solution, rule, most):
                 if (key := frozenset(mended.releases.items())) not in tried:
                     tried.add(key)

@@ -221,7 +221,7 @@ class Frontier:
             planner = self._planner_of(group, most, deadline)
             branch = planner.course.branches[offer.number]
             planned = planner.plan(branch)
-            if planned is None and most < self._bound and planner.is_possible(branch):
+            if planned is None and most < self._bound and planner.may_be_possible(branch):
                 later.append(offer)
             group.offers.popleft()
             self._tried += 1

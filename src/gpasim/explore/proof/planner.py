@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from typing import Final, NamedTuple
 
 from gpasim.explore.proof.branches import Branch, Course
-from gpasim.explore.proof.delays import ANY_NUMBER, Delays, Rules, Solution
+from gpasim.explore.proof.delays import ANY_NUMBER, Delays, OutOfSteps, Rules, Solution
 from gpasim.explore.proof.plan import RunPlan, Usual
 from gpasim.explore.proof.trace import Point, Rule, Trace
 
 MOST_EXACT: Final = 3
 """Past this many late events the fewest are dear to find, so any within the bound will do."""
+_STEPS_TO_RULE_OUT: Final = 300
 
 
 class Planned(NamedTuple):
@@ -57,13 +58,19 @@ class BranchPlanner:
         )
         return Planned(self._plan(branch, self._delays.amounts(apart or found)), apart is None)
 
-    def is_possible(self, branch: Branch) -> bool:
-        """Tell whether any number of late events would do."""
-        return self._solve_freely(branch) is not None
+    def may_be_possible(self, branch: Branch) -> bool:
+        """Tell whether some number of late events may do.
 
-    def _solve_freely(self, branch: Branch) -> Solution | None:
-        rules, delays = [self._least.first(branch.kept)], self._delays
-        return next(delays.solutions(delays.on_time, rules, self._own(branch), ANY_NUMBER), None)
+        To rule a branch out can take exponentially long, and only saves trying it again later.
+        """
+        try:
+            return self._solve_freely(branch, _STEPS_TO_RULE_OUT) is not None
+        except OutOfSteps:
+            return True
+
+    def _solve_freely(self, branch: Branch, steps: int = ANY_NUMBER) -> Solution | None:
+        rules, own, delays = [self._least.first(branch.kept)], self._own(branch), self._delays
+        return next(delays.solutions(delays.on_time, rules, own, ANY_NUMBER, steps), None)
 
     def _solve(self, branch: Branch) -> Solution | None:
         rules, delays = [self._least.first(branch.kept)], self._delays

@@ -40,6 +40,12 @@ def test_no_outcome_is_missed_and_none_is_made_up(kinds, late, tasks, seeds):
         assert certain <= proved(program, late) <= possible, program
 
 
+@pytest.mark.parametrize("seed", [503, 506])
+def test_a_tie_with_the_gpu_goes_the_same_way_when_another_of_its_tasks_is_late(seed):
+    program = random_program(seed, ["poll"], tasks=2)
+    assert outcomes(program, 2, with_ties=False) <= proved(program, 2)
+
+
 @pytest.mark.parametrize("kinds", KINDS)
 def test_no_bound_gives_all_that_a_bound_of_every_event_gives(kinds):
     for seed in range(2 - ("poll" in kinds)):

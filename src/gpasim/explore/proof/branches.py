@@ -236,6 +236,7 @@ class Course:
         self.taken.append(hash((self.key, _CHOICE, choice.point, choice.picked)))
         if choice.picked:
             self.choices.append((choice.point, choice.picked))
+            self.choices += [(each, 1) for each in choice.victories]
         if choice.picked and not choice.is_tie:
             self.key = self.taken[-1]
             self._has_switched |= choice.is_switch

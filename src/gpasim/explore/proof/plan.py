@@ -10,6 +10,7 @@ from typing import Final, NamedTuple
 import attrs
 
 from gpasim.explore.proof.trace import Point
+from gpasim.gpu.execution.engine import COMPLETION_ORDER
 from gpasim.gpu.execution.queue import SUBMIT_LATENCY
 from gpasim.kernel.decisions import LEVELS, Delay, Kind, Order, Span, Strike
 from gpasim.kernel.scheduler import TIMER_ORDER
@@ -18,6 +19,7 @@ from gpasim.kernel.waitable import WAKE_ORDER
 from gpasim.runner.schedules import tag_of
 
 TASKS_TIES: Final = (TIMER_ORDER, WAKE_ORDER)
+TIES: Final = (*TASKS_TIES, COMPLETION_ORDER)
 
 
 class Points:
@@ -39,6 +41,16 @@ class Points:
         point = self.next(kind, actors)
         self._taken[self._stem(kind, actors)] += 1
         return point
+
+    def victories(self, winner: Actor, actors: Sequence[Actor]) -> list[Point]:
+        """Return a point for each task that `winner` passes in a tie.
+
+        A tie is another decision once one of its contenders is late, but these stay the same.
+        """
+        passed = (each for each in actors if each is not winner and is_task(each))
+        return [
+            hash((winner.identity, each.identity, self.steps[each.identity])) for each in passed
+        ]
 
     def _stem(self, kind: Kind, actors: Sequence[Actor]) -> int:
         # Integers, and tuples of them, hash alike in every process.
@@ -87,6 +99,9 @@ class Follower:
     def first(self, kind: Order, actors: Sequence[Actor]) -> int:
         if picked := self._take(kind, actors):
             return min(picked, len(actors) - 1)
+        for at, actor in enumerate(actors if self._amounts and kind in TIES else ()):
+            if any(each in self._amounts for each in self.points.victories(actor, actors)):
+                return at
         if kind not in TASKS_TIES or not is_task(actors[0]):
             return 0
         steps = self.points.steps

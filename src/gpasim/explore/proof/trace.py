@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Final, NamedTuple, TypeAlias
 
 import attrs
@@ -76,6 +77,8 @@ class Choice(NamedTuple):
     only_of_gpu: bool
     """Whether it is a tie that says no more than where a move of the GPU goes."""
     time: int
+    victories: Sequence[Point] = ()
+    """If a tie has not gone the plain way, what repeats that among fewer contenders."""
 
 
 class Comparison(NamedTuple):

@@ -15,13 +15,12 @@ from gpasim.compat.handles import Handle, TimerHandle
 from gpasim.explore.proof import callbacks
 from gpasim.explore.proof.lanes import QueueLanes
 from gpasim.explore.proof.looks import lanes_of, look_of
-from gpasim.explore.proof.plan import TASKS_TIES, Points, Usual, is_task
+from gpasim.explore.proof.plan import TIES, Points, Usual, is_task
 from gpasim.explore.proof.readings import Clock, Reading, anchor_of
 from gpasim.explore.proof.trace import EVERY_LANE, START, Choice, Comparison, Event, Rule, Trace
 from gpasim.faults.late_events import RESULTS, SUBMISSION, WAKE_UP
 from gpasim.faults.lazy_gpu import LAZY
 from gpasim.gpa.session.passes import PassImpl
-from gpasim.gpu.execution.engine import COMPLETION_ORDER
 from gpasim.gpu.execution.queue import SUBMIT_LATENCY
 from gpasim.kernel.decisions import Decision, Span
 from gpasim.kernel.instruments import without
@@ -266,15 +265,16 @@ class Tracer:
 
     def _choose(self, decision: Decision, actors: Sequence[Actor], point: int) -> None:
         kind = decision.kind
-        is_tie = kind in (*TASKS_TIES, COMPLETION_ORDER)
+        is_tie = kind in TIES
         others = [each for each in actors if not is_task(each)]
         is_distinct = len({each.identity for each in actors}) == len(actors)
         if is_tie and is_distinct and not others:
             return  # the order of their steps says it all
         of_gpu = is_distinct and all(each.on_device or each.kind == "gpu" for each in others)
         at, picked, time = len(self._events), decision.picked, decision.ticks
+        won = self._points.victories(actors[picked], actors) if is_tie and picked else []
         choice = Choice(
-            at, point, picked, decision.options, is_tie, kind.among_threads, of_gpu, time
+            at, point, picked, decision.options, is_tie, kind.among_threads, of_gpu, time, won
         )
         self.trace.choices.append(choice)
         if not is_tie and (event := self._events[self.current]).lane is not None:

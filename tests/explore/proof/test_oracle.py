@@ -40,10 +40,19 @@ def test_no_outcome_is_missed_and_none_is_made_up(kinds, late, tasks, seeds):
         assert certain <= proved(program, late) <= possible, program
 
 
-@pytest.mark.parametrize("seed", [503, 506])
-def test_a_tie_with_the_gpu_goes_the_same_way_when_another_of_its_tasks_is_late(seed):
-    program = random_program(seed, ["poll"], tasks=2)
-    assert outcomes(program, 2, with_ties=False) <= proved(program, 2)
+EXACT_TIES = {
+    "two tasks with the GPU, of which one becomes late": (503, "poll", 2),
+    "two timeouts": (513, "timeout", 2),
+    "work that ends at its deadline": (807, "timeout", 1),
+    "a queue's next start with the task that it wakes": (832, "timeout poll await", 1),
+}
+
+
+@pytest.mark.parametrize("tie", EXACT_TIES)
+def test_an_exact_tie_hides_no_order(tie):
+    seed, kinds, late = EXACT_TIES[tie]
+    program = random_program(seed, kinds.split(), tasks=2)
+    assert outcomes(program, late, with_ties=False) <= proved(program, late)
 
 
 @pytest.mark.parametrize("kinds", KINDS)

@@ -154,7 +154,10 @@ class Course:
             was_first = first < at or other.called_off is not None
             was_first &= one.called_off is None
             can_swap, is_tied = _can_swap(one, other), one.time == other.time
-            if was_first:
+            if one.is_deadline and not (was_first and is_tied):
+                gap = not other.is_deadline  # it loses every tie, but those with other deadlines
+                orders.append(Precedence(first, at, gap, gap))
+            elif was_first:
                 orders.append(Precedence(first, at, not (is_tied or can_swap), not is_tied))
             else:
                 orders.append(Precedence(first, at, is_tied and not can_swap, 1))
@@ -207,7 +210,18 @@ class Course:
     def _apart(self, before: int, after: int) -> Precedence:
         one, other = self._events[before], self._events[after]
         gap = one.time != other.time or before > after or one.called_off is not None
+        # What comes exactly at a deadline is in time.
+        gap = gap and not (other.is_deadline or self._follows_waker(one, other))
         return Precedence(before, after, gap, gap)
+
+    def _follows_waker(self, move: Event, step: Event) -> bool:
+        """A queue that wakes a task goes on to its next submission before that task runs."""
+        events = self._events
+        triggers = (events[at] for at, _ in step.causes if events[at].point is not None)
+        wakers = {at for trigger in triggers for at, _ in trigger.causes}
+        return move.lane is not None and any(
+            at in wakers and not delay and events[at].lane == move.lane for at, delay in move.causes
+        )
 
     def _learn_from(self, at: int) -> None:
         """Take note that all causes of an event have happened."""
@@ -274,4 +288,5 @@ def _where_the_gpu_matters(events: Iterable[Event]) -> set[int]:
 def _can_swap(one: Event, other: Event) -> bool:
     """Tell whether a tie between two steps can go either way."""
     has_one_waker = one.woken_by is not None and one.woken_by == other.woken_by
-    return (one.from_timer and other.from_timer) or has_one_waker
+    are_deadlines = one.is_deadline and other.is_deadline
+    return (one.from_timer and other.from_timer) or are_deadlines or has_one_waker

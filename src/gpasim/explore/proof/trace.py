@@ -53,6 +53,8 @@ class Event:
     """Whether its place among all such events matters, as that of every step does."""
     looks_at: frozenset[int] = frozenset()
     """The lanes whose progress can make a difference to it."""
+    is_deadline: bool = False
+    """Whether it is a task's timeout, which comes after all else at its instant but other such."""
     from_timer: bool = False
     woken_by: int | None = None
     """Of two steps at one instant that share this or `from_timer`, either can go first."""

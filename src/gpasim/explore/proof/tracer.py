@@ -154,6 +154,7 @@ class Tracer:
             label = self._events[trigger].label if acts else actor.identity
             event = Event(time, [(trigger, 0)], label, actor=actor.identity, is_ordered=True)
             event.from_timer = is_task(actor) and not timer.key & 1
+            event.is_deadline = is_task(actor) and bool(timer.key & 1)
             event.on_thread = actor.kind == "thread"
             event.is_last_resort = self._events[trigger].is_last_resort
             at = self.trace.add(event)
@@ -185,7 +186,7 @@ class Tracer:
         if acts:
             step = self._add_step(actor, self._events[trigger].label, [])
             step.looks_at = _ALL if actor.kind == "fault" else self._awaited_by(actor)
-            step.gives_up = True
+            step.gives_up, step.is_deadline = True, is_task(actor) and bool(timer.key & 1)
         if actor.kind == "thread" or (not acts and timer.context is self._kernel.own_context):
             self._wakers[actor] = self.current
 

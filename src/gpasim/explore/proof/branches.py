@@ -210,9 +210,9 @@ class Course:
     def _apart(self, before: int, after: int) -> Precedence:
         one, other = self._events[before], self._events[after]
         gap = one.time != other.time or before > after or one.called_off is not None
-        # What comes exactly at a deadline is in time.
-        gap = gap and not (other.is_deadline or self._follows_waker(one, other))
-        return Precedence(before, after, gap, gap)
+        gap = gap and not other.is_deadline  # what comes exactly at a deadline is in time
+        may_tie = before < after and self._follows_waker(one, other)
+        return Precedence(before, after, gap and not may_tie, gap)
 
     def _follows_waker(self, move: Event, step: Event) -> bool:
         """A queue that wakes a task goes on to its next submission before that task runs."""

@@ -88,7 +88,7 @@ class Course:
             self._possible_from.append(need := max([needs[c] for c, _ in event.causes], default=0))
             if event.is_ordered:
                 becoming[need].append(at)
-                need = count = count + (event.called_off is None)
+                need = count = count + (not event.is_called_off)
             needs.append(need)
             if event.lane is not None:
                 self._lanes[event.lane].append(at)
@@ -108,7 +108,7 @@ class Course:
             event = self._events[at] if at < len(self._events) else None
             if event is not None and event.is_ordered:
                 possible = [each for each in possible if each != at]
-                if event.called_off is None:
+                if not event.is_called_off:
                     self._step(at, possible)
                     self._look(at, count)
                     count += 1
@@ -151,8 +151,8 @@ class Course:
         one, orders = self._events[first], []
         for at in others:
             other = self._events[at]
-            was_first = first < at or other.called_off is not None
-            was_first &= one.called_off is None
+            was_first = first < at or other.is_called_off
+            was_first &= not one.is_called_off
             can_swap, is_tied = _can_swap(one, other), one.time == other.time
             if one.is_deadline and not (was_first and is_tied):
                 gap = not other.is_deadline  # it loses every tie, but those with other deadlines
@@ -173,7 +173,7 @@ class Course:
                 continue
             moves, most, made = self._lanes[lane], least, least
             while most < len(moves) and self._can_come_before(moves[most], count):
-                made += moves[most] < at and self._events[moves[most]].called_off is None
+                made += moves[most] < at and not self._events[moves[most]].is_called_off
                 most += 1
             if most == least:
                 continue
@@ -194,7 +194,7 @@ class Course:
     def _prospect(self, look: Event, more: Sequence[int]) -> Prospect:
         if more and look.gives_up:
             return Prospect.DOUBTFUL
-        is_unseen = more and self._events[more[-1]].called_off is not None
+        is_unseen = more and self._events[more[-1]].is_called_off
         return Prospect.UNSEEN if is_unseen else Prospect.CERTAIN
 
     def _can_come_before(self, move: int, count: int) -> bool:
@@ -209,7 +209,7 @@ class Course:
 
     def _apart(self, before: int, after: int) -> Precedence:
         one, other = self._events[before], self._events[after]
-        gap = one.time != other.time or before > after or one.called_off is not None
+        gap = one.time != other.time or before > after or one.is_called_off
         gap = gap and not other.is_deadline  # what comes exactly at a deadline is in time
         may_tie = before < after and self._follows_waker(one, other)
         return Precedence(before, after, gap and not may_tie, gap)

@@ -80,7 +80,7 @@ class Delays:
     def solutions(
         self,
         start: Solution,
-        rules: Sequence[Rules],
+        rules: Rules,
         orders: Sequence[Rule],
         most: int,
         steps: int = ANY_NUMBER,
@@ -112,13 +112,11 @@ class Delays:
                 found[event.point] = int(release - due)
         return found
 
-    def _broken(
-        self, solution: Solution, rules: Sequence[Rules], orders: Sequence[Rule]
-    ) -> Rule | None:
+    def _broken(self, solution: Solution, rules: Rules, orders: Sequence[Rule]) -> Rule | None:
         times = solution.times
         conditions = (rule for column in solution.releases for rule in self._conditions(column))
         own = next((rule for rule in (*conditions, *orders) if not rule.holds(times)), None)
-        return own or next(filter(None, (each.broken(times) for each in rules)), None)
+        return own or rules.broken(times)
 
     def _conditions(self, column: int) -> Sequence[Rule]:
         return self._events[self._late[column]].conditions

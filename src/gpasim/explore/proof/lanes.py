@@ -148,7 +148,7 @@ class QueueLanes:
                 self._causes_of(submission),
             )
         move = self._move(queue.actor.identity, time, causes)
-        self._events[move].called_off = move
+        self._events[move].is_called_off = True
 
     def _causes_of(self, submission: SubmissionImpl) -> list[tuple[int, int]]:
         queue = self._queues[submission.queue.actor.identity]

@@ -53,9 +53,7 @@ class BranchPlanner:
             return None
         safe = [Rule(each.before, each.after, each.safe) for each in branch.orders]
         most = ANY_NUMBER if self._most == ANY_NUMBER else len(found.releases)
-        apart = next(
-            self._delays.solutions(found, [self._safe.first(branch.kept)], safe, most), None
-        )
+        apart = next(self._delays.solutions(found, self._safe.first(branch.kept), safe, most), None)
         return Planned(self._plan(branch, self._delays.amounts(apart or found)), apart is None)
 
     def may_be_possible(self, branch: Branch) -> bool:
@@ -69,11 +67,11 @@ class BranchPlanner:
             return True
 
     def _solve_freely(self, branch: Branch, steps: int = ANY_NUMBER) -> Solution | None:
-        rules, own, delays = [self._least.first(branch.kept)], self._own(branch), self._delays
+        rules, own, delays = self._least.first(branch.kept), self._own(branch), self._delays
         return next(delays.solutions(delays.on_time, rules, own, ANY_NUMBER, steps), None)
 
     def _solve(self, branch: Branch) -> Solution | None:
-        rules, delays = [self._least.first(branch.kept)], self._delays
+        rules, delays = self._least.first(branch.kept), self._delays
         if self._most > MOST_EXACT:
             free = self._solve_freely(branch)
             if free is None or len(free.releases) <= self._most:

@@ -63,8 +63,8 @@ class Event:
     """Whether it ends a wait, and so would not have come had the GPU been further."""
     is_last_resort: bool = False
     """Whether it is a timeout that no lateness is to bring about."""
-    called_off: int | None = None
-    """If it never came, how many events there were when that became certain."""
+    is_called_off: bool = False
+    """Whether it never came."""
 
 
 class Choice(NamedTuple):

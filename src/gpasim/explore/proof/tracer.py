@@ -158,7 +158,7 @@ class Tracer:
             event.on_thread = actor.kind == "thread"
             event.is_last_resort = self._events[trigger].is_last_resort
             at = self.trace.add(event)
-        self._events[at].called_off = at
+        self._events[at].is_called_off = True
 
     def _run(self, handle: Handle) -> None:
         if not hasattr(handle, "cause"):

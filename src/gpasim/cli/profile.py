@@ -21,7 +21,7 @@ from gpasim.cli.screen import Screen, one_line
 from gpasim.cli.streams import PASSED, Streams
 from gpasim.errors import InputError
 from gpasim.gpa.context import open_context
-from gpasim.gpa.results import MEASURED, MODELLED, Results, bases_of
+from gpasim.gpa.results import MEASURED, MODELLED, Results, bases_of, heading
 from gpasim.gpu.device import Gpu
 from gpasim.kernel.limits import Limits
 from gpasim.kernel.units import format_seconds
@@ -157,7 +157,7 @@ def _csv(
         described = zip(
             results.units.items(), bases_of(results, given if request.file else ()), strict=True
         )
-        own = {name: f"{name} ({unit}; {basis})" for (name, unit), basis in described}
+        own = {name: heading(name, unit, basis) for (name, unit), basis in described}
     marks = [" ".join(name for name in own if name not in given)] * bool(measured)
     headings = [*own.values(), *(f"{as_text(name)} ({MEASURED})" for name in measured)]
     rows: list[Sequence[object]] = [

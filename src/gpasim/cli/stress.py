@@ -99,8 +99,6 @@ def save_pages(report: StressReport, html: str, setting: Setting) -> dict[int, s
 
     Pages that an earlier search has left under these names are removed.
     """
-    from gpasim.report.page import is_page_of_search
-
     pages, path = {}, Path(html)
     for number, failure in enumerate(report.failures):
         file = str(path.with_stem(f"{path.stem}-{number + 1}")) if number else html
@@ -111,12 +109,17 @@ def save_pages(report: StressReport, html: str, setting: Setting) -> dict[int, s
             pages[number] = file
         except UsageError as error:
             print(f"gpasim: {one_line(str(error))}", file=sys.stderr)
+    _remove_old_pages(path, fresh=set(map(Path, pages.values())))
+    if not report.failures:
+        print(f"gpasim: nothing failed, so {one_line(html)} was not written.", file=sys.stderr)
+    return pages
+
+
+def _remove_old_pages(path: Path, fresh: set[Path]) -> None:
+    from gpasim.report.page import is_page_of_search
+
     numbered = f"{glob.escape(path.stem)}-[0-9]*{glob.escape(path.suffix)}"
-    fresh = set(map(Path, pages.values()))
     for old in [path, *path.parent.glob(numbered)]:
         is_sibling = old == path or old.stem.removeprefix(f"{path.stem}-").isdecimal()
         if is_sibling and old not in fresh and old.is_file() and is_page_of_search(old):
             save(str(old), os.remove)
-    if not report.failures:
-        print(f"gpasim: nothing failed, so {one_line(html)} was not written.", file=sys.stderr)
-    return pages

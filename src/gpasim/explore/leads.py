@@ -18,7 +18,7 @@ from gpasim._words import listing
 from gpasim.checks.hazards import HazardError
 from gpasim.explore.causes import first_leaf, message_of
 from gpasim.explore.trial import Trial
-from gpasim.kernel.subjects import Actor, Mark, Row, Subject
+from gpasim.kernel.subjects import HOST_KINDS, Actor, Mark, Row, Subject
 from gpasim.kernel.units import TICKS_PER_SECOND
 from gpasim.timeline.mentions import named_in
 from gpasim.timeline.records import SubmissionRecord
@@ -26,7 +26,6 @@ from gpasim.timeline.records import SubmissionRecord
 _FEWEST: Final = 4
 _MOST: Final = 12
 _OF_EACH_SORT: Final = 3
-_HOST: Final = ("program", "task", "thread")
 _TOLD_KINDS: Final = ("session", "submission", "fence", "gpu", "task", "thread", "trace")
 _UNTOLD_STATES: Final = ("NOT_STARTED", "READY", "RUNNING", "DONE", "UNSIGNALED")
 _TOLD_MARKS: Final = ("note", "call", "hazard", "timeout")
@@ -71,7 +70,7 @@ class Leads:
             *map(self._line, self._marks("hazard")),
             *self._timeouts(),
             *self._wakes(),
-            *map(self._line, self._marks("note", "call", kinds=(*_HOST, "run"))),
+            *map(self._line, self._marks("note", "call", kinds=(*HOST_KINDS, "run"))),
         ):
             if len(found) < _MOST:
                 found.setdefault(line.row, line)
@@ -224,7 +223,7 @@ def _is_mark(what: Enum | Mark, *categories: str) -> bool:
 
 
 def _ends(subject: Subject, what: Enum | Mark) -> str | None:
-    return what.name if subject.kind in _HOST and not isinstance(what, Mark) else None
+    return what.name if subject.kind in HOST_KINDS and not isinstance(what, Mark) else None
 
 
 def _is_change(subject: Subject, what: Enum | Mark) -> bool:

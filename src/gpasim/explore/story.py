@@ -15,7 +15,7 @@ from gpasim.faults.base import Fault
 from gpasim.faults.late_events import Lateness
 from gpasim.gpu.execution.queue import SUBMIT_LATENCY
 from gpasim.kernel.decisions import Decision, Order
-from gpasim.kernel.subjects import Actor, Mark, Row, Subject
+from gpasim.kernel.subjects import HOST_KINDS, Actor, Mark, Row, Subject
 from gpasim.kernel.threads.policy import HeldUp
 from gpasim.kernel.threads.turns import LOSES_TURN, LOSES_TURN_AFTER_CALL
 from gpasim.kernel.units import format_ticks
@@ -102,7 +102,7 @@ def _of_mark(rows: Sequence[Row], row: int, mark: Mark) -> Iterator[_Departure]:
         where = "" if mark.site is None else f" at {mark.site.quoted()}"
         yield _Departure(Line(ticks, row, f"{subject} {mark.text}{where}"))
     elif mark.category == "fault":
-        wakes = isinstance(mark.data, Lateness) and subject.kind in ("task", "thread", "program")
+        wakes = isinstance(mark.data, Lateness) and subject.kind in HOST_KINDS
         text, data = f"{subject} {mark.text}" if wakes else f"{who(subject)}{mark.text}", mark.data
         if isinstance(data, Lateness) and (where := _where_held_up(rows[row + 1 : row + 2])):
             text = f"{subject} is held up for {format_ticks(data.comes - data.due)} {where}"

@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 import attrs
 
 from gpasim.kernel.decisions import Span
-from gpasim.kernel.subjects import Actor, Mark, Subject, actor_for
+from gpasim.kernel.subjects import HOST_KINDS, Actor, Mark, Subject, actor_for
 from gpasim.kernel.units import format_ticks
 from gpasim.world.world import World
 
@@ -39,7 +39,7 @@ class LateEvents:
         if late := self._decide(WAKE_UP, actor, self._on_host, due):
             text = f"wakes {format_ticks(late)} late"
             mark = Mark("fault", text, data=Lateness(due, due + late))
-            if actor.kind in ("task", "thread", "program"):  # whose name can yet change
+            if actor.kind in HOST_KINDS:  # whose name can yet change
                 self._kernel.note(actor, mark)
             else:
                 self._kernel.note(self._run, attrs.evolve(mark, text=f"{actor.name} {text}"))

@@ -31,6 +31,11 @@ class NotInResults(GpaError, KeyError):
     __str__ = GpaError.__str__  # KeyError would put the message in quotes
 
 
+def heading(name: str, unit: str, basis: str) -> str:
+    """Return a heading for a CSV file with units, as in "GPUBusy (percentage; modelled)"."""
+    return f"{name} ({unit}; {basis})"
+
+
 class Columns:
     """The counters of a set of results, in the order of enabling.
 
@@ -62,11 +67,8 @@ class Columns:
         return index
 
     def headings(self, with_units: bool) -> list[str]:
-        """Return the names for a CSV file, if wanted as in "GPUBusy (percentage; modelled)"."""
-        described = zip(self.names, self.units, self.bases, strict=True)
-        return [
-            f"{name} ({unit}; {basis})" if with_units else name for name, unit, basis in described
-        ]
+        """Return the names for a CSV file, if wanted with their units and bases."""
+        return list(map(heading, self.names, self.units, self.bases) if with_units else self.names)
 
     def attributes(self) -> dict[str, dict[str, str]]:
         """Return each counter's unit and basis, for the `attrs` of a table of pandas."""

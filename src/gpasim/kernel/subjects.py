@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import zlib
-from typing import TypeAlias
+from typing import Final, TypeAlias
 
 import attrs
 
@@ -45,6 +45,10 @@ class Subject:
         return f"{self.kind} {self.name!r}"
 
     __repr__ = __str__
+
+
+HOST_KINDS: Final = ("program", "task", "thread")
+"""The kinds of actor that run the user's code."""
 
 
 class Actor(Subject):

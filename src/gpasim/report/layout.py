@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from typing import Final
 
-from gpasim.kernel.subjects import Subject
+from gpasim.kernel.subjects import HOST_KINDS, Subject
 from gpasim.report.arrows import arrows
 from gpasim.report.chart import ALARMS, Arrow, Chart, Flag, Group, Lane, Span, Track, packed
 from gpasim.report.departures import departures
@@ -26,7 +26,6 @@ _PROFILING: Final = "Profiling"
 _TRACES: Final = "Thread traces"
 _DRIVER: Final = "Driver"
 _MOST_NAMED_TASKS: Final = 8
-_ACTORS: Final = ("program", "task", "thread")
 
 # Each kind's group and lane, in the order of showing. None is the group of the subject's GPU,
 # where any other kind goes too.
@@ -108,7 +107,7 @@ class _Sheet:
             self._add(place, self._state_lanes(place[1], subjects))
 
     def _state_lanes(self, kind: str, subjects: list[Subject]) -> list[Lane]:
-        if kind in _ACTORS:
+        if kind in HOST_KINDS:
             lives = [self._task_life(subject) for subject in subjects]
             self._lives.update(zip(subjects, lives, strict=True))
             if len(lives) <= _MOST_NAMED_TASKS:

@@ -76,7 +76,7 @@ _long: WeakValueDictionary[tuple[Cost, ...], CompiledList] = WeakValueDictionary
 
 
 def compiled_list(costs: list[Cost]) -> CompiledList:
-    """Return the program for `costs`. Frames, passes and runs that repeat their work share one.
+    """Return `costs` compiled. Frames, passes and runs that repeat their work share one list.
 
     A long one is remembered only while something else holds it.
     """

@@ -74,7 +74,7 @@ class Probe:
 
 
 Solo: TypeAlias = tuple[CompiledList, int, int]
-"""The commands of a program from one place to another, alone on the card at profiling clocks.
+"""The commands of a list from one place to another, alone on the card at profiling clocks.
 
 That says all that a probe would have seen, and is equal whenever the same work runs alone again.
 """

@@ -47,9 +47,8 @@ class Loop:
         passes = self._passes(test, to_stay=targets[0] != self._merge)
         if passes is None:
             return LOOP_ESTIMATE
-        iterations = passes + (
-            self._header in targets
-        )  # a test at the bottom comes after an iteration
+        # A test at the bottom comes after an iteration.
+        iterations = passes + (self._header in targets)
         returns = function.returns
         if len(exits) > 1 or bisect_left(returns, self._start) < bisect_left(returns, self._end):
             return min(iterations, LOOP_ESTIMATE)
